@@ -1,0 +1,3 @@
+from spark_updates.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The records that every other part passes around. Imports nothing else of ours."""

@@ -1,0 +1,26 @@
+"""The errors a user can meet. The command line catches the base class, once."""
+
+
+class SparkUpdatesError(Exception):
+    """A failure whose message says what went wrong and what to do next."""
+
+
+class UsageError(SparkUpdatesError):
+    """The command line asks for something that makes no sense."""
+
+
+class InputError(SparkUpdatesError):
+    """One input cannot be used."""
+
+    def __init__(self, source: str, cause: str, next_step: str) -> None:
+        super().__init__(f"{source}: {cause}. {next_step}")
+        self.source = source
+        self.cause = cause
+
+
+class NotEvidenceError(InputError):
+    """The input is sound but holds nothing we read, so in a folder it is only counted."""
+
+
+class LimitError(InputError):
+    """The input is past one of the limits in `sources.limits`."""

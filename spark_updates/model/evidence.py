@@ -1,0 +1,73 @@
+"""Everything that was read, before any of it is interpreted."""
+
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING
+
+from spark_updates.model.machine import Boot, DriverLoad, Fact, FirmwareUpdate, GpuFault, GpuReading, KernelError
+from spark_updates.model.packages import AptRun, InstalledPackage
+from spark_updates.model.pending import Plan
+from spark_updates.model.runs import EngineSetup, Run
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True, slots=True)
+class SourceRead:
+    name: str
+    formats: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class SourceMissing:
+    name: str
+    cause: str
+    would_add: str
+
+
+@dataclass(slots=True)
+class Evidence:
+    """Readers each return one, and they are added together. All times are in UTC."""
+
+    dpkg_logs: list["pl.DataFrame"] = field(default_factory=list)  # see `readers.packages.dpkg_log`
+    apt_runs: list[AptRun] = field(default_factory=list)
+    installed: dict[str, InstalledPackage] = field(default_factory=dict)
+    plans: list[Plan] = field(default_factory=list)
+
+    boots: list[Boot] = field(default_factory=list)
+    driver_loads: list[DriverLoad] = field(default_factory=list)
+    kernel_errors: list[KernelError] = field(default_factory=list)
+    firmware: list[FirmwareUpdate] = field(default_factory=list)
+    gpu_readings: list[GpuReading] = field(default_factory=list)
+    gpu_faults: list[GpuFault] = field(default_factory=list)
+    facts: dict[Fact, str] = field(default_factory=dict)
+
+    runs: list[Run] = field(default_factory=list)
+    setups: list[EngineSetup] = field(default_factory=list)
+    gpus_mentioned: list[str] = field(default_factory=list)  # in prose; names as in `knowledge/gpus.toml`
+    mentions_narrow_pcie_link: bool = False
+
+    machine: str | None = None  # whose files were read beside the named ones: "this machine", or a root
+    read: list[SourceRead] = field(default_factory=list)
+    missing: list[SourceMissing] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def absorb(self, other: "Evidence") -> None:
+        """Where both state a fact, the one read first stands."""
+        for name in _FIELDS:
+            ours, theirs = getattr(self, name), getattr(other, name)
+            if isinstance(ours, list):
+                ours.extend(theirs)
+            else:
+                setattr(self, name, theirs | ours if isinstance(ours, dict) else ours or theirs)
+
+    @property
+    def has_records(self) -> bool:
+        return any(getattr(self, name) for name in _FIELDS if name not in ("machine", "read", "missing", "warnings"))
+
+    @property
+    def has_package_history(self) -> bool:
+        return bool(self.dpkg_logs or self.apt_runs)
+
+
+_FIELDS = tuple(item.name for item in fields(Evidence))

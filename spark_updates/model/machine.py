@@ -1,0 +1,100 @@
+"""What a machine recorded about its boots, firmware and GPU."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+
+class Fact(StrEnum):
+    """One-line descriptions of the machine as it is now."""
+
+    HARDWARE = "hardware"
+    GPU = "gpu"
+    OS = "os"
+    ARCHITECTURE = "architecture"  # Debian's name: arm64, amd64
+    KERNEL = "kernel"
+    KERNEL_COMMAND_LINE = "kernel-command-line"
+    DRIVER = "driver"  # the loaded one
+    HOST_NAME = "host-name"
+
+
+@dataclass(frozen=True, slots=True)
+class Boot:
+    time: datetime
+    kernel: str | None = None  # `last` without -w cuts it at 16 characters
+    boot_id: str | None = None
+    source: str = ""
+
+    def ran(self, release: str) -> bool:
+        return self.kernel is not None and (
+            release == self.kernel or (len(self.kernel) == 16 and release.startswith(self.kernel))
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class DriverLoad:
+    time: datetime
+    version: str
+    source: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class KernelError:
+    """An NVIDIA error in the kernel log."""
+
+    time: datetime | None
+    text: str
+    xid: int | None = None
+    source: str = ""
+    line: int = 0
+
+
+class FirmwareState(StrEnum):
+    FLASHED = "flashed"
+    STAGED = "staged"  # waits for a reboot
+    FAILED = "failed"
+    OFFERED = "offered"  # fwupd has it but nobody asked for it
+
+
+@dataclass(frozen=True, slots=True)
+class FirmwareUpdate:
+    device: str
+    old_version: str | None
+    new_version: str | None
+    time: datetime | None  # when flashing began, not the boot that applied it
+    state: FirmwareState
+    guid: str | None = None
+    source: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class GpuReading:
+    """One sample of one GPU. Whatever the tool did not report is None."""
+
+    time: datetime | None = None
+    name: str | None = None
+    driver: str | None = None
+    utilisation: float | None = None  # percent
+    sm_clock_mhz: float | None = None
+    clock_setting_mhz: float | None = None  # the applications clock, which an owner may lower
+    power_w: float | None = None
+    temperature_c: float | None = None
+    throttle_reasons: tuple[str, ...] = ()  # the active ones, in nvidia-smi's field names: "sw_thermal_slowdown"
+    narrow_pcie_link: bool = False  # Gen1 or x1
+    source: str = ""
+
+
+class FaultKind(StrEnum):
+    VERSION_MISMATCH = "version-mismatch"  # libraries and loaded module differ
+    NO_DRIVER = "no-driver"  # nvidia-smi cannot reach the driver
+    NO_DEVICES = "no-devices"
+
+
+@dataclass(frozen=True, slots=True)
+class GpuFault:
+    """A message that says the GPU does not work at all."""
+
+    kind: FaultKind
+    text: str
+    time: datetime | None = None
+    source: str = ""

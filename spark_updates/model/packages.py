@@ -1,0 +1,72 @@
+"""What dpkg and apt did, and what is installed."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+
+class Action(StrEnum):
+    INSTALL = "install"
+    UPGRADE = "upgrade"
+    DOWNGRADE = "downgrade"
+    REINSTALL = "reinstall"
+    REMOVE = "remove"
+    PURGE = "purge"
+
+    @property
+    def removes(self) -> bool:
+        return self in (Action.REMOVE, Action.PURGE)
+
+
+class Outcome(StrEnum):
+    OK = "ok"
+    FAILED = "failed"
+    UNCONFIRMED = "unconfirmed"
+
+
+@dataclass(frozen=True, slots=True)
+class PackageEvent:
+    """One install, upgrade, downgrade, reinstall, removal or purge. A planned one has no time."""
+
+    name: str
+    arch: str | None
+    action: Action
+    old_version: str | None
+    new_version: str | None
+    time: datetime | None = None
+    outcome: Outcome = Outcome.UNCONFIRMED
+    undone: bool = False  # it failed and dpkg put the old files back
+    source: str = ""
+    line: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class AptRun:
+    """One block of apt's history.log."""
+
+    start: datetime
+    end: datetime | None
+    wall_start: datetime  # as written, with no zone: dpkg.log uses the same clock
+    wall_end: datetime | None
+    command: str | None
+    requested_by: str | None
+    error: str | None
+    lists: tuple[tuple[str, str], ...]  # (field, its items as written); split only if dpkg.log lacks the run
+    source: str
+    line: int
+
+    @property
+    def unattended(self) -> bool:
+        return "unattended-upgrade" in (self.command or "")
+
+
+@dataclass(frozen=True, slots=True)
+class InstalledPackage:
+    """One stanza of dpkg's database, for a package whose files are on disk."""
+
+    name: str
+    version: str
+    arch: str | None = None
+    source_package: str | None = None
+    held: bool = False
+    state: str = "installed"  # anything else is an unfinished dpkg run

@@ -1,0 +1,99 @@
+"""Measurements."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from spark_updates.model.machine import GpuReading
+
+
+class Phase(StrEnum):
+    """The part of the work that a figure describes."""
+
+    OVERALL = "overall"  # end to end: output tok/s, request latency, a command's time
+    DECODE = "decode"  # per generated token: tg tok/s, TPOT
+    STEP = "step"  # per engine step, which under speculation yields several tokens: vLLM's ITL
+    ACCEPTANCE = "acceptance"  # of draft tokens
+    PREFILL = "prefill"  # pp tok/s, time to first token
+    NETWORK = "network"
+
+
+class TimeSource(StrEnum):
+    CONTENT = "content"
+    DATE_LINE = "date-line"
+    FILE_NAME = "file-name"
+    FLAG = "flag"
+    MODIFIED = "mtime"
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    name: str  # with its unit: "output_tok_s", "median_itl_ms"
+    value: float
+    unit: str  # as shown: "tok/s", "ms", "%", "GB/s"
+    higher_is_better: bool
+    phase: Phase | None = None  # None: listed, never judged. Of several in a phase, the first is judged
+    spread: float | None = None  # standard deviation of the repeats, in `unit`
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Run:
+    """One measurement of one workload. Compared by identity."""
+
+    format: str  # "vllm-serve-json"
+    tool: str  # "vllm bench serve": runs of different tools are never compared
+    source: str
+    line: int
+    metrics: tuple[Metric, ...]
+    time: datetime | None = None
+    time_source: TimeSource | None = None
+    zone_assumed: bool = False  # the time carried no zone
+
+    # Runs form a series when tool, model, concurrency and workload are equal and the lengths are close.
+    model: str | None = None
+    concurrency: int | None = None
+    prompt_tokens: float | None = None  # per request
+    output_tokens: float | None = None
+    workload: Mapping[str, str] = field(default_factory=dict)  # "test": "tg128", "speculation": "on"
+
+    # These may differ within a series: the difference is then a suspect.
+    software: Mapping[str, str] = field(default_factory=dict)  # keys: engine, image, client, driver, kernel
+    settings: Mapping[str, str] = field(default_factory=dict)  # server flags
+
+    rate_limited: bool = False  # throughput only mirrors the offered load
+    failed_requests: int = 0
+    in_container: bool | None = None
+    gpu_name: str | None = None
+    model_bytes: float | None = None
+    model_parameters: float | None = None
+    gpu: GpuReading | None = None  # sampled under load
+    boot_id: str | None = None
+    note: str | None = None
+    after_unplug: bool = False
+
+    def metric(self, phase: Phase) -> Metric | None:
+        return next((metric for metric in self.metrics if metric.phase is phase), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    """Comparable runs, in order. Either all have a time or `dated` is false."""
+
+    name: str
+    runs: tuple[Run, ...]
+    dated: bool
+
+
+@dataclass(frozen=True, slots=True)
+class EngineSetup:
+    """How an engine was run, from a command line, config, Compose service or environment dump."""
+
+    source: str
+    line: int
+    engine: str | None = None  # "vLLM", "llama.cpp", "SGLang", "Ollama"
+    version: str | None = None
+    image: str | None = None
+    model: str | None = None
+    flags: Mapping[str, str] = field(default_factory=dict)  # without dashes in front, and without secrets
+    in_container: bool | None = None

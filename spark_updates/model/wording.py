@@ -1,0 +1,31 @@
+"""Small pieces of English that messages share."""
+
+from collections.abc import Iterable
+from datetime import datetime, tzinfo
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(words: Iterable[str], most: int | None = None, last: str = "and") -> str:
+    """`a, b and c`, or `a, b and 4 more`."""
+    items = list(words)
+    if most is not None and len(items) > most:
+        items = [*items[:most], f"{len(items) - most:,} more"]
+    return "".join(items) if len(items) < 2 else f"{', '.join(items[:-1])} {last} {items[-1]}"
+
+
+def figure(value: float) -> str:
+    """Enough digits to compare by eye, whatever the size."""
+    size = abs(value)
+    return f"{value:,.0f}" if size >= 1000 else f"{value:.1f}" if size >= 10 else f"{value:.3g}"
+
+
+def day(time: datetime, zone: tzinfo) -> str:
+    local = time.astimezone(zone)
+    return f"{local:%b} {local.day}"
+
+
+def minute(time: datetime, zone: tzinfo) -> str:
+    return f"{time.astimezone(zone):%Y-%m-%d %H:%M}"

@@ -1,0 +1,1 @@
+"""Bytes or text to records: one module per format, listed in its folder's `FORMATS`."""

@@ -1,0 +1,5 @@
+"""The output of benchmark tools."""
+
+from spark_updates.readers.format import Format
+
+FORMATS: tuple[Format, ...] = ()

@@ -1,0 +1,74 @@
+"""What a reader module is, and what it is given.
+
+A module is imported only when one of its markers is seen, and raises InputError for damaged input.
+
+LineFormat, for logs of any size:
+    LINE: str        a polars regular expression for its lines; no later reader sees them
+    RESEMBLES: str   optional; other lines that match it are counted as unreadable
+    scan(lines: DataFrame[line, text]) -> DataFrame          once per chunk
+    read(rows: DataFrame, source, options) -> Evidence       once, with all that `scan` kept
+TextFormat, for blocks inside any text:
+    read(document: Document, options) -> Evidence
+BinaryFormat:
+    read(content: bytes, source, options) -> Evidence
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+
+from spark_updates.model.wording import counted
+from spark_updates.sources.source import Source
+
+
+@dataclass(frozen=True, slots=True)
+class LineFormat:
+    name: str
+    module: str  # under spark_updates.readers
+    markers: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class TextFormat:
+    name: str
+    module: str
+    markers: tuple[str, ...] = ()  # with none, it is tried on every text
+
+
+@dataclass(frozen=True, slots=True)
+class BinaryFormat:
+    name: str
+    module: str
+    openings: tuple[bytes, ...]
+
+
+Format = LineFormat | TextFormat | BinaryFormat
+
+
+@dataclass(frozen=True, slots=True)
+class TableHints:
+    """What the user said about a table, overriding what would be guessed."""
+
+    columns: tuple[str, ...] = ()  # the metric columns
+    time_column: str | None = None
+    series_columns: tuple[str, ...] = ()
+    unit: str | None = None
+    higher_is_better: bool | None = None
+    day_first: bool | None = None
+    decimal_comma: bool | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ReadOptions:
+    zone: tzinfo  # of the machine's own times that carry none
+    runs_zone: tzinfo  # likewise for benchmarks and server logs
+    now: datetime
+    at: Mapping[str, datetime] = field(default_factory=dict)  # --at, by file name; "" is for any file
+    use_modified_time: bool = False
+    table: TableHints = TableHints()
+
+
+def unreadable_lines(source: Source, format_name: str, numbers: list[int]) -> str:
+    """The one warning a reader gives for the lines it had to skip."""
+    lines = counted(len(numbers), "line")
+    return f"{source.name}: skipped {lines} that could not be read as {format_name}, the first at line {numbers[0]}."

@@ -1,0 +1,10 @@
+"""What dpkg and apt did."""
+
+from spark_updates.readers.format import Format, LineFormat
+
+_DPKG_WORDS = ("status", "startup", "upgrade", "install", "remove", "purge", "configure", "trigproc", "disappear")
+
+FORMATS: tuple[Format, ...] = (
+    LineFormat("dpkg.log", "packages.dpkg_log", _DPKG_WORDS),
+    LineFormat("apt history", "packages.apt_history", ("Start-Date:",)),
+)

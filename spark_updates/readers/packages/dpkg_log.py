@@ -1,0 +1,106 @@
+"""/var/log/dpkg.log, whole or as lines in a paste, with or without a grep prefix.
+
+    2026-07-23 07:14:22 upgrade tar:arm64 1.35+dfsg-3ubuntu0.3 1.35+dfsg-3ubuntu0.4
+    2026-07-23 07:14:25 status installed tar:arm64 1.35+dfsg-3ubuntu0.4
+
+Gives one frame per log, in the order written: source, line, wall (the stamp as written), time (UTC),
+kind (the action, or a status line's state), package (name[:arch]), old, new. A status line's version is in `new`.
+"""
+
+import polars as pl
+
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.wording import counted
+from spark_updates.readers.clock import FIRST_YEAR, LAST_YEAR, log_to_utc
+from spark_updates.readers.format import ReadOptions, unreadable_lines
+from spark_updates.sources.source import Source
+
+ACTIONS = ("install", "upgrade", "remove", "purge", "disappear")
+CONFIGURED = ("installed", "triggers-pending", "triggers-awaited")
+GONE = ("config-files", "not-installed")
+UNFINISHED = ("half-installed", "unpacked", "half-configured")
+KIND = pl.Enum((*ACTIONS, *CONFIGURED, *GONE, *UNFINISHED))
+
+_STAMP = r"[0-9]{4}-[0-9]{2}-[0-9]{2}[ \t]+[0-9]{2}:[0-9]{2}:[0-9]{2}"
+_STAMP_LENGTH = 19
+_WORDS = "|".join((*ACTIONS, "status", "startup", "configure", "trigproc", "conffile"))
+LINE = rf":[0-9]{{2}}:[0-9]{{2}}[ \t]+(?:{_WORDS})(?:[ \t]|$)"
+RESEMBLES = r"^(?:\S*log\S*:)?[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:]{0,8}(?: [a-z-]*(?::? .*)?)?$"
+
+_PACKAGE = r"[A-Za-z0-9][A-Za-z0-9+._-]*(?::[a-z0-9-]+)?"
+_VERSION = r"(?:<none>|[A-Za-z0-9](?:[A-Za-z0-9.+~:-]*[A-Za-z0-9+~])?)"
+_WANTED = rf"(?:status [a-z-]+ {_PACKAGE}|(?:{'|'.join(ACTIONS)}) {_PACKAGE} {_VERSION}) {_VERSION}"
+_UNWANTED = r"(?:startup|configure|trigproc|conffile) "
+_CLEAN = rf"^[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}} [0-9:]{{8}} (?:{_WANTED}$|{_UNWANTED})"
+
+
+def scan(lines: pl.DataFrame) -> pl.DataFrame:
+    """A line that cannot be read keeps its row, with no kind."""
+    clean = lines["text"].str.contains(_CLEAN)
+    if clean.all():
+        lines = lines.with_columns(part=pl.lit(""))
+    else:
+        lines = pl.concat([lines.filter(clean).with_columns(part=pl.lit("")), _repaired(lines.filter(~clean))])
+        lines = lines.sort("line", maintain_order=True)
+    words = pl.col("text").str.slice(_STAMP_LENGTH + 1)
+    first, second, third, fourth = (pl.col(f"field_{index}") for index in range(4))
+    is_status = first == "status"
+    package, kind = pl.col("package"), pl.col("kind")
+    return (
+        lines.lazy()
+        .filter(~words.str.contains(f"^{_UNWANTED}").fill_null(False))
+        .with_columns(words.str.splitn(" ", 4).struct.unnest())
+        .with_columns(
+            kind=pl.when(is_status).then(second).otherwise(first).cast(KIND, strict=False),
+            package=pl.when(is_status).then(third).otherwise(second),
+        )
+        # A passing state says nothing when the next line gives the same package's next one.
+        .filter(~(kind.is_in(UNFINISHED) & (package == package.shift(-1)) & is_status.shift(-1)).fill_null(False))
+        .select(
+            "line",
+            "part",
+            "kind",
+            "package",
+            wall=pl.col("text").str.head(_STAMP_LENGTH).str.to_datetime("%F %T", strict=False, time_unit="us"),
+            old=pl.when(~is_status & (third != "<none>")).then(third),
+            new=pl.when(fourth != "<none>").then(fourth),
+        )
+        .collect()
+    )
+
+
+def _repaired(lines: pl.DataFrame) -> pl.DataFrame:
+    """Finds the log lines inside pasted ones. `part` is the file that a grep prefix names."""
+    text = pl.col("text")
+    plain = text.str.replace_all("&lt;none&gt;", "<none>", literal=True).str.replace_all(r"[ \t]+", " ")
+    # A forum takes <none> for an HTML tag and drops it.
+    plain = plain.str.replace(rf"( install {_PACKAGE}) ([0-9]\S*) ?$", "${1} <none> ${2}")
+    plain = plain.str.replace(rf"( (?:remove|purge) {_PACKAGE} [0-9]\S*| not-installed \S+) ?$", "${1} <none>")
+    found = plain.str.extract_all(rf"{_STAMP} (?:{_WANTED}|{_UNWANTED})")
+    return lines.select(
+        "line",
+        text=pl.when(found.list.len() > 0).then(found),
+        part=text.str.extract(rf"([^\s:>]*[A-Za-z][^\s:]*):(?:[0-9]+:)?{_STAMP}").fill_null(""),
+    ).explode("text")
+
+
+def read(rows: pl.DataFrame, source: Source, options: ReadOptions) -> Evidence:
+    evidence = Evidence()
+    sound = pl.col("kind").is_not_null() & pl.col("wall").dt.year().is_between(FIRST_YEAR, LAST_YEAR).fill_null(False)
+    if broken := rows.filter(~sound)["line"].to_list():
+        evidence.warnings.append(unreadable_lines(source, "dpkg.log", broken))
+        rows = rows.filter(sound)
+    skipped = 0
+    for log in rows.partition_by("part", include_key=False) if rows.height else ():
+        steps = log["wall"].diff().dt.total_seconds()
+        newest_first = (steps < 0).sum() > max(1, (steps > 0).sum())
+        in_order = log.reverse() if newest_first else log
+        times, in_spring_gap = log_to_utc(in_order["wall"], options.zone)
+        skipped += in_spring_gap
+        evidence.dpkg_logs.append(in_order.with_columns(time=times, source=pl.lit(source.name, pl.Categorical)))
+    if skipped:
+        evidence.warnings.append(
+            f"{source.name}: {counted(skipped, 'time')} in the hour that {options.zone} skips in spring. "
+            "If the log comes from another zone, name it with --tz."
+        )
+    return evidence

@@ -1,0 +1,139 @@
+"""Offers a source to every format whose markers it holds."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from importlib import import_module
+from itertools import chain
+from types import ModuleType
+
+import polars as pl
+
+from spark_updates.model.errors import LimitError, NotEvidenceError
+from spark_updates.model.evidence import Evidence, SourceRead
+from spark_updates.readers import benchmarks, context, machine, packages, pending, servers, tables
+from spark_updates.readers.document import Document
+from spark_updates.readers.format import BinaryFormat, Format, LineFormat, ReadOptions, TextFormat, unreadable_lines
+from spark_updates.sources import limits
+from spark_updates.sources.decode import is_binary, text_chunks
+from spark_updates.sources.source import Source
+
+# Specific formats come before general ones, which see only the lines that are left.
+FORMATS: tuple[Format, ...] = (
+    *packages.FORMATS,
+    *pending.FORMATS,
+    *machine.FORMATS,
+    *benchmarks.FORMATS,
+    *servers.FORMATS,
+    *context.FORMATS,
+    *tables.FORMATS,
+)
+WHAT_IS_READ = "Name a dpkg.log, a benchmark result or a table; docs/formats.md lists what is read."
+
+
+@dataclass
+class _Scan:
+    """What one pass over a text leaves."""
+
+    rows: dict[LineFormat, list[pl.DataFrame]] = field(default_factory=dict)
+    resembling: dict[LineFormat, list[pl.Series]] = field(default_factory=dict)
+    claimed: list[pl.Series] = field(default_factory=list)
+    chunks: list[bytes] | None = field(default_factory=list)  # None once it is too large to keep
+    has_other_text: bool = False
+
+
+def read_source(source: Source, options: ReadOptions) -> Evidence:
+    """Text in which nothing is recognised gives empty evidence: it may be a paste with nothing to measure."""
+    blocks = source.blocks()
+    head = next(blocks, b"")
+    if is_binary(head):
+        found = _read_binary(source, head, blocks, options)
+        document = None
+    else:
+        scan = _scan(text_chunks(chain([head], blocks), source.name))
+        if not scan.rows and not scan.has_other_text:
+            raise NotEvidenceError(source.name, "is empty", "Check that it is the right file.")
+        found, document = _read_text(source, scan, options)
+    evidence = Evidence()
+    for part in found.values():
+        evidence.absorb(part)
+    if evidence.runs:
+        from spark_updates.readers.run_context import complete_runs
+
+        complete_runs(evidence, source, document, options)
+    formats = tuple(name for name, part in found.items() if part.has_records)
+    evidence.read.append(SourceRead(source.name, formats))
+    return evidence
+
+
+def _module(format_: Format) -> ModuleType:
+    return import_module(f"spark_updates.readers.{format_.module}")
+
+
+def _read_binary(source: Source, head: bytes, rest: Iterator[bytes], options: ReadOptions) -> dict[str, Evidence]:
+    formats = [item for item in FORMATS if isinstance(item, BinaryFormat) and head.startswith(item.openings)]
+    content = bytearray(head)
+    for block in rest if formats else ():
+        content += block
+        if len(content) > limits.DOCUMENT_BYTES:
+            raise _too_large(source)
+    found = {item.name: _module(item).read(bytes(content), source, options) for item in formats}
+    if not any(part.has_records or part.warnings for part in found.values()):
+        raise NotEvidenceError(source.name, "is binary, and in no format that is read", WHAT_IS_READ)
+    return found
+
+
+def _scan(chunks: Iterable[bytes]) -> _Scan:
+    scan, next_line, size = _Scan(), 1, 0
+    for chunk in chunks:
+        size += len(chunk)
+        if size > limits.DOCUMENT_BYTES:
+            scan.chunks = None
+        if scan.chunks is not None:
+            scan.chunks.append(chunk)
+        lines = pl.read_lines(b"\n" + chunk, name="text").slice(1).with_row_index("line", next_line)
+        next_line += lines.height
+        others = _scan_lines(lines, scan)
+        scan.has_other_text = scan.has_other_text or others["text"].str.contains(r"\S").any()
+    return scan
+
+
+def _scan_lines(lines: pl.DataFrame, scan: _Scan) -> pl.DataFrame:
+    """Returns the lines that no format took."""
+    for item in FORMATS:
+        if not isinstance(item, LineFormat) or lines.is_empty():
+            continue
+        if item not in scan.rows and not lines["text"].str.contains_any(list(item.markers)).any():
+            continue
+        module = _module(item)
+        is_own = lines["text"].str.contains(module.LINE)
+        own, lines = lines.filter(is_own), lines.filter(~is_own)
+        if own.height:
+            scan.rows.setdefault(item, []).append(module.scan(own))
+            if scan.chunks is not None:
+                scan.claimed.append(own["line"])
+        if resembles := getattr(module, "RESEMBLES", None):
+            scan.resembling.setdefault(item, []).append(lines.filter(pl.col("text").str.contains(resembles))["line"])
+    return lines
+
+
+def _read_text(source: Source, scan: _Scan, options: ReadOptions) -> tuple[dict[str, Evidence], Document | None]:
+    found = {item.name: _module(item).read(pl.concat(rows), source, options) for item, rows in scan.rows.items()}
+    document = None
+    if scan.chunks is None and not found:
+        raise _too_large(source)
+    if scan.chunks is not None and scan.has_other_text:
+        document = Document(source, b"".join(scan.chunks).decode())
+        document.claim(chain.from_iterable(numbers.to_list() for numbers in scan.claimed))
+        for item in FORMATS:
+            if isinstance(item, TextFormat) and (not item.markers or any(m in document.text for m in item.markers)):
+                found[item.name] = _module(item).read(document, options)
+    for item in scan.rows.keys() & scan.resembling.keys():
+        numbers = [n for n in pl.concat(scan.resembling[item]) if document is None or n not in document.claimed]
+        if numbers:
+            found[item.name].warnings.append(unreadable_lines(source, item.name, numbers))
+    return found, document
+
+
+def _too_large(source: Source) -> LimitError:
+    cause = f"is not a log, and is larger than the limit of {limits.DOCUMENT_BYTES >> 20} MiB for other files"
+    return LimitError(source.name, cause, "Split it, or save the results without per-request detail.")

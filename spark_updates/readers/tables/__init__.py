@@ -1,0 +1,5 @@
+"""Tables and typed lines: measurements in no tool's format."""
+
+from spark_updates.readers.format import Format
+
+FORMATS: tuple[Format, ...] = ()

@@ -1,0 +1,100 @@
+"""Bytes in any usual encoding to chunks of whole, clean UTF-8 lines."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from spark_updates.model.errors import LimitError
+from spark_updates.sources import limits
+
+_SAMPLE_BYTES = 4096
+_TERMINAL_CODE = re.compile(rb"\x1b(?:\[[0-?]{0,40}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,512}(?:\x07|\x1b\\)|\(B)")
+_CONTROL_BYTES = bytes(set(range(1, 32)) - set(b"\a\b\t\n\v\f\r\x1b"))
+_BINARY_OPENINGS = (b"\x89PNG", b"PK\x03\x04", b"SQLite format 3\0", b"\x7fELF", b"%PDF-", b"!<arch>\n", b"GGUF")
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def _as_windows_text(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("spark-updates-cp1252", _as_windows_text)
+
+
+def is_binary(head: bytes) -> bool:
+    sample = head[:_SAMPLE_BYTES]
+    if _wide_encoding(sample):
+        return False
+    # A power cut leaves one long run of NULs in a log; records and archives have many short ones.
+    pieces = [piece for piece in sample.split(b"\0") if piece]
+    text = b"".join(pieces)
+    controls = len(text) - len(text.translate(None, _CONTROL_BYTES))
+    scattered = len(pieces) > 4 and len(pieces) > 2 * text.count(b"\n")
+    return sample.startswith(_BINARY_OPENINGS) or scattered or controls > 0.03 * len(text)
+
+
+def text_chunks(blocks: Iterable[bytes], name: str) -> Iterator[bytes]:
+    """Valid UTF-8 that ends at a line end, with no NULs, colour codes or carriage returns."""
+    unfinished = b""
+    for block in _utf8_blocks(iter(blocks)):
+        # A final CR may be half of a CRLF.
+        end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+        if not end:
+            unfinished += block
+            if len(unfinished) > limits.LINE_BYTES:
+                cause = f"has a line longer than the limit of {limits.LINE_BYTES >> 20} MiB"
+                raise LimitError(name, cause, "Check that it is the right file.")
+            continue
+        yield _cleaned(b"".join((unfinished, memoryview(block)[:end])))
+        unfinished = block[end:]
+    if unfinished:
+        yield _cleaned(unfinished + b"\n")
+
+
+def decoded(content: bytes) -> str:
+    """A small file, whole."""
+    return b"".join(text_chunks([content], "text")).decode()
+
+
+def _wide_encoding(sample: bytes) -> str | None:
+    for mark, encoding in _MARKS:
+        if sample.startswith(mark):
+            return encoding
+    even, odd = sample[0::2].count(0), sample[1::2].count(0)
+    if len(sample) >= 8 and max(even, odd) > 0.45 * len(sample) and min(even, odd) < 0.02 * len(sample):
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return None
+
+
+def _utf8_blocks(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    head = next(blocks, b"")
+    encoding = _wide_encoding(head[:_SAMPLE_BYTES])
+    if encoding is None:
+        yield from chain([head], blocks)
+        return
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
+    for block in chain([head], blocks):
+        yield decoder.decode(block).encode()
+
+
+def _cleaned(chunk: bytes) -> bytes:
+    if b"\0" in chunk:
+        chunk = chunk.replace(b"\0", b"")
+    if b"\r" in chunk:
+        chunk = chunk.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"\x1b" in chunk:
+        chunk = _TERMINAL_CODE.sub(b"", chunk)
+    if chunk.isascii():
+        return chunk
+    text = chunk.decode("utf-8", "spark-updates-cp1252")
+    # Browsers and forums put these where the tool printed nothing, or a plain space.
+    for odd, plain in (("\ufeff", ""), ("\u200b", ""), ("\u00a0", " "), ("\u202f", " ")):
+        text = text.replace(odd, plain)
+    return text.encode()

@@ -1,0 +1,66 @@
+"""The files under a folder."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from spark_updates.model.errors import InputError, LimitError
+from spark_updates.sources import limits
+from spark_updates.sources.source import unreadable
+
+_TOOL_FOLDERS = ("__pycache__", "node_modules")
+
+
+@dataclass
+class Listing:
+    files: list[Path] = field(default_factory=list)
+    problems: list[InputError] = field(default_factory=list)
+    hidden: int = 0
+
+
+def list_folder(top: Path) -> Listing:
+    """Regular files in natural order. Links are followed, each folder once."""
+    listing = Listing()
+    seen = {top.resolve()}
+    waiting = [top]
+    while waiting:
+        for path in _entries(waiting.pop(), listing):
+            try:
+                target = Path(os.path.realpath(path, strict=True))
+                is_folder, is_file = target.is_dir(), target.is_file()
+            except OSError as error:
+                listing.problems.append(unreadable(str(path), error))
+                continue
+            if is_file:
+                listing.files.append(path)
+            elif not is_folder:
+                cause = "is a pipe, socket or device, and only regular files are read from a folder"
+                listing.problems.append(InputError(str(path), cause, "Name it directly to read it."))
+            elif top.resolve().is_relative_to(target) or path.parent.resolve().is_relative_to(target):
+                listing.problems.append(InputError(str(path), "is a link loop", "Remove the link."))
+            elif target not in seen:
+                seen.add(target)
+                waiting.append(path)
+        if len(listing.files) + len(seen) > limits.FOLDER_FILES:
+            cause = f"holds more than the limit of {limits.FOLDER_FILES:,} files"
+            raise LimitError(str(top), cause, "Name the folder that has the results.")
+    listing.files.sort(key=lambda path: natural_order(str(path)))
+    return listing
+
+
+def natural_order(name: str) -> list[tuple[int, str]]:
+    """A sort key that puts run2 before run10."""
+    parts = re.split(r"([0-9]{1,18})", name)
+    return [(int(part), "") if index % 2 else (-1, part) for index, part in enumerate(parts)]
+
+
+def _entries(folder: Path, listing: Listing) -> list[Path]:
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        listing.problems.append(unreadable(str(folder), error))
+        return []
+    shown = [path for path in entries if not path.name.startswith(".") and path.name not in _TOOL_FOLDERS]
+    listing.hidden += len(entries) - len(shown)
+    return shown

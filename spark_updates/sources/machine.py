@@ -1,0 +1,109 @@
+"""A machine whose files are read: this one, or a copy of another's root."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from spark_updates.model.errors import InputError, LimitError
+from spark_updates.sources.commands import Output, run_command
+from spark_updates.sources.folders import natural_order
+from spark_updates.sources.source import Source, unreadable
+from spark_updates.sources.user_folders import data_folder
+
+_MOST_LINKS = 40  # Linux's own limit
+STORE_FILE = "runs.db"
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """A read-only command, and where a snapshot or sos report keeps its output."""
+
+    arguments: tuple[str, ...]
+    saved_as: tuple[str, ...]  # patterns under the root; a snapshot writes the first
+
+
+APT_PLAN = Command(("apt-get", "-s", "dist-upgrade"), ("commands/apt-plan.txt",))
+BOOT_SPACE = Command(("df", "-Pk", "/boot"), ("commands/boot-space.txt",))
+
+
+@dataclass(frozen=True, slots=True)
+class Machine:
+    root: Path
+    name: str
+    live: bool  # commands can be run on it
+
+    @classmethod
+    def this_one(cls) -> "Machine":
+        return cls(Path("/"), "this machine", live=True)
+
+    @property
+    def store_path(self) -> Path:
+        """Where its saved runs are, if it has any."""
+        return data_folder() / STORE_FILE if self.live else self.path(f"spark-updates/{STORE_FILE}")
+
+    def path(self, inside: str) -> Path:
+        """The real path, following links as that machine would: never out of the root."""
+        resolved: list[str] = []
+        waiting = _parts_last_first(inside)
+        links = 0
+        while waiting:
+            part = waiting.pop()
+            step = self.root.joinpath(*resolved, part)
+            if part == "..":
+                del resolved[-1:]
+            elif not _is_link(step):
+                resolved.append(part)
+            else:
+                links += 1
+                if links > _MOST_LINKS:
+                    raise LimitError(self.label(inside), "is a link loop", "Remove the link.")
+                target = str(step.readlink())
+                if target.startswith("/"):
+                    resolved.clear()
+                waiting.extend(_parts_last_first(target))
+        return self.root.joinpath(*resolved)
+
+    def label(self, inside: str) -> str:
+        return f"/{inside}" if self.live else f"{self.name.rstrip('/')}/{inside}"
+
+    def find(self, pattern: str) -> list[str]:
+        """Paths under the root that match. Only the last part of the pattern may hold wildcards."""
+        wanted = PurePosixPath(pattern)
+        try:
+            names = [path.name for path in self.path(str(wanted.parent)).iterdir()]
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except OSError as error:
+            raise unreadable(self.label(str(wanted.parent)), error) from error
+        matches = (str(wanted.parent / name) for name in names if fnmatchcase(name, wanted.name))
+        return sorted(matches, key=natural_order)
+
+    def source(self, inside: str) -> Source:
+        path, label = self.path(inside), self.label(inside)
+        try:
+            path.stat()
+        except OSError as error:
+            raise unreadable(label, error) from error
+        if not path.is_file():
+            raise InputError(label, "is not a regular file", "Check the root.")
+        return Source.from_path(path, label)
+
+    def output(self, command: Command) -> Output:
+        """Runs it here; elsewhere, what was saved of it. Raises InputError when there is neither."""
+        if self.live:
+            return run_command(command.arguments)
+        for pattern in command.saved_as:
+            for inside in self.find(pattern):
+                return Output(0, b"".join(self.source(inside).blocks()), b"")
+        raise InputError(command.arguments[0], f"its output is not in {self.name}", "Run it on that machine.")
+
+
+def _parts_last_first(path: str) -> list[str]:
+    return [part for part in reversed(path.split("/")) if part not in ("", ".")]
+
+
+def _is_link(path: Path) -> bool:
+    try:
+        return path.is_symlink()
+    except OSError:  # whoever opens the path reports it
+        return False

@@ -1,0 +1,112 @@
+"""Decompression, chosen by the first bytes and bounded in size."""
+
+import io
+import zlib
+from collections.abc import Iterator
+from typing import Any, BinaryIO, Protocol
+
+from spark_updates.model.errors import InputError, LimitError
+from spark_updates.sources import limits
+
+BLOCK_BYTES = 8 * limits.MIB
+
+
+class _Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+class _Counted(io.RawIOBase):
+    """Replays the bytes already looked at, and counts what the decompressor consumes."""
+
+    def __init__(self, head: bytes, rest: BinaryIO) -> None:
+        self._head, self._rest, self.consumed = io.BytesIO(head), rest, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._head.read(len(buffer)) or self._rest.read(len(buffer))
+        buffer[: len(data)] = data
+        self.consumed += len(data)
+        return len(data)
+
+
+class _Zstd:
+    """zstandard's stream reader takes a cut-off file for a whole one, so frames are followed here."""
+
+    _INPUT_BYTES = 512  # a frame can grow 32,000 times, so only a little is fed at once
+
+    def __init__(self, packed: _Readable) -> None:
+        import zstandard
+
+        self._packed, self._new_frame = packed, zstandard.ZstdDecompressor().decompressobj
+        self._frame, self._error = self._new_frame(), zstandard.ZstdError
+
+    def read(self, size: int) -> bytes:
+        output = bytearray()
+        while len(output) < size:
+            data = (self._frame.unused_data if self._frame.eof else b"") or self._packed.read(self._INPUT_BYTES)
+            if not data:
+                if self._frame.eof:
+                    break
+                raise EOFError
+            if self._frame.eof:
+                self._frame = self._new_frame()
+            try:
+                output += self._frame.decompress(data)
+            except self._error as error:
+                raise ValueError(error) from error
+        return bytes(output)
+
+
+def unpacked_blocks(stream: BinaryIO, name: str) -> Iterator[bytes]:
+    head = stream.read(BLOCK_BYTES)
+    packed = _Counted(head, stream)
+    unpacker = _unpacker(head, packed)
+    if unpacker is None:
+        while head:
+            yield head
+            head = stream.read(BLOCK_BYTES)
+        return
+    total = 0
+    while block := _read_packed(unpacker, name):
+        total += len(block)
+        check_unpacked_size(name, total, packed.consumed)
+        yield block
+
+
+def check_unpacked_size(name: str, unpacked: int, packed: int) -> None:
+    advice = "If it is a real log, unpack it and name the plain file."
+    if unpacked > limits.UNPACKED_BYTES:
+        raise LimitError(name, f"unpacks to more than the limit of {limits.UNPACKED_BYTES >> 30} GiB", advice)
+    if unpacked > max(limits.UNPACK_RATIO_APPLIES_FROM, packed * limits.UNPACK_RATIO):
+        raise LimitError(name, f"unpacks to more than the limit of {limits.UNPACK_RATIO} times its size", advice)
+
+
+def _unpacker(head: bytes, packed: _Counted) -> _Readable | None:
+    buffered = io.BufferedReader(packed)
+    if head.startswith(b"\x1f\x8b"):
+        import gzip
+
+        return gzip.GzipFile(fileobj=buffered)
+    if head.startswith(b"\xfd7zXZ\0"):
+        import lzma
+
+        return lzma.LZMAFile(buffered)
+    if head.startswith(b"BZh") and head[3:4].isdigit():
+        import bz2
+
+        return bz2.BZ2File(buffered)
+    if head.startswith(b"\x28\xb5\x2f\xfd"):
+        return _Zstd(buffered)
+    buffered.detach()
+    return None
+
+
+def _read_packed(unpacker: _Readable, name: str) -> bytes:
+    import lzma
+
+    try:
+        return unpacker.read(BLOCK_BYTES)
+    except (EOFError, OSError, ValueError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(name, "the compressed data is damaged or cut off", "Copy the file again.") from error

@@ -1,0 +1,64 @@
+"""Time zones: by name, of this machine, and of another's root."""
+
+import io
+import os
+import re
+from datetime import UTC, timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from spark_updates.model.errors import InputError, UsageError
+from spark_updates.sources.machine import Machine
+
+_OFFSET = re.compile(r"(?:UTC|GMT)?([+-])(\d{1,2})(?::?([0-5]\d))?", re.IGNORECASE)
+
+
+def named_zone(name: str) -> tzinfo:
+    """`Europe/Berlin`, `UTC` or `+02:00`."""
+    if name.upper() in ("UTC", "Z", "GMT"):
+        return UTC
+    if (offset := _OFFSET.fullmatch(name)) and int(offset[2]) < 24:
+        size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return timezone(size if offset[1] == "+" else -size)
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise UsageError(f"{name}: no such time zone. Use a name like Europe/Berlin, UTC or +02:00.") from error
+
+
+def local_zone() -> tzinfo:
+    name = os.environ.get("TZ", "").removeprefix(":")
+    if name == "UTC":
+        return UTC
+    if not name and (zone := zone_of(Machine.this_one())):
+        return zone
+    import tzlocal
+
+    try:
+        return tzlocal.get_localzone()
+    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise UsageError(f"This machine's time zone ({name or 'unset'}) is not known. Name one with --tz.") from error
+
+
+def zone_of(machine: Machine) -> tzinfo | None:
+    """/etc/localtime is what dpkg used; /etc/timezone can be stale, so it comes second."""
+    for find in (_linked_zone, _copied_zone, _written_zone):
+        try:
+            return find(machine)
+        except (InputError, UsageError, OSError, ValueError):
+            continue
+    return None
+
+
+def _linked_zone(machine: Machine) -> tzinfo:
+    return named_zone(str((machine.path("etc") / "localtime").readlink()).rpartition("zoneinfo/")[2])
+
+
+def _copied_zone(machine: Machine) -> tzinfo:
+    rules = next(machine.source("etc/localtime").blocks(), b"")
+    if not rules.endswith(b"\n"):  # zoneinfo never returns from a file that is cut off
+        raise ValueError("incomplete zone file")
+    return ZoneInfo.from_file(io.BytesIO(rules), key="the machine's local time")
+
+
+def _written_zone(machine: Machine) -> tzinfo:
+    return named_zone(next(machine.source("etc/timezone").blocks(), b"")[:200].decode().strip())

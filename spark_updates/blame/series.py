@@ -1,0 +1,80 @@
+"""Sorts runs into series of like with like."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+
+from spark_updates.model.errors import LimitError
+from spark_updates.model.runs import Run, Series
+from spark_updates.sources import limits
+
+# Lengths are means over random prompts, so they move a little with the request count.
+_SAME_LENGTH = 1.15
+
+
+def group_series(runs: Sequence[Run]) -> list[Series]:
+    """Dated runs are put in time order; if any has no date, the order they were given in stands."""
+    alike: dict[Hashable, list[Run]] = defaultdict(list)
+    for run in _without_copies(runs):
+        alike[run.tool, run.model, run.concurrency, tuple(sorted(run.workload.items()))].append(run)
+    groups = [
+        group
+        for same in alike.values()
+        for same_prompt in _split_by_length(same, "prompt_tokens")
+        for group in _split_by_length(same_prompt, "output_tokens")
+    ]
+    if len(groups) > limits.SERIES:
+        cause = f"the runs form {len(groups):,} series, more than the limit of {limits.SERIES:,}"
+        raise LimitError(runs[-1].source, cause, "Name the columns that tell workloads apart with --series-column.")
+    ordered = [_in_order(group) for group in groups]
+    if all(dated for _, dated in ordered):
+        ordered.sort(key=lambda item: (item[0][0].time, _name(item[0][0])))
+    names: Counter[str] = Counter()
+    series = []
+    for group, dated in ordered:
+        name = _name(group[0])
+        names[name] += 1
+        series.append(Series(name if names[name] == 1 else f"{name} ({names[name]})", tuple(group), dated))
+    return series
+
+
+def _without_copies(runs: Sequence[Run]) -> Iterable[Run]:
+    """One dated run that was read from two files, or saved and also named, counts once."""
+    if len({run.source for run in runs}) < 2:
+        return runs
+    first_source: dict[Hashable, str] = {}
+    return [
+        run
+        for run in runs
+        if run.time is None
+        or first_source.setdefault((run.time, run.tool, run.model, run.metrics), run.source) == run.source
+    ]
+
+
+def _split_by_length(runs: list[Run], attribute: str) -> list[list[Run]]:
+    shortest: dict[float | None, float | None] = {None: None}
+    start = None
+    for length in sorted({getattr(run, attribute) for run in runs} - {None}):
+        if start is None or length > start * _SAME_LENGTH:
+            start = length
+        shortest[length] = start
+    groups: dict[float | None, list[Run]] = defaultdict(list)
+    for run in runs:
+        groups[shortest[getattr(run, attribute)]].append(run)
+    return list(groups.values())
+
+
+def _in_order(runs: list[Run]) -> tuple[list[Run], bool]:
+    if any(run.time is None for run in runs):
+        return runs, False
+    return sorted(runs, key=lambda run: (run.time, run.source, run.line)), True
+
+
+def _name(run: Run) -> str:
+    lengths = [f"{size:.0f} {word}" for size, word in ((run.prompt_tokens, "in"), (run.output_tokens, "out")) if size]
+    parts = [
+        run.model or run.tool,
+        *(value if key == "test" else f"{key} {value}" for key, value in run.workload.items()),
+        *([] if "test" in run.workload or not lengths else [" / ".join(lengths)]),
+        *([f"concurrency {run.concurrency}"] if run.concurrency else []),
+    ]
+    return ", ".join(parts)

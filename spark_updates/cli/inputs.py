@@ -1,0 +1,96 @@
+"""The options that choose the evidence."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from spark_updates.cli.terminal import progress_line
+from spark_updates.cli.when import parse_when
+from spark_updates.model.errors import UsageError
+
+if TYPE_CHECKING:
+    from spark_updates.collect.case import Case
+    from spark_updates.readers.format import ReadOptions
+
+Paths = Annotated[
+    list[Path] | None,
+    Argument(metavar="PATH", help="Files, folders or - for stdin, in any format.", readable=False),
+]
+
+
+class Better(StrEnum):
+    HIGHER = "higher"
+    LOWER = "lower"
+
+
+@dataclass(frozen=True)
+class MachineOptions:
+    root: Annotated[
+        Path | None, Option(metavar="DIR|SNAPSHOT", help="Read this machine's copy, not this machine.", readable=False)
+    ] = None
+    system: Annotated[
+        bool | None,
+        Option("--system/--no-system", help="Read this machine too. Default: unless a PATH has package history."),
+    ] = None
+    tz: Annotated[str | None, Option(metavar="ZONE", help="Zone of times that carry none.")] = None
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    runs_tz: Annotated[str | None, Option(metavar="ZONE", help="Like --tz, for benchmarks alone.")] = None
+    at: Annotated[
+        list[str] | None, Option(metavar="[FILE=]WHEN", help="The time of runs that have none. Repeatable.")
+    ] = None
+    mtime: Annotated[bool, Option("--mtime", help="Date undated runs by their file's modification time.")] = False
+    column: Annotated[list[str] | None, Option(metavar="NAME", help="A table's metric column. Repeatable.")] = None
+    time_column: Annotated[str | None, Option(metavar="NAME", help="A table's time column.")] = None
+    series_column: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A column that tells workloads apart. Repeatable.")
+    ] = None
+    unit: Annotated[str | None, Option("--unit", metavar="UNIT", help="The metric column's unit.")] = None
+    better: Annotated[Better | None, Option(help="Which way the metric column improves.")] = None
+    day_first: Annotated[bool | None, Option("--day-first/--month-first", help="How to read 03/04/2026.")] = None
+    decimal_comma: Annotated[bool | None, Option("--decimal-comma/--decimal-point", help="How to read 1,234.")] = None
+
+
+@contextmanager
+def open_case(paths: Sequence[Path] | None, where: MachineOptions, runs: RunOptions | None = None) -> Iterator["Case"]:
+    """The case is usable only inside the block: a snapshot is unpacked for that long."""
+    from spark_updates.collect.case import open_machine, read_case
+    from spark_updates.sources.zones import named_zone
+
+    if where.root and where.system is not None:
+        raise UsageError("--root names the machine to read, so it cannot go with --system or --no-system.")
+    with open_machine(where.root, named_zone(where.tz) if where.tz else None) as (machine, zone, doubts):
+        options = _read_options(runs or RunOptions(), zone)
+        with progress_line() as progress:
+            names = [str(path) for path in paths or ()]
+            case = read_case(names, machine, True if where.root else where.system, options, progress)
+        case.evidence.warnings += doubts
+        yield case
+
+
+def _read_options(runs: RunOptions, zone: tzinfo) -> "ReadOptions":
+    from spark_updates.readers.format import ReadOptions, TableHints
+    from spark_updates.sources.zones import named_zone
+
+    now = datetime.now(UTC)
+    runs_zone = named_zone(runs.runs_tz) if runs.runs_tz else zone
+    pairs = (text.rpartition("=") for text in runs.at or ())
+    hints = TableHints(
+        columns=tuple(runs.column or ()),
+        time_column=runs.time_column,
+        series_columns=tuple(runs.series_column or ()),
+        unit=runs.unit,
+        higher_is_better=None if runs.better is None else runs.better is Better.HIGHER,
+        day_first=runs.day_first,
+        decimal_comma=runs.decimal_comma,
+    )
+    at = {file: parse_when("--at", when, runs_zone, now).middle for file, _, when in pairs}
+    return ReadOptions(zone, runs_zone, now, at, runs.mtime, hints)

@@ -1,0 +1,45 @@
+"""Notes and progress, on stderr."""
+
+import shutil
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import cycle
+
+_QUIET_SECONDS = 1.0
+
+
+def say(line: str) -> None:
+    sys.stderr.write(_printable(line) + "\n")
+
+
+@contextmanager
+def progress_line(doing: str = "Working") -> Iterator[Callable[[str], None]]:
+    """On a terminal, shows what is being done once it has taken more than a second."""
+    current = [doing]
+    finished = threading.Event()
+
+    def spin() -> None:
+        if finished.wait(_QUIET_SECONDS):
+            return
+        for frame in cycle("|/-\\"):
+            sys.stderr.write(f"\r{frame} {_printable(current[0])[: shutil.get_terminal_size().columns - 3]}\x1b[K")
+            sys.stderr.flush()
+            if finished.wait(0.1):
+                break
+        sys.stderr.write("\r\x1b[K")
+
+    spinner = threading.Thread(target=spin, daemon=True)
+    if sys.stderr.isatty():
+        spinner.start()
+    try:
+        yield lambda text: current.__setitem__(0, text)
+    finally:
+        finished.set()
+        if spinner.is_alive():
+            spinner.join()
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)

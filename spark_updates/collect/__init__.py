@@ -1,0 +1,1 @@
+"""Decides which sources count as evidence, and reads them."""

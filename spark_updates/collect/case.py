@@ -1,0 +1,63 @@
+"""The named paths plus at most one machine, as one body of evidence."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
+from functools import cached_property
+from pathlib import Path
+
+from spark_updates.collect.machine import open_root, read_machine
+from spark_updates.collect.paths import Progress, read_paths
+from spark_updates.knowledge.package_rules import PackageRules, load_package_rules
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.timeline import Timeline
+from spark_updates.readers.format import ReadOptions
+from spark_updates.sources.machine import Machine
+from spark_updates.sources.zones import local_zone, zone_of
+from spark_updates.timeline.build import build_timeline
+
+
+@dataclass(frozen=True)
+class Case:
+    """What a command works from."""
+
+    evidence: Evidence
+    machine: Machine | None
+    options: ReadOptions
+    rules: PackageRules
+
+    @property
+    def zone(self) -> tzinfo:
+        return self.options.zone
+
+    @property
+    def now(self) -> datetime:
+        return self.options.now
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return build_timeline(self.evidence, self.rules)
+
+
+@contextmanager
+def open_machine(root: Path | None, zone: tzinfo | None) -> Iterator[tuple[Machine, tzinfo, list[str]]]:
+    """The machine that would be read, the zone of its logs, and any doubt about that zone."""
+    with ExitStack() as stack:
+        machine = stack.enter_context(open_root(root)) if root else Machine.this_one()
+        known = zone or (zone_of(machine) if root else local_zone())
+        used = known or local_zone()
+        doubts = [] if known else [f"{machine.name} names no time zone, so {used} is assumed. Name one with --tz."]
+        yield machine, used, doubts
+
+
+def read_case(
+    paths: Sequence[str], machine: Machine, use_machine: bool | None, options: ReadOptions, progress: Progress
+) -> Case:
+    """With `use_machine` None, the machine is read unless the paths hold package history of their own."""
+    evidence = read_paths(paths, options, progress)
+    if use_machine is None:
+        use_machine = not evidence.has_package_history
+    if use_machine:
+        evidence.absorb(read_machine(machine, replace(options, at={}), progress))
+    return Case(evidence, machine if use_machine else None, options, load_package_rules())

@@ -1,0 +1,84 @@
+"""Which category a package name belongs to, and why."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from fnmatch import translate
+from functools import cached_property
+from typing import Any
+
+from spark_updates.knowledge.tables import load_table
+from spark_updates.model.timeline import Category
+
+
+class Role(StrEnum):
+    MAIN = "main"  # makes a change of its category
+    COMPANION = "companion"  # joins such a change; alone it is routine
+    PREBUILT_MODULE = "prebuilt-module"  # joins a driver change, else a kernel change, else is its own
+    KERNEL_ADD_ON = "kernel-add-on"  # joins a kernel change, else is its own
+
+
+@dataclass(frozen=True, slots=True)
+class PackageRule:
+    patterns: tuple[str, ...]
+    category: Category
+    reason: str
+    role: Role = Role.MAIN
+    name: str | None = None  # of the change; by default its leading package's
+    name_has_version: bool = False  # so removing one is usually tidying up
+
+    @classmethod
+    def from_toml(cls, entry: Mapping[str, Any]) -> "PackageRule":
+        if unknown := set(entry) - {"packages", "category", "reason", "role", "name", "name_has_version"}:
+            raise ValueError(f"unknown key {min(unknown)}")
+        patterns = [entry["packages"]] if isinstance(entry["packages"], str) else entry["packages"]
+        if not patterns or not all(isinstance(pattern, str) for pattern in patterns):
+            raise ValueError("packages must be a list of names")
+        return cls(
+            tuple(patterns),
+            Category(entry["category"]),
+            str(entry["reason"]),
+            Role(entry.get("role", Role.MAIN)),
+            entry.get("name") and str(entry["name"]),
+            bool(entry.get("name_has_version")),
+        )
+
+
+ROUTINE = PackageRule((), Category.ROUTINE, "Not known to touch GPU work.")
+
+
+class PackageRules:
+    """The first rule that matches a whole name, without its `:arch`, decides."""
+
+    def __init__(self, rules: list[PackageRule]) -> None:
+        self._patterns = [(pattern, rule) for rule in rules for pattern in rule.patterns]
+        self._found: dict[str, int] = {}
+
+    def rule_for(self, name: str) -> PackageRule:
+        rank = self.rank(name)
+        return self._patterns[rank][1] if rank < len(self._patterns) else ROUTINE
+
+    def rank(self, name: str) -> int:
+        """Earlier patterns name the packages that best stand for their change."""
+        if name not in self._found:
+            candidates = self._by_opening.get(name[:2], []) + self._by_opening.get("", [])
+            matches = (rank for rank, start in sorted(candidates) if name.startswith(start) and self._fits(rank, name))
+            self._found[name] = next(matches, len(self._patterns))
+        return self._found[name]
+
+    def _fits(self, rank: int, name: str) -> bool:
+        return re.match(translate(self._patterns[rank][0]), name) is not None
+
+    @cached_property
+    def _by_opening(self) -> dict[str, list[tuple[int, str]]]:
+        """Patterns with their literal start, so that most names compile none of them."""
+        index: dict[str, list[tuple[int, str]]] = {}
+        for rank, (pattern, _) in enumerate(self._patterns):
+            start = re.split(r"[*?\[]", pattern, maxsplit=1)[0]
+            index.setdefault(start[:2] if len(start) > 1 else "", []).append((rank, start))
+        return index
+
+
+def load_package_rules() -> PackageRules:
+    return PackageRules(load_table("packages.toml", "rule", PackageRule.from_toml))

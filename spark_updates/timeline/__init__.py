@@ -1,0 +1,1 @@
+"""Package events to updates to changes, and when each became active."""

@@ -1,0 +1,59 @@
+"""Debian version order, and versions as people say them."""
+
+import re
+from functools import lru_cache
+
+from spark_updates.model.packages import Action
+
+_KERNEL_RELEASE = re.compile(r"(?<=-)\d+\.\d+\.\d+(?:-\d+|\+[a-z0-9.+]+)?-[a-z][a-z0-9+-]*$")
+_KERNEL_ABI = re.compile(r"(\d+\.\d+\.\d+)[-.](\d+)\.\d")
+
+
+@lru_cache(maxsize=1 << 16)
+def compare_versions(one: str, other: str) -> int:
+    """Negative, zero or positive. A string that is no Debian version is compared as text."""
+    from debian.debian_support import NativeVersion
+
+    try:
+        first, second = NativeVersion(one), NativeVersion(other)
+        return -1 if first < second else int(first != second)
+    except ValueError:
+        return (one > other) - (one < other)
+
+
+def action_between(old: str | None, new: str) -> Action:
+    if old is None:
+        return Action.INSTALL
+    order = 0 if old == new else compare_versions(old, new)
+    return Action.UPGRADE if order < 0 else Action.DOWNGRADE if order else Action.REINSTALL
+
+
+def upstream(version: str) -> str:
+    """`1:580.173.02-0ubuntu1` to `580.173.02`."""
+    without_epoch = version.split(":", 1)[-1]
+    return without_epoch.rpartition("-")[0] or without_epoch
+
+
+def kernel_release(package: str) -> str | None:
+    """`linux-image-6.17.0-1029-nvidia` to `6.17.0-1029-nvidia`."""
+    found = _KERNEL_RELEASE.search(package.removesuffix("-unsigned").removesuffix("-signed"))
+    return found[0] if found else None
+
+
+def kernel_abi(version: str) -> str:
+    """`6.17.0-1029.29`, and the older metapackages' `6.17.0.1029.29`, to `6.17.0-1029`."""
+    found = _KERNEL_ABI.match(version)
+    return f"{found[1]}-{found[2]}" if found else version
+
+
+def short_move(old: str | None, new: str | None, *, kernel: bool = False) -> str:
+    """The shortest spelling that still tells the two apart."""
+    shorten = kernel_abi if kernel else upstream
+    if old is None or new is None:
+        return f"{shorten(new)} installed" if new else f"{shorten(old)} removed" if old else ""
+    if old == new:
+        return f"{shorten(new)} reinstalled"
+    if shorten(old) == shorten(new):
+        return f"{old} -> {new}"
+    (old_base, _, _), (new_base, _, new_abi) = shorten(old).partition("-"), shorten(new).partition("-")
+    return f"{shorten(old)} -> {new_abi if kernel and new_abi and old_base == new_base else shorten(new)}"

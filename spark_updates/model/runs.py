@@ -49,6 +49,7 @@ class Run:
     time: datetime | None = None
     time_source: TimeSource | None = None
     zone_assumed: bool = False  # the time carried no zone
+    date_only: bool = False  # only the day is known, and `time` is its noon
 
     # Runs form a series when tool, model, concurrency and workload are equal and the lengths are close.
     model: str | None = None

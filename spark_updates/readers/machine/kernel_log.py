@@ -1,0 +1,149 @@
+"""The kernel's messages: kern.log, syslog, journalctl and dmesg.
+
+    2026-07-27T17:40:02.101010+02:00 host kernel: Linux version 6.17.0-1029-nvidia (buildd@host) ...
+    Jul 27 17:40:05 host kernel: NVRM: loading NVIDIA UNIX Open Kernel Module for aarch64  580.173.02  Release Build
+    [Mon Jul 27 18:00:00 2026] NVRM: Xid (PCI:000f:01:00): 119, pid=4242, name=python3, Timeout after 6s
+    [   12.345678] NVRM: API mismatch: the client has the version 580.173.02, but
+
+A line with no wall time cannot date a boot, so it gives only facts about the machine.
+"""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.machine import Boot, DriverLoad, Fact, FaultKind, GpuFault, KernelError
+from spark_updates.readers.dates import date_from_number, parse_date
+from spark_updates.readers.format import ReadOptions, unreadable_lines
+from spark_updates.readers.machine.boots import EPOCH, RELEASE, clock_was_set, just_after_epoch, trusted_boots
+from spark_updates.sources.source import Source
+
+DRIVER_BANNER = r"NVIDIA UNIX [A-Za-z0-9_ ]{1,50}? +([0-9]{3,4}\.[0-9]+(?:\.[0-9]+)?)(?:\s|$)"
+# The messages that are read. journalctl --grep is given the same pattern.
+MESSAGES = (
+    r"Linux version [0-9]|Kernel command line: |DMI: [^ ].*BIOS"
+    r"|NVRM: (?:loading NVIDIA|Xid \(|API mismatch|.*(?:RmInitAdapter failed|fallen off the bus))"
+)
+
+_CLOCK = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]+)?"
+_ISO = rf"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}[T ]{_CLOCK}(?:Z|[+-][0-9]{{2}}:?[0-9]{{2}})?"
+_WORD = r"[^\s\[\]0-9]{2,6}"  # a month or weekday, in any language
+_SYSLOG_STAMP = rf"{_ISO}|{_WORD} {_ISO} [^ ]+|{_WORD} +[0-9]{{1,2}} {_CLOCK}|[0-9]{{10}}\.[0-9]{{6}}"
+_UPTIME = r"\[ *\+?[0-9]+\.[0-9]{6}\]"
+_DMESG_STAMP = rf"{_WORD} {_WORD} +[0-9]{{1,2}} {_CLOCK} [0-9]{{4}}"
+_START = r"^[\s>`]*(?:[^\s:]*(?:log|messages|dmesg)[^\s:]*:)?(?:[0-9]{1,9}:)?"  # quoting, and grep's prefixes
+_LEVEL = r"(?:[a-z]+ *:[a-z]+ *: |<[0-9]+>)?"  # dmesg -x and -r
+_PREFIX = (
+    rf"{_START}{_LEVEL}(?:(?<syslog>{_SYSLOG_STAMP}) (?:[^ ]+ )?kernel: |\[(?<dmesg>{_DMESG_STAMP})\] |(?<iso>{_ISO}) "
+    rf"|\[[A-Za-z]{{3}} ?[0-9]+ [0-9:]{{5}}\] )?(?:{_UPTIME}(?:\[ *[CT][0-9]+\])? )?(?:(?:[^ ]+ )?kernel: )?"
+)
+_READ = rf"{_PREFIX}(?<message>(?:{MESSAGES}).*)"
+LINE = rf"{_START}(?:(?:{_SYSLOG_STAMP}) (?:[^ ]+ )?kernel:|{_UPTIME} )|{_PREFIX}(?:NVRM: |{MESSAGES})"
+
+_BOOT = re.compile(rf"Linux version ({RELEASE})\s")
+_BUILD_YEAR = re.compile(r"\d\d:\d\d:\d\d [A-Z]{3,4} (\d{4})")
+_XID = r"^NVRM: Xid \([^)]*\): ([0-9]{1,4})\b"
+_HARDWARE = re.compile(r"DMI: (.+?), BIOS")
+_LONGEST_MESSAGE = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class _Message:
+    line: int
+    time: datetime | None
+    yearless: bool
+    text: str
+
+
+def scan(lines: pl.DataFrame) -> pl.DataFrame:
+    """A failing GPU can fill a disk with one error, so each is kept once a minute."""
+    text, stamp, message = pl.col("text"), pl.col("stamp"), pl.col("message")
+    rows = (
+        lines.filter(text.str.contains(MESSAGES))
+        .select("line", text.str.head(_LONGEST_MESSAGE).str.extract_groups(_READ))
+        .unnest("text")
+        .drop_nulls("message")
+        .select("line", message.str.strip_chars(" `"), stamp=pl.coalesce("syslog", "dmesg", "iso"))
+    )
+    is_error = message.str.starts_with("NVRM: ") & ~message.str.starts_with("NVRM: loading")
+    minute = stamp.str.replace(r"([0-9]{2}:[0-9]{2}):[0-9.,]+", "$1")
+    kind = pl.coalesce(message.str.extract(_XID), message.str.head(len("NVRM: API mismatch")))
+    return rows.filter(~is_error | pl.struct(minute, kind).is_first_distinct())
+
+
+def read(rows: pl.DataFrame, source: Source, options: ReadOptions) -> Evidence:
+    written = source.modified
+    latest = min(written, options.now) if written and clock_was_set(written) else options.now
+    messages, broken = [], []
+    for line, text, stamp in rows.iter_rows():
+        time, yearless = _time(stamp, latest, options) if stamp else (None, False)
+        if stamp and not time:
+            broken.append(line)
+        else:
+            messages.append(_Message(line, time, yearless, text))
+    boots = [
+        Boot(item.time, found[1], source=source.name)
+        for item in messages
+        if item.time and (found := _BOOT.match(item.text))
+    ]
+    evidence = trusted_boots(boots, source.name)
+    for message in sorted(messages, key=lambda item: item.time or EPOCH):
+        _record(message, evidence, source.name)
+    if _year_is_doubtful([item for item in messages if item.yearless]):
+        evidence.warnings.append(
+            f"{source.name}: its lines name no year, so the 12 months up to {latest:%b %Y} are assumed. "
+            "`journalctl -o short-iso _TRANSPORT=kernel` prints the year."
+        )
+    if broken:
+        evidence.warnings.append(unreadable_lines(source, "a kernel log", broken))
+    return evidence
+
+
+def _time(stamp: str, latest: datetime, options: ReadOptions) -> tuple[datetime | None, bool]:
+    """Also says whether the year had to be assumed."""
+    if re.fullmatch(r"[0-9.]+", stamp):
+        dated = date_from_number(float(stamp))
+    else:
+        dated = parse_date(stamp) or parse_date(stamp.partition(" ")[2])  # a weekday in another language
+    if dated:
+        return dated.utc(options.zone), False
+    assumed = parse_date(stamp, reference=latest)
+    if assumed is None:
+        return None, False
+    return (EPOCH, False) if just_after_epoch(assumed.value, options.zone) else (assumed.utc(options.zone), True)
+
+
+def _record(message: _Message, evidence: Evidence, name: str) -> None:
+    text = message.text
+    time = message.time if message.time and clock_was_set(message.time) else None
+    if boot := _BOOT.match(text):
+        if time is None:
+            evidence.facts[Fact.KERNEL] = boot[1]
+    elif text.startswith("Kernel command line: "):
+        evidence.facts[Fact.KERNEL_COMMAND_LINE] = text.partition(": ")[2]
+    elif hardware := _HARDWARE.match(text):
+        evidence.facts[Fact.HARDWARE] = hardware[1].partition("/")[0]
+    elif text.startswith("NVRM: loading"):
+        driver = re.search(DRIVER_BANNER, text)
+        if driver and time:
+            evidence.driver_loads.append(DriverLoad(time, driver[1], name))
+        elif driver:
+            evidence.facts[Fact.DRIVER] = driver[1]
+    elif text.startswith("NVRM: API mismatch"):
+        evidence.gpu_faults.append(GpuFault(FaultKind.VERSION_MISMATCH, text.removesuffix(", but"), time, name))
+    elif text.startswith("NVRM: "):
+        xid = re.match(_XID, text)
+        evidence.kernel_errors.append(KernelError(time, text, int(xid[1]) if xid else None, name, message.line))
+
+
+def _year_is_doubtful(messages: list[_Message]) -> bool:
+    """The lines are out of order, as in a log of several years, or their kernel was built years before."""
+    days = [item.time.date() for item in messages if item.time]
+    years = [
+        (item.time.year, int(built[1])) for item in messages if item.time and (built := _BUILD_YEAR.search(item.text))
+    ]
+    in_order = days in (sorted(days), sorted(days, reverse=True))
+    return not in_order or any(not 0 <= assumed - built <= 1 for assumed, built in years)

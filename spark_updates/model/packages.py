@@ -38,6 +38,7 @@ class PackageEvent:
     undone: bool = False  # it failed and dpkg put the old files back
     source: str = ""
     line: int = 0
+    config_only: bool = False  # a purge of what had already been removed
 
 
 @dataclass(frozen=True, slots=True)

@@ -53,7 +53,7 @@ def _role(event: PackageEvent, rules: PackageRules, gone_kernels: set[str | None
         return rule.role
     if kernel_release(event.name) in gone_kernels:
         return None
-    return Role.COMPANION if event.action is Action.PURGE or rule.name_has_version else rule.role
+    return Role.COMPANION if event.config_only or rule.name_has_version else rule.role
 
 
 def _home(category: Category, role: Role | None, moving: set[Category]) -> Category:
@@ -120,6 +120,6 @@ def _versions(
     if speaker.action is not Action.INSTALL:
         return speaker.old_version, None if speaker.action.removes else new
     # A switch of driver branch removes one set of names and installs another.
-    removed = (e for e in ranked if e.action is Action.REMOVE and rules.rule_for(e.name).category is Category.DRIVER)
+    removed = (e for e in ranked if e.action.removes and rules.rule_for(e.name).category is Category.DRIVER)
     replaced = next(removed, None) if category is Category.DRIVER else None
     return replaced.old_version if replaced else None, new

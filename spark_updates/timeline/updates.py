@@ -1,0 +1,72 @@
+"""Package events to updates."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+
+import polars as pl
+
+from spark_updates.knowledge.package_rules import PackageRules
+from spark_updates.model.packages import AptRun, PackageEvent
+from spark_updates.model.timeline import Category, Update
+from spark_updates.timeline.changes import risky_changes, routine_change
+from spark_updates.timeline.event_rows import COLUMNS, LazyEvents, events_in, time_at
+
+# Long enough for a download or a DKMS build between two commands.
+SITTING_PAUSE = timedelta(minutes=15)
+
+
+def group_updates(events: pl.DataFrame, apt_runs: Sequence[AptRun], rules: PackageRules) -> list[Update]:
+    """Only the packages that a rule names become records here; most of a long log never does."""
+    events = _with_update_numbers(events, apt_runs)
+    names = [name for name in events["name"].unique() if rules.rule_for(name).category is not Category.ROUTINE]
+    is_notable = events["name"].is_in(names)
+    notable_rows, routine_rows = events.filter(is_notable), events.filter(~is_notable).select(COLUMNS)
+    notable: dict[int, list[PackageEvent]] = defaultdict(list)
+    for number, event in zip(notable_rows["update"], events_in(notable_rows.select(COLUMNS)), strict=True):
+        notable[number].append(event)
+    runs: dict[int, list[AptRun]] = defaultdict(list)
+    for run, number in zip(apt_runs, _updates_of(apt_runs, events), strict=True):
+        runs[number].append(run)
+
+    spans = events.with_columns(is_routine=~is_notable).group_by("update", maintain_order=True)
+    seconds = pl.col("seconds")
+    updates, first_routine = [], 0
+    for number, start, end, routine_count in spans.agg(
+        seconds.min(), seconds.max().alias("end"), pl.sum("is_routine")
+    ).rows():
+        changes, leftovers = risky_changes(notable[number], rules) if number in notable else ([], [])
+        started = time_at(start)
+        if routine_count or leftovers:
+            changes.append(routine_change(LazyEvents(routine_rows, first_routine, routine_count, leftovers), started))
+        first_routine += routine_count
+        updates.append(Update(started, time_at(end), tuple(changes), tuple(runs.get(number, ()))))
+    return updates
+
+
+def _with_update_numbers(events: pl.DataFrame, apt_runs: Sequence[AptRun]) -> pl.DataFrame:
+    parts = pl.col("package").str.splitn(":", 2).struct
+    events = events.sort("order", maintain_order=True).with_columns(
+        name=parts.field("field_0"), arch=parts.field("field_1"), seconds=pl.col("time").dt.epoch("s")
+    )
+    seconds = events["seconds"]
+    pause = seconds.diff().abs().fill_null(0) > SITTING_PAUSE.total_seconds()
+    if finished := [run for run in apt_runs if run.end]:
+        # One apt run is one sitting, however long it waited at a prompt.
+        starts = pl.Series([int(run.start.timestamp()) for run in finished])
+        ends = pl.Series([-1, *(int((run.end or run.start).timestamp()) for run in finished)])
+        pause &= ends.gather(starts.search_sorted(seconds.shift().fill_null(0), "right")) < seconds
+    return events.with_columns(update=pause.cum_sum())
+
+
+def _updates_of(apt_runs: Sequence[AptRun], events: pl.DataFrame) -> list[int]:
+    """The update of each run's first event, or -1."""
+    if not apt_runs:
+        return []
+    by_time = events.select("seconds", "update").sort("seconds")
+    starts = pl.Series([int(run.start.timestamp()) for run in apt_runs])
+    nearest = by_time[by_time["seconds"].search_sorted(starts, "left").clip(0, by_time.height - 1)]
+    return [
+        number if run.start.timestamp() <= seconds <= (run.end or run.start + SITTING_PAUSE).timestamp() else -1
+        for run, (seconds, number) in zip(apt_runs, nearest.rows(), strict=True)
+    ]

@@ -1,0 +1,166 @@
+"""User names, home paths, host names, addresses and serial numbers."""
+
+import ipaddress
+import re
+from collections.abc import Callable, Iterable
+from enum import Enum
+
+
+class Kind(Enum):
+    """The name is the stem of the stand-ins: USER1, HOST2."""
+
+    USER = "user names"
+    HOST = "host names"
+    ADDRESS = "addresses"
+    SERIAL = "serial numbers"
+
+
+_NAME = r"[A-Za-z0-9_](?:[\w.-]{0,62}\w)?"
+_STAMP = r"(?:\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[+-][\d:]{4,5})|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d)"
+_ASSIGNED = r"[\"']?[ \t]{0,40}[:=][ \t]{0,40}[\"']?"
+# A name found in one of these places is masked wherever else it stands. The one group is the name.
+_TELLING_PLACES = {
+    Kind.USER: (
+        rf"(?:/home/|/Users/|\\Users\\|/run/media/)({_NAME})",
+        rf"(?:Requested-By: |\b(?:SUDO_USER|USER|LOGNAME)=)({_NAME})",
+        rf"(?<![\w.-])({_NAME})@{_NAME}:[~/]",
+        rf"\b(?:ssh|scp) ({_NAME})@",
+    ),
+    Kind.HOST: (
+        rf"{_STAMP} ({_NAME}) [\w./-]{{1,40}}(?:\[\d{{1,9}}\])?: ",
+        rf"(?i:\bhost_?name){_ASSIGNED}({_NAME})(?=[\"',]|[ \t]*(?:\n|$))",
+        rf"\bLinux (?!version|kernel)({_NAME}) \d\S{{1,60}} #",
+        rf"\w@({_NAME}):[~/]",
+        rf"\b(?:ssh|scp) {_NAME}@((?![\d.]{{7}}){_NAME})",
+        r"(?<![\w.-])([\w-]{1,63}(?:\.[\w-]{1,63}){0,3}\.(?:local|lan|internal|localdomain|home\.arpa|ts\.net))(?![\w-])",
+        r"https?://(?:[^\s/@]{1,80}@)?([A-Za-z][\w-]{0,62}(?![\w.@-]|:\w{0,80}@)|[A-Za-z][\w.-]{0,200}(?=:\d{2,5}\b))",
+        # What GB10 machines call themselves out of the box.
+        r"(?<![A-Za-z0-9])((?:spark|gx10|promaxgb10|aitopatom|thinkstationpgx|edgexpert|zgx)-[0-9a-f]{4})(?![A-Za-z0-9])",
+    ),
+}
+_PATTERNS = {
+    Kind.SERIAL: (
+        rf"(?i:\b(?:serial(?:[ _-]?(?:number|no\.?))?|s/n|machine[ _-]id|uuid|pdi)){_ASSIGNED}"
+        r"((?=[\w-]{0,40}\d)[\w-]{5,80})",
+        r"\b(?:GPU|MIG)-([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})",
+    ),
+    Kind.ADDRESS: (
+        r"(?<![\w.+-])([\w.+-]{1,64}@(?:[\w-]{1,63}\.){1,5}(?!service|socket|timer|slice|mount)[A-Za-z]{2,24})(?![\w-])",
+        r"(?<![\w:])((?:[0-9A-Fa-f]{2}:){5,19}[0-9A-Fa-f]{2})(?![\w:])",
+    ),
+}
+_IPV6 = r"(?<![\w:.])((?:[0-9A-Fa-f]{0,4}:){2,7}[0-9A-Fa-f]{1,4})(?![\w:]|\.\d)"
+_DOTTED = r"(?<![\w.+~-])(\d{1,3}(?:\.\d{1,3}){3})(?![\w+~]|[.-]\w)"
+_ARCHITECTURE = r":(?:all|amd64|arm64|armhf|i386|ppc64el|riscv64|s390x)\b"
+_BEFORE_AN_ADDRESS = r"(?i)(?://|@|\b(?:host|ip|addr|address|inet|server|gateway|peer|src|dst|ssh|ping)[\"' :=]{1,4})$"
+_BEFORE_A_VERSION = (
+    rf"(?i)(?:\d:|-> |→ |[<>=]= ?|[<>]{{2}} |\(= |{_ARCHITECTURE}[^\n]{{0,80}}"
+    r"|(?:version|release|firmware|driver|cuda|cudnn|tensorrt|\blib[\w.+-]{1,40})\b[^\n]{0,30}"
+    r"|\b(?:Inst|Conf|Remv) [^\n]*)$"
+)
+_FILE_NAME_END = r"[\w.-]{0,80}\.(?:csv|tsv|jsonl?|txt|log|md|xlsx|gz|html|ya?ml)\b"
+# These name nobody, and are also words of the report or of package names.
+_ANONYMOUS = re.compile(
+    r"(?i:root|admin|user|ubuntu|debian|nvidia|spark|dgx|gx10|gb10|localhost|host|server|linux|kernel|driver|docker"
+    r"|gpu|cuda|test|bench|runs?|data|home|work|model|vllm|ollama|llama|sglang|node|none|null|unknown|redacted)"
+    r"|(?:USER|HOST|ADDRESS|SERIAL)\d+"
+)
+_MOST_NAMES = 200
+
+
+class Masker:
+    """Replaces each detail with a numbered stand-in, the same one every time, and remembers what kinds it met.
+
+    `is_software` says whether a word is a package's name or version, which are never masked.
+    """
+
+    def __init__(
+        self,
+        user_names: Iterable[str] = (),
+        host_names: Iterable[str] = (),
+        is_software: Callable[[str], bool] = lambda word: False,
+    ) -> None:
+        self._is_software = is_software
+        self._names: dict[str, Kind] = {}
+        self._stand_ins: dict[Kind, dict[str, str]] = {kind: {} for kind in Kind}
+        for name in user_names:
+            self._remember(Kind.USER, name)
+        for name in host_names:
+            self._remember(Kind.HOST, name)
+            self._remember(Kind.HOST, name.partition(".")[0])
+
+    @property
+    def masked(self) -> list[str]:
+        """In words: "user names", "addresses"."""
+        return [kind.value for kind in Kind if self._stand_ins[kind]]
+
+    def learn(self, text: str) -> None:
+        """Notes the names that the text gives away. `mask` does so too, but only for the texts that follow."""
+        for kind, places in _TELLING_PLACES.items():
+            for place in places:
+                for name in dict.fromkeys(re.findall(place, text)):
+                    self._remember(kind, name)
+
+    def mask(self, text: str) -> str:
+        self.learn(text)
+        for kind, patterns in (*_PATTERNS.items(), *_TELLING_PLACES.items()):
+            for pattern in patterns:
+                text = self._replace(pattern, kind, text, lambda found: not _ANONYMOUS.fullmatch(found[1]))
+        text = self._replace(_IPV6, Kind.ADDRESS, text, _is_ipv6)
+        text = self._replace(_DOTTED, Kind.ADDRESS, text, self._is_ipv4)
+        for name in sorted((name for name in self._names if name in text), key=len, reverse=True):
+            pattern = rf"(?<![A-Za-z0-9])({re.escape(name)})(?![A-Za-z0-9]|{_ARCHITECTURE})"
+            text = self._replace(pattern, self._names[name], text, self._is_name)
+        return text
+
+    def _remember(self, kind: Kind, name: str) -> None:
+        is_word = len(name) > 2 and re.search(r"[A-Za-z]", name) and not _ANONYMOUS.fullmatch(name)
+        if is_word and len(self._names) < _MOST_NAMES:
+            self._names.setdefault(name, kind)
+
+    def _replace(self, pattern: str, kind: Kind, text: str, applies: Callable[[re.Match[str]], bool]) -> str:
+        def replaced(found: re.Match[str]) -> str:
+            if not applies(found):
+                return found[0]
+            known = self._stand_ins[kind]
+            stand_in = known.setdefault(found[1], f"{kind.name}{len(known) + 1}")
+            return text[found.start() : found.start(1)] + stand_in + text[found.end(1) : found.end()]
+
+        return re.sub(pattern, replaced, text)
+
+    def _is_name(self, found: re.Match[str]) -> bool:
+        """A plain word inside a longer one is more likely part of a package's name, unless that is a file's."""
+        before, after = _around(found)
+        joined = re.search(r"\w[._+-]$", before) or re.match(r"[._+-]\w", after)
+        if joined:
+            return not found[1].isalpha() or bool(re.match(_FILE_NAME_END, after))
+        return not before.endswith("Package: ") and not self._is_software(found[1])
+
+    def _is_ipv4(self, found: re.Match[str]) -> bool:
+        """10.3.9.90 is also a version of cuRAND, so what stands around it decides."""
+        numbers = [int(number) for number in found[1].split(".")]
+        if max(numbers) > 255 or numbers[0] in (0, 127, 255):
+            return False
+        before, after = _around(found)
+        if (
+            numbers[:2] == [192, 168]
+            or re.search(_BEFORE_AN_ADDRESS, before)
+            or re.match(r":\d{2,5}\b|/\d\d?\b", after)
+        ):
+            return True
+        if re.search(_BEFORE_A_VERSION, before) or after.startswith((" ->", " →")):
+            return False
+        return (numbers[0] == 10 or numbers[0] > 31) and not self._is_software(found[1])
+
+
+def _around(found: re.Match[str]) -> tuple[str, str]:
+    start, end = found.span(1)
+    return found.string[max(0, start - 120) : start].rpartition("\n")[2], found.string[end : end + 100]
+
+
+def _is_ipv6(found: re.Match[str]) -> bool:
+    try:
+        address = ipaddress.IPv6Address(found[1])
+    except ValueError:
+        return False
+    return address.is_link_local or (found[1][:1] in ("2", "3", "f", "F") and found[1].index(":") == 4)

@@ -1,0 +1,52 @@
+import pytest
+
+from spark_updates.redact.personal import Masker
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("/home/someuser/runs.csv, by someuser", "/home/USER1/runs.csv, by USER1"),
+        ("Requested-By: someuser (1000)", "Requested-By: USER1 (1000)"),
+        ("someuser@somebox:~$ cat someuser-runs.csv", "USER1@HOST1:~$ cat USER1-runs.csv"),
+        ("Jul  3 10:00:00 somebox kernel: NVRM: Xid", "Jul  3 10:00:00 HOST1 kernel: NVRM: Xid"),
+        ("http://somebox:8000/v1 and nas.example.lan", "http://HOST2:8000/v1 and HOST1"),
+        ("bench_spark-3f2a.json", "bench_HOST1.json"),
+        ("192.168.1.5, 10.0.0.7 and 192.168.1.5.", "ADDRESS1, ADDRESS2 and ADDRESS1."),
+        ("http://4.4.0.104:8000 from 203.0.113.9", "http://ADDRESS1:8000 from ADDRESS2"),
+        ("fe80::1a2b:3c4d 2001:db8::7 aa:bb:cc:00:11:22", "ADDRESS2 ADDRESS3 ADDRESS1"),
+        ("mail someone@example.org", "mail ADDRESS1"),
+        ("Serial Number    : 1324023012345", "Serial Number    : SERIAL1"),
+        ("GPU-12345678-aaaa-bbbb-cccc-1234567890ab root=UUID=0a1b2c3d-11", "GPU-SERIAL2 root=UUID=SERIAL1"),
+    ],
+)
+def test_details_get_numbered_stand_ins(text, masked):
+    assert Masker().mask(text) == masked
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "4.4.0.104 1.2.3.4-1 1:2.3 580.173.02 10.3.9.90-1 1:10.0.0.1 6.17.0-1029.29",
+        "libcurand 10.3.9.55 -> 10.3.9.90",
+        "2026-07-23 07:14:22 upgrade tensorrt:arm64 10.3.0.26 10.4.0.26",
+        "2026-07-23T07:14:22+02:00 PCI:0000:01:00.0 std::vector 12:30:45",
+        "http://localhost:8000 127.0.0.1 0.0.0.0 https://docs.nvidia.com/dgx user@1000.service",
+        "spark-updates nvidia-driver-580-open 2.39-0ubuntu8.8 on a DGX Spark",
+    ],
+)
+def test_versions_times_and_packages_survive(text):
+    masker = Masker(user_names=["nvidia", "ubuntu", "open"], host_names=["spark"])
+    assert masker.mask(text) == text
+    assert masker.masked == []
+
+
+def test_a_user_named_like_a_package_leaves_the_package_alone():
+    masker = Masker(user_names=["tar"], is_software={"tar", "10.3.9.90"}.__contains__)
+    assert masker.mask("/home/tar: tar 10.3.9.90") == "/home/USER1: tar 10.3.9.90"
+
+
+def test_it_says_what_it_masked():
+    masker = Masker(host_names=["somebox.example.org"])
+    assert masker.mask("somebox at 192.168.0.2") == "HOST1 at ADDRESS1"
+    assert masker.masked == ["host names", "addresses"]

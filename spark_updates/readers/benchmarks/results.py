@@ -1,0 +1,99 @@
+"""Gathers one format's runs from a document, and says what had to be left out."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from spark_updates.model.errors import InputError
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.runs import Run, TimeSource
+from spark_updates.model.wording import counted
+from spark_updates.readers.dates import Stamp, date_from_number, parse_date
+from spark_updates.readers.document import Document
+from spark_updates.readers.format import ReadOptions
+from spark_updates.readers.json_values import as_number, as_text, find_damaged_json, find_json, objects
+
+NO_SPEED = "with no usable speed (cut off, or every request failed)"
+
+
+class Results:
+    def __init__(self, document: Document, options: ReadOptions, format_name: str, tool: str) -> None:
+        self.document, self.options, self.format, self.tool = document, options, format_name, tool
+        self.runs: list[Run] = []
+        self._skipped: dict[str, list[int]] = {}
+
+    def blank(self, line: int, written: object = None) -> Run:
+        """A run to fill in. `written` is the time as the tool wrote it: text, or seconds since 1970."""
+        run = Run(self.format, self.tool, self.document.name, line, ())
+        stamp = _stamp(written)
+        return dated(run, stamp, TimeSource.CONTENT, self.options) if stamp else run
+
+    def add(self, run: Run) -> None:
+        if run.metrics:
+            self.runs.append(run)
+        else:
+            self.skip(run.line)
+
+    def skip(self, line: int, reason: str = NO_SPEED) -> None:
+        self._skipped.setdefault(reason, []).append(line)
+
+    def records(self, *keys: str, opening: str | None = None) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Claims and yields the JSON objects that have all these keys, each with its line.
+
+        Damaged JSON is reported if it has the keys, or the text `opening`, which comes early in the format.
+        """
+        document = self.document
+        for block in find_json(document):
+            own = [record for record in objects(block.value) if all(key in record for key in keys)]
+            if own:
+                document.claim(block.lines)
+            yield from ((block.lines.start, record) for record in own)
+        for damaged in find_damaged_json(document):
+            is_own = all(f'"{key}"' in damaged.text for key in keys) or (opening and opening in damaged.text)
+            if is_own and damaged.lines.start not in document.claimed:
+                self._report_damage(damaged.lines)
+
+    def evidence(self) -> Evidence:
+        name = self.document.name
+        warnings = [
+            f"{name}: skipped {counted(len(lines), f'{self.tool} result')} {reason}{_where(lines)}."
+            for reason, lines in self._skipped.items()
+        ]
+        if failing := [run for run in self.runs if run.failed_requests]:
+            failures = counted(sum(run.failed_requests for run in failing), "failure")
+            where = _where(run.line for run in failing)
+            warnings.append(f"{name}: {self.tool} reports {failures}{where}, so its speeds may mislead.")
+        return Evidence(runs=self.runs, warnings=warnings)
+
+    def _report_damage(self, damaged: range) -> None:
+        lines, end = self.document.lines, damaged.stop
+        # What follows a break in indented JSON is still part of it.
+        while end <= len(lines) and end not in self.document.claimed and lines[end - 1][:1] in ' \t"}]':
+            end += 1
+        self.document.claim(range(damaged.start, end))
+        if not self.runs and damaged.start <= 2 and end > len(lines):
+            cause = f"holds {self.tool} JSON that is cut off or damaged at line {damaged.stop - 1}"
+            raise InputError(self.document.name, cause, "Copy the whole file again.")
+        self.skip(damaged.start, "whose JSON is cut off or damaged")
+
+
+def dated(run: Run, stamp: Stamp, source: TimeSource, options: ReadOptions) -> Run:
+    time = stamp.utc(options.runs_zone)
+    return replace(run, time=time, time_source=source, zone_assumed=stamp.zone_assumed, date_only=stamp.date_only)
+
+
+def known(pairs: dict[str, object]) -> dict[str, str]:
+    """Those that have a value, as text."""
+    return {key: text for key, value in pairs.items() if (text := as_text(value))}
+
+
+def _stamp(written: object) -> Stamp | None:
+    if isinstance(written, str):
+        return parse_date(written)
+    seconds = as_number(written)
+    return date_from_number(seconds) if seconds else None
+
+
+def _where(lines: Iterable[int]) -> str:
+    first, *others = sorted(set(lines))
+    return f", the first at line {first}" if others else f" at line {first}"

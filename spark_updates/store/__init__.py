@@ -1,0 +1,1 @@
+"""Saved runs and history, in SQLite. docs/measuring.md describes the format."""

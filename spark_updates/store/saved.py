@@ -1,0 +1,55 @@
+"""Reading and copying a store."""
+
+import sqlite3
+from dataclasses import replace
+from pathlib import Path
+
+from spark_updates.model.evidence import Evidence, SourceRead
+from spark_updates.model.runs import Run
+from spark_updates.store import layout
+from spark_updates.store.database import decode, encode, reading, writing
+from spark_updates.store.history import add_history, read_history
+from spark_updates.store.kinds import Clean
+
+SOURCE_PREFIX = "saved:"
+
+
+def read_saved(path: Path) -> Evidence:
+    """Empty when there is no store. Raises InputError when it is damaged, newer or unreadable."""
+    with reading(path) as connection:
+        if connection is None:
+            return Evidence()
+        evidence, runs = read_history(connection), read_runs(connection)
+    formats = {"saved runs": bool(runs), "saved history": evidence.has_records}
+    evidence.runs = [labelled(run_id, run) for run_id, run in runs.items()]
+    if evidence.has_records:
+        evidence.read.append(SourceRead(str(path), tuple(name for name, held in formats.items() if held)))
+    return evidence
+
+
+def copy_store(source: Path, target: Path, clean: Clean) -> None:
+    """Writes a new store with every free text passed through `clean`. With no source, writes nothing."""
+    with reading(source) as connection:
+        if connection is None:
+            return
+        history, runs = read_history(connection), read_runs(connection)
+    with writing(target) as copy:
+        for run_id, run in runs.items():
+            write_run(copy, run_id, run, clean)
+        add_history(copy, history, clean)
+
+
+def read_runs(connection: sqlite3.Connection) -> dict[str, Run]:
+    """By id, in the order saved, each still naming the file it came from."""
+    rows = connection.execute("SELECT id, record FROM runs ORDER BY position").fetchall()
+    return {str(run_id): decode(layout.RUN, text) for run_id, text in rows}
+
+
+def write_run(connection: sqlite3.Connection, run_id: str, run: Run, clean: Clean) -> None:
+    statement = "INSERT INTO runs (id, record) VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET record = excluded.record"
+    connection.execute(statement, (run_id, encode(layout.RUN, run, clean)))
+
+
+def labelled(run_id: str, run: Run) -> Run:
+    """The run as commands show it: its source is the id that `forget` takes."""
+    return replace(run, source=SOURCE_PREFIX + run_id)

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+# By the name that `uname -m` gives.
+DEBIAN_ARCHITECTURES = {"aarch64": "arm64", "x86_64": "amd64", "armv7l": "armhf", "ppc64le": "ppc64el", "i686": "i386"}
+
 
 class Fact(StrEnum):
     """One-line descriptions of the machine as it is now."""

@@ -10,7 +10,7 @@ from spark_updates.model.wording import counted
 from spark_updates.readers.clock import LAST_YEAR
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-RELEASE = r"[0-9]+\.[0-9]+\.[0-9][A-Za-z0-9._+~-]*"
+RELEASE = r"[0-9]{1,3}\.[0-9]{1,3}\.[0-9][A-Za-z0-9._+~-]{0,64}"
 _ADDRESS = re.compile(r"\d+\.\d+\.\d+\.\d+")
 _FIRST_SET_YEAR = 1990
 _BOOT_TAKES = timedelta(minutes=10)

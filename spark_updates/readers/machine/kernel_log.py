@@ -21,7 +21,7 @@ from spark_updates.readers.format import ReadOptions, unreadable_lines
 from spark_updates.readers.machine.boots import EPOCH, RELEASE, clock_was_set, just_after_epoch, trusted_boots
 from spark_updates.sources.source import Source
 
-DRIVER_BANNER = r"NVIDIA UNIX [A-Za-z0-9_ ]{1,50}? +([0-9]{3,4}\.[0-9]+(?:\.[0-9]+)?)(?:\s|$)"
+DRIVER_BANNER = r"NVIDIA UNIX [A-Za-z0-9_ ]{1,50}? {1,4}([0-9]{3,4}\.[0-9]+(?:\.[0-9]+)?)(?:\s|$)"
 # The messages that are read. journalctl --grep is given the same pattern.
 MESSAGES = (
     r"Linux version [0-9]|Kernel command line: |DMI: [^ ].*BIOS"

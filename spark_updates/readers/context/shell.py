@@ -1,0 +1,31 @@
+"""Just enough of the shell to read a pasted command. Nothing is run."""
+
+import re
+import shlex
+from collections.abc import Mapping
+
+LONGEST_COMMAND = 20_000
+
+_TYPOGRAPHY = str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "–": "--", "—": "--"})
+_VARIABLE = re.compile(r"\$(?:(\w{1,80})|\{(\w{1,80})(?::?[-=]([^{}]{0,300}))?\})")
+_ENDS_COMMAND = re.compile(r"#|\||&|;|[0-9]?>")
+
+
+def split_words(command: str, variables: Mapping[str, str]) -> list[str]:
+    """A variable that the text never sets stays as written."""
+
+    def value(use: re.Match[str]) -> str:
+        return variables.get(use[1] or use[2], use[3] or use[0])
+
+    plain = command[:LONGEST_COMMAND].translate(_TYPOGRAPHY)
+    expanded = _VARIABLE.sub(value, plain)[:LONGEST_COMMAND]
+    try:
+        words = shlex.split(expanded)
+    except ValueError:  # cut short, or an apostrophe in the sentence around it
+        words = expanded.split()
+    return [word.strip() for word in words if word.strip()]
+
+
+def first_command(words: list[str]) -> list[str]:
+    """The words before any comment, pipe, redirection or further command."""
+    return words[: next((index for index, word in enumerate(words) if _ENDS_COMMAND.match(word)), None)]

@@ -1,16 +1,33 @@
 """The options that choose the output, and writing it."""
 
+import os
+import shutil
 import sys
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from spark_updates.report.style import Style
+from spark_updates.cli.terminal import say
+from spark_updates.model.errors import SparkUpdatesError, UsageError
+from spark_updates.report.style import RenderOptions, Style
 
 if TYPE_CHECKING:
+    from spark_updates.collect.case import Case
     from spark_updates.report.view import View
+
+_SUFFIXES = {
+    ".md": Style.MARKDOWN,
+    ".markdown": Style.MARKDOWN,
+    ".html": Style.HTML,
+    ".htm": Style.HTML,
+    ".json": Style.JSON,
+    ".csv": Style.CSV,
+}
+_NARROWEST, _WIDEST = 40, 80
 
 
 @dataclass(frozen=True)
@@ -20,12 +37,85 @@ class OutputOptions:
     output: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write here.", readable=False)] = None
     no_redact: Annotated[bool, Option("--no-redact", help="Keep user names, host names and addresses.")] = False
 
+    def __post_init__(self) -> None:
+        if self.json and self.format not in (None, Style.JSON):
+            raise UsageError(f"--json cannot go with --format {self.format}.")
+
+    @property
+    def style(self) -> Style:
+        by_suffix = _SUFFIXES.get(self.output.suffix.lower()) if self.output else None
+        return Style.JSON if self.json else self.format or by_suffix or Style.TEXT
+
+    @property
+    def file(self) -> Path | None:
+        return None if str(self.output) == "-" else self.output
+
 
 def show(view: "View", options: OutputOptions) -> None:
-    from spark_updates.report.render import RenderOptions, render
+    from spark_updates.report.provenance import in_brief
+    from spark_updates.report.render import render
+    from spark_updates.sources.atomic import write_atomically
 
-    text = render(view, RenderOptions(Style.JSON))
-    if options.output:
-        options.output.write_text(text)
-    else:
-        sys.stdout.write(text)
+    style, file = options.style, options.file
+    if file and _is_an_input(file, view.case):
+        raise UsageError(f"{file}: is one of the inputs, so it is not overwritten. Name another file with -o.")
+    choices = RenderOptions(style, mask_personal=not options.no_redact)
+    to_terminal = style is Style.TEXT and file is None
+    text = render(view, _for_stdout(choices) if to_terminal else choices)
+    with suppress(BrokenPipeError):
+        if file is None:
+            _write_stdout(text.encode(sys.stdout.encoding if to_terminal else "utf-8", "replace"))
+        else:
+            write_atomically(file, text.encode("utf-8", "replace"))
+            if sys.stderr.isatty():
+                say(f"Wrote {file}")
+    if style in (Style.TEXT, Style.CSV):
+        for warning in view.warnings:
+            say(f"warning: {warning}")
+    if style is Style.CSV and view.case.evidence.machine:
+        say(" ".join(in_brief(view.case)))
+
+
+def _for_stdout(choices: RenderOptions) -> RenderOptions:
+    choices = replace(choices, ascii_only=not sys.stdout.encoding.lower().startswith("utf"))
+    if not sys.stdout.isatty():
+        return choices
+    colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return replace(choices, colour=colour, width=max(_NARROWEST, min(_WIDEST, shutil.get_terminal_size().columns)))
+
+
+def _write_stdout(content: bytes) -> None:
+    try:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        # Python flushes once more as it exits, and would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise SparkUpdatesError(f"stdout: cannot be written ({error.strerror}). Name a file with -o.") from error
+
+
+def _is_an_input(file: Path, case: "Case") -> bool:
+    target = _identity(file)
+    return target is not None and any(_identity(source) == target for source in _inputs(case))
+
+
+def _identity(file: Path) -> tuple[int, int] | None:
+    """The same for every name of one regular file."""
+    try:
+        return (file.stat().st_dev, file.stat().st_ino) if file.is_file() else None
+    except (OSError, ValueError):
+        return None
+
+
+def _inputs(case: "Case") -> Iterator[Path]:
+    from spark_updates.sources.folders import list_folder
+
+    for name in getattr(case, "named", ()):
+        path = Path("/dev/stdin" if name == "-" else name)
+        yield from list_folder(path).files if path.is_dir() else [path]
+    # What a machine gave is named by its path; what a snapshot gave, by a path under the snapshot's.
+    yield from (Path(source.name) for source in case.evidence.read)
+    if case.machine:
+        yield from (Path(case.machine.name), case.machine.store_path)

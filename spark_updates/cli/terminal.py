@@ -1,17 +1,21 @@
 """Notes and progress, on stderr."""
 
+import os
 import shutil
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import cycle
+
+from spark_updates.report.cleaning import clean
 
 _QUIET_SECONDS = 1.0
 
 
 def say(line: str) -> None:
-    sys.stderr.write(_printable(line) + "\n")
+    with suppress(OSError):  # nobody is left to tell
+        sys.stderr.write(clean(line) + "\n")
 
 
 @contextmanager
@@ -24,14 +28,14 @@ def progress_line(doing: str = "Working") -> Iterator[Callable[[str], None]]:
         if finished.wait(_QUIET_SECONDS):
             return
         for frame in cycle("|/-\\"):
-            sys.stderr.write(f"\r{frame} {_printable(current[0])[: shutil.get_terminal_size().columns - 3]}\x1b[K")
+            sys.stderr.write(f"\r{frame} {clean(current[0])[: shutil.get_terminal_size().columns - 3]}\x1b[K")
             sys.stderr.flush()
             if finished.wait(0.1):
                 break
         sys.stderr.write("\r\x1b[K")
 
     spinner = threading.Thread(target=spin, daemon=True)
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
         spinner.start()
     try:
         yield lambda text: current.__setitem__(0, text)
@@ -39,7 +43,3 @@ def progress_line(doing: str = "Working") -> Iterator[Callable[[str], None]]:
         finished.set()
         if spinner.is_alive():
             spinner.join()
-
-
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)

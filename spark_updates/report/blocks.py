@@ -5,7 +5,7 @@ The only mark-up is `code` between backticks.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from spark_updates.model.blame import Drop, Track
@@ -59,14 +59,15 @@ class Item:
 class Items:
     items: Sequence[Item]
     numbered: bool = False
+    bulleted: bool = True  # in a terminal; items that each open with a date need none
 
 
 @dataclass(frozen=True, slots=True)
 class Charts:
     """Tracks over the case's timeline. A terminal plots the first one only."""
 
-    tracks: Sequence[Track]
-    drops: Sequence[Drop] = ()
+    tracks: Sequence[Track] = field(metadata={"raw": True})
+    drops: Sequence[Drop] = field(default=(), metadata={"raw": True})
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from spark_updates.collect.case import Case
+from spark_updates.model.timeline import Timeline
 from spark_updates.report.blocks import Block
 from spark_updates.report.style import Style
 
@@ -22,6 +23,11 @@ class View(ABC):
     @property
     def warnings(self) -> Sequence[str]:
         return self.case.evidence.warnings
+
+    @property
+    def timeline(self) -> Timeline:
+        """The updates and boots that a page or a forum post shows beside the result."""
+        return self.case.timeline
 
     @abstractmethod
     def blocks(self, style: Style) -> list[Block]:

@@ -1,0 +1,33 @@
+"""What every string goes through before any format sees it."""
+
+import re
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, TypeVar
+
+from spark_updates.redact.secrets import remove_secrets
+
+Tree = TypeVar("Tree")
+
+_TERMINAL_CODE = r"\x1b\[[0-?]{0,40}[ -/]{0,4}[@-~]"
+
+
+def clean(text: str) -> str:
+    """One line with no secrets, and nothing that a terminal or a bidirectional layout would obey."""
+    if not text.isprintable():
+        text = "".join(letter if letter.isprintable() else " " for letter in re.sub(_TERMINAL_CODE, "", text))
+    return remove_secrets(text)
+
+
+def map_strings(tree: Tree, change: Callable[[str], str]) -> Tree:
+    """A copy of nested dataclasses, lists and tuples. Fields marked `raw` are left for a later step."""
+    node: Any = tree
+    if type(node) is str:
+        node = change(node)
+    elif isinstance(node, list | tuple):
+        node = [map_strings(item, change) for item in node]
+    elif is_dataclass(node) and not isinstance(node, type):
+        names = (item.name for item in fields(node) if "raw" not in item.metadata)
+        node = replace(node, **{name: map_strings(getattr(node, name), change) for name in names})
+    copy: Tree = node
+    return copy

@@ -1,0 +1,1 @@
+"""One module per output format. Each escapes for its own format, and is imported only when asked for."""

@@ -1,0 +1,92 @@
+"""Updates, changes and boots in words, for the timeline in any format."""
+
+from collections.abc import Sequence
+from datetime import datetime, tzinfo
+
+from spark_updates.model.machine import Boot
+from spark_updates.model.packages import Action, Outcome, PackageEvent
+from spark_updates.model.timeline import Activation, Category, Change, Risk, Timeline, Update
+from spark_updates.model.wording import counted, listed, minute
+from spark_updates.report.blocks import Badge, Item
+
+_LONGEST_COMMAND = 110
+_MOST_FAILURES = 5
+_BADGES: dict[Risk, Badge] = {Risk.LOW: "low", Risk.MEDIUM: "medium", Risk.HIGH: "high", Risk.STOP: "stop"}
+_ACTIVATIONS = {
+    Activation.AT_ONCE: "active at once",
+    Activation.UNKNOWN: "active once booted",
+    Activation.WAITING: "not booted yet",
+    Activation.REPLACED: "replaced before it ran",
+    Activation.FAILED: "failed to install",
+}
+
+
+def in_order(timeline: Timeline) -> list[Update | Boot]:
+    """Boots go between the updates, which keep their order even where a clock jumped back."""
+    boots = list(reversed(timeline.boots))
+    entries: list[Update | Boot] = []
+    for update in timeline.updates:
+        while boots and boots[-1].time < update.start:
+            entries.append(boots.pop())
+        entries.append(update)
+    return [*entries, *reversed(boots)]
+
+
+def time_of(entry: Update | Boot) -> datetime:
+    return entry.time if isinstance(entry, Boot) else entry.start
+
+
+def boot_words(boot: Boot) -> str:
+    return f"boot into {boot.kernel}" if boot.kernel else "boot"
+
+
+def origin_words(update: Update) -> str:
+    """Who ran it, as far as apt's history says."""
+    commands = [run.command.replace("`", "'") for run in update.apt_runs if run.command and not run.unattended]
+    quoted = [f"`{shortened(command, _LONGEST_COMMAND)}`" for command in dict.fromkeys(commands)]
+    unattended = ["unattended upgrade"] if any(run.unattended for run in update.apt_runs) else []
+    return listed([*unattended, *quoted], most=2)
+
+
+def shortened(text: str, length: int) -> str:
+    """Cut between words: half a secret would no longer be recognised as one."""
+    return text if len(text) <= length else f"{text[:length].rpartition(' ')[0]} ..."
+
+
+def activation_words(change: Change, zone: tzinfo) -> str:
+    if change.activation is Activation.AT_BOOT and change.active_at:
+        return f"active from {minute(change.active_at, zone)}"
+    if change.activation is Activation.UNKNOWN and change.active_by:
+        return f"active by {minute(change.active_by, zone)}"
+    return _ACTIVATIONS.get(change.activation, "")
+
+
+def package_words(event: PackageEvent) -> str:
+    old, new = event.old_version, event.new_version
+    versions = f"{old} -> {new}" if old and new and old != new else new or old or ""
+    action = [] if event.action is Action.UPGRADE else [event.action.value]
+    remarks = ", ".join([*action, *(["failed"] if event.outcome is Outcome.FAILED else [])])
+    return f"{event.name} {versions}".rstrip() + (f" ({remarks})" if remarks else "")
+
+
+def change_item(change: Change, zone: tzinfo, with_reason: bool = True, with_packages: bool = False) -> Item:
+    packages = [Item(package_words(event)) for event in change.packages] if with_packages else []
+    if change.category is Category.ROUTINE:
+        return Item(change.title, "low", packages)
+    count = f" ({counted(len(change.packages), 'package')})" if len(change.packages) > 1 else ""
+    text = f"{change.title}{count}, {activation_words(change, zone)}"
+    return Item(text, _BADGES[change.risk], [Item(change.reason), *packages] if with_reason else packages)
+
+
+def failure_items(update: Update) -> list[Item]:
+    failed: Sequence[str] = [
+        f"Failed: {event.action} of {event.name} {event.new_version or event.old_version or ''}".rstrip()
+        + (", and dpkg undid it" if event.undone else "")
+        for change in update.changes
+        for event in change.packages
+        if event.outcome is Outcome.FAILED
+    ]
+    if len(failed) > _MOST_FAILURES:
+        failed = [*failed[: _MOST_FAILURES - 1], f"{len(failed) - _MOST_FAILURES + 1:,} more attempts failed"]
+    errors = dict.fromkeys(f"apt stopped: {shortened(run.error, 200)}" for run in update.apt_runs if run.error)
+    return [Item(text, "warn") for text in (*failed, *errors)]

@@ -1,0 +1,48 @@
+"""Whose history a report used, what was read, and what was missing."""
+
+from collections import defaultdict
+
+from spark_updates.collect.case import Case
+from spark_updates.model.wording import counted, listed
+from spark_updates.report.blocks import Block, Item, Items, Paragraph, Table
+
+_MOST_SOURCES = 40
+_MOST_GAPS_IN_A_TERMINAL = 4
+
+
+def whose_history(case: Case) -> str:
+    machine = case.evidence.machine
+    if machine is None:
+        return "Only the named files were read." if getattr(case, "named", ()) else "No machine was read."
+    if getattr(case, "named", ()) and case.machine and case.machine.live:
+        return "Joined with this machine's history. If the files come from another machine, add `--no-system`."
+    return f"History read from {machine}."
+
+
+def in_brief(case: Case) -> list[str]:
+    """For a terminal."""
+    gaps = [f"{adds} ({listed(causes, most=1)})" for adds, causes in _gaps(case).items()]
+    return [whose_history(case), *([f"Missing: {listed(gaps, _MOST_GAPS_IN_A_TERMINAL)}."] if gaps else [])]
+
+
+def what_was_missing(case: Case) -> list[Item]:
+    return [Item(f"{adds[:1].upper()}{adds[1:]} ({listed(causes, most=3)})") for adds, causes in _gaps(case).items()]
+
+
+def what_was_read(case: Case) -> list[Block]:
+    read = case.evidence.read
+    rows = [[source.name, ", ".join(source.formats) or "nothing recognised"] for source in read[:_MOST_SOURCES]]
+    if len(read) > len(rows):
+        rows.append([f"and {counted(len(read) - len(rows), 'other')}", ""])
+    blocks: list[Block] = [Table(["Source", "Read as"], rows)] if rows else []
+    if missing := what_was_missing(case):
+        blocks += [Paragraph("Not captured:"), Items(missing)]
+    return blocks
+
+
+def _gaps(case: Case) -> dict[str, list[str]]:
+    """What would have been added, and why it was not."""
+    causes = defaultdict(list)
+    for gap in case.evidence.missing:
+        causes[gap.would_add].append(f"{gap.name}: {gap.cause}")
+    return causes

@@ -1,5 +1,5 @@
 """Tables and typed lines: measurements in no tool's format."""
 
-from spark_updates.readers.format import Format
+from spark_updates.readers.format import Format, TextFormat
 
-FORMATS: tuple[Format, ...] = ()
+FORMATS: tuple[Format, ...] = (TextFormat("table", "tables.delimited"),)

@@ -1,0 +1,164 @@
+"""Tables with commas, semicolons, tabs, bars or runs of spaces between the cells, anywhere in a text."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
+
+import polars as pl
+
+from spark_updates.model.evidence import Evidence
+from spark_updates.readers.document import Document
+from spark_updates.readers.format import ReadOptions
+from spark_updates.readers.tables.cells import ALIGNED, SEPARATORS, SPACE, is_filler, record_at, split, under_header
+from spark_updates.readers.tables.grid import (
+    Grid,
+    is_data,
+    is_header,
+    is_units,
+    names_time_or_metric,
+    numbered_header,
+    with_units,
+)
+from spark_updates.readers.tables.in_text import read_grids
+from spark_updates.readers.tables.measures import measure_named
+from spark_updates.readers.tables.roles import Role, role_named
+
+# A quick sieve for headers below the top of a long text. Log lines have clocks or values in them.
+_MAY_BE_HEADER = (
+    r"(?i-u)tok|t/s|tps|b/s|speed|throughput|latency|bandwidth|bw|ttft|tpot|itl|decode|prefill|tg|date|time|metric|unit"
+)
+_IS_NO_HEADER = r"[0-9]:[0-9][0-9]|[:=] *[0-9]+[.,]|\": |[.?!] *$"
+_TOP_LINES = 10
+_LONGEST_HEADER = 10_000
+_MOST_LINES_TO_FIRST_ROW = 10
+_DIGIT = re.compile(r"\d")
+_FORMATS = {",": "csv", ";": "csv", "\t": "tsv"}
+
+
+@dataclass(frozen=True, slots=True)
+class _Start:
+    index: int  # of its first line
+    body: int  # of the line after the header
+    separator: str
+    header: Sequence[str]
+
+
+def read(document: Document, options: ReadOptions) -> Evidence:
+    lines = document.unclaimed_lines()
+    starts = list(_starts(lines, options.table.columns))
+    ends = [start.index for start in starts[1:]] + [len(lines)] * bool(starts)
+    return read_grids((_grid(lines, start, end) for start, end in zip(starts, ends, strict=True)), document, options)
+
+
+def _starts(lines: list[str], wanted: Sequence[str]) -> Iterator[_Start]:
+    top = list(islice((index for index, line in enumerate(lines) if not is_filler(line)), _TOP_LINES))
+    text = pl.Series(lines, dtype=pl.String)
+    below = text.str.contains(
+        "|".join([_MAY_BE_HEADER, *(f"(?u:{pl.escape_regex(name)})" for name in wanted)])
+    ).arg_true()
+    below = below.filter(~text.gather(below).str.contains(_IS_NO_HEADER))
+    free = 0
+    for index in sorted({*top, *below}):
+        at_top = not free and index in top
+        if index >= free and (start := _start_at(lines, index, at_top, wanted)):
+            free = start.body
+            yield start
+        elif at_top and index == top[0] and (start := _headless_start(lines, top)):
+            free = start.body + 1
+            yield start
+
+
+def _start_at(lines: list[str], index: int, at_top: bool, wanted: Sequence[str]) -> _Start | None:
+    line = lines[index].lstrip("#") if lines[index].startswith("#") else lines[index]
+    if len(line) > _LONGEST_HEADER:
+        return None
+    nearby = range(index + 1, min(index + _MOST_LINES_TO_FIRST_ROW, len(lines)))
+    following = list(islice((later for later in nearby if not is_filler(lines[later])), 3))
+    present = sorted((mark for mark in SEPARATORS if mark in line), key=lambda mark: -len(split(line, mark)))
+    for separator in [*present, ALIGNED, SPACE, *([] if present else ";")]:
+        header = split(line, separator)
+        if (len(header) == 1 and separator != ";") or not is_header(header):
+            continue
+        rows, body = [split(record_at(lines, later, separator)[0], separator) for later in following], index + 1
+        if rows and is_units(rows[0]) and len(rows[0]) > 1:
+            header, body = with_units(header, rows.pop(0)), following[0] + 1
+        is_known = names_time_or_metric(header) or any(name in header for name in wanted)
+        if _heads(header, rows, separator, is_known, at_top):
+            return _Start(index, body, separator, header)
+    return None
+
+
+def _heads(header: Sequence[str], rows: list[list[str]], separator: str, is_known: bool, at_top: bool) -> bool:
+    """Prose has commas and spaces too, so the less a header says, the better its rows must fit."""
+    fitting = [len(row) == len(header) and is_data(row) for row in rows]
+    if len(header) == 1:
+        return at_top and len(rows) > 1 and all(fitting)
+    if separator == SPACE:
+        return is_known and all(measure_named(name) or role_named(name) for name in header) and any(fitting[:1])
+    if not is_known:
+        return at_top and len(rows) > 1 and all(len(row) == len(header) for row in rows) and fitting[0]
+    if not rows:
+        return at_top and all(measure_named(name) or role_named(name) for name in header)
+    if all(len(name.split()) < 3 for name in header) and at_top and len(rows[0]) > 1 and is_data(rows[0]):
+        return True
+    return fitting[0] or (not is_header(rows[0]) and any(fitting))
+
+
+def _headless_start(lines: list[str], top: list[int]) -> _Start | None:
+    """What `echo "$(date),$speed" >> log.csv` leaves."""
+    for separator in "\t;,":
+        rows = [split(lines[index], separator) for index in top]
+        if len(rows) > 1 and all(len(a) == len(b) > 1 and is_data(a[:1]) and is_data(a[1:]) for a, b in pairwise(rows)):
+            return _Start(top[0], top[0], separator, numbered_header(len(rows[0])))
+    return None
+
+
+def _grid(lines: list[str], start: _Start, end: int) -> Grid:
+    """After any other text, the table goes on only at a row shaped like its first."""
+    separator, header, width = start.separator, start.header, len(start.header)
+    grid = Grid(_FORMATS.get(separator, "text-table"), header, semicolons=separator == ";")
+    grid.lines += range(start.index + 1, start.body + 1)
+    least = min(2, width)
+    ends_in_note = role_named(header[-1]) is Role.NOTE
+    others: list[int] = []
+    index, after_gap = start.body, False
+    while index < end:
+        number = index + 1
+        if is_filler(lines[index]):
+            index, after_gap = number, after_gap or not lines[index].strip()
+            continue
+        record, index = record_at(lines, index, separator)
+        cells = split(record, separator)
+        if len(cells) != width:
+            cells = _refitted(cells, record, lines[start.index], start, ends_in_note)
+        if grid.rows and (others or (after_gap and len(cells) != width)):
+            is_row = len(cells) == width and _shape(cells) == _shape(grid.rows[0].cells)
+        else:
+            is_row = len(cells) >= least and (len(cells) == width or is_data(cells))
+        if is_row and (not after_gap or is_data(cells)):
+            grid.damaged += others
+            grid.lines += [*others, *range(number + 1, index + 1)]
+            grid.add(number, cells)
+            others, after_gap = [], False
+        elif not others and (not after_gap or is_data(cells[:1])) and _DIGIT.match(record) and len(record.split()) < 4:
+            grid.damaged.append(number)  # a row that was cut off
+            grid.lines.append(number)
+        else:
+            others.append(number)
+    return grid
+
+
+def _refitted(cells: list[str], record: str, header_line: str, start: _Start, ends_in_note: bool) -> list[str]:
+    width = len(start.header)
+    if start.separator == ALIGNED:
+        return under_header(record, header_line)
+    # A note may hold the separator unquoted, but "107,5" must not become 107 and a note.
+    if ends_in_note and len(cells) > width and not cells[width - 1][:1].isdigit():
+        between = " " if start.separator == SPACE else f"{start.separator} "
+        return [*cells[: width - 1], between.join(filter(None, cells[width - 1 :]))]
+    return cells
+
+
+def _shape(cells: Sequence[str]) -> list[bool]:
+    return [cell[:1].isdigit() for cell in cells[:2]] + [is_data(cells)]

@@ -1,0 +1,106 @@
+"""A table as text cells, whatever it was saved as."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from spark_updates.readers.dates import parse_date
+from spark_updates.readers.tables.figures import is_blank, split_figure
+from spark_updates.readers.tables.measures import LONGEST_NAME, measure_named, unit_named
+from spark_updates.readers.tables.roles import Role, role_named
+
+MOST_COLUMNS = 500
+_SUMMARY = re.compile(
+    r"(?:(?:grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|median|min|max|std|st(?:d ?)?dev|mittelwert):?", re.I
+)
+_DIGIT = re.compile(r"\d")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: Sequence[str]
+
+
+@dataclass
+class Grid:
+    format: str
+    header: Sequence[str]
+    rows: list[Row] = field(default_factory=list)  # each as wide as the header
+    damaged: list[int] = field(default_factory=list)  # lines among the rows that are not rows
+    lines: list[int] = field(default_factory=list)  # all that it takes up
+    semicolons: bool = False  # as saved where decimals have commas
+
+    def add(self, line: int, cells: Sequence[str]) -> None:
+        """Empty rows and repeated headers are dropped."""
+        width = len(self.header)
+        self.lines.append(line)
+        if len(cells) != width:
+            if any(cells[width:]):
+                self.damaged.append(line)
+                return
+            cells = [*cells[:width], *[""] * (width - len(cells))]
+        if any(cells) and (cells[0] != self.header[0] or list(cells) != list(self.header)):
+            self.rows.append(Row(line, cells))
+
+    def drop_summary(self) -> None:
+        """Totals and averages below the runs are not runs."""
+        end = len(self.rows)
+        while end and _SUMMARY.fullmatch(next(filter(None, self.rows[end - 1].cells))):
+            end -= 1
+        if end:
+            del self.rows[end:]
+
+    @cached_property
+    def columns(self) -> list[Sequence[str]]:
+        return list(zip(*(row.cells for row in self.rows), strict=True)) or [() for _ in self.header]
+
+
+def joined(grids: Iterable[Grid]) -> list[Grid]:
+    """A script that appends to a file may repeat the header: the parts are one table."""
+    by_header: dict[tuple[str, ...], Grid] = {}
+    for grid in grids:
+        grid.drop_summary()
+        first = by_header.setdefault(tuple(grid.header), grid)
+        if first is not grid:
+            first.rows += grid.rows
+            first.damaged += grid.damaged
+            first.lines += grid.lines
+    return list(by_header.values())
+
+
+def is_data(cells: Sequence[str]) -> bool:
+    return any(_DIGIT.search(cell) and (split_figure(cell) or parse_date(cell)) for cell in cells)
+
+
+def is_header(cells: Sequence[str]) -> bool:
+    names = [cell for cell in cells if cell]
+    if not 0 < len(names) <= MOST_COLUMNS or any(len(name) > LONGEST_NAME for name in names):
+        return False
+    if len(names) == 1:
+        return len(cells) == 1 and measure_named(names[0]) is not None and not _DIGIT.search(names[0])
+    # With a metric to each row, the other columns may be headed by dates or versions.
+    return role_named(names[0]) is Role.METRIC_NAME or not (is_data(names) or any(map(is_blank, names)))
+
+
+def names_time_or_metric(cells: Sequence[str]) -> bool:
+    return any(measure_named(cell) or role_named(cell) in (Role.TIME, Role.METRIC_NAME, Role.UNIT) for cell in cells)
+
+
+def is_units(cells: Sequence[str]) -> bool:
+    """A row below the header that gives the columns' units."""
+    filled = [cell for cell in cells if not is_blank(cell)]
+    return any(cells) and all(unit_named(cell) or (len(cell) < 4 and not _DIGIT.search(cell)) for cell in filled)
+
+
+def with_units(header: Sequence[str], units: Sequence[str]) -> list[str]:
+    known = dict(enumerate(map(unit_named, units)))
+    return [
+        f"{name} ({units[index]})" if known.get(index) and not ((own := measure_named(name)) and own.unit) else name
+        for index, name in enumerate(header)
+    ]
+
+
+def numbered_header(width: int) -> list[str]:
+    return [f"column {number}" for number in range(1, width + 1)]

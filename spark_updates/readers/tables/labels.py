@@ -1,0 +1,173 @@
+"""Reads the columns that are neither time nor metric: what was run, with what, and how the GPU stood."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from spark_updates.readers.dates import Stamp
+from spark_updates.readers.tables.figures import is_blank, split_figure, to_number
+from spark_updates.readers.tables.grid import Grid
+from spark_updates.readers.tables.measures import words_of
+from spark_updates.readers.tables.roles import Role, role_named
+
+# Labels that give a run's place in time. They are no setting.
+ORDER_WORDS = re.compile(
+    r"\b(?:before|after|pre|post|old|new|now|then|today|yesterday|earlier|later|previous(?:ly)?|current(?:ly)?|was"
+    r"|last (?:week|month)|ago|updated?|upgraded?|reboot(?:ed)?|unplug(?:ged)?|rollback|good|bad|fast|slow"
+    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|(?:run|day|week|try|test|trial|attempt|round) ?\d+"
+    r"|first|second|third|1st|2nd|3rd)\b"
+)
+_SOFTWARE = (Role.ENGINE, Role.IMAGE, Role.DRIVER, Role.KERNEL, Role.CLIENT)
+_NUMBERS = (
+    *(Role.CONCURRENCY, Role.PROMPT_TOKENS, Role.OUTPUT_TOKENS, Role.FAILED),
+    *(Role.GPU_CLOCK, Role.GPU_POWER, Role.GPU_LOAD, Role.GPU_TEMPERATURE),
+)
+_UNUSED = (Role.TIME, Role.ZONE, Role.VALUE, Role.UNIT, Role.BOOKKEEPING)
+_LARGEST_COUNT = 1e9
+_MOST_LABEL_WORDS = 6
+# The length of a free reply varies from run to run, and is then no part of the workload.
+_RUNS_PER_LENGTH = 2
+
+Column = Sequence[str]
+
+
+@dataclass
+class Labels:
+    """Each column has a value for each row; an empty one is unknown."""
+
+    models: Column = ()
+    notes: Column = ()
+    gpu_names: Column = ()
+    rates: Sequence[float | None] = ()
+    numbers: dict[Role, Sequence[float | None]] = field(default_factory=dict)
+    workload: dict[str, Column] = field(default_factory=dict)
+    software: dict[str, Column] = field(default_factory=dict)
+    settings: dict[str, Column] = field(default_factory=dict)
+
+
+def read_labels(grid: Grid, taken: Collection[int], series: Sequence[int], stamps: Sequence[Stamp | None]) -> Labels:
+    """If `series` names columns, they alone tell workloads apart."""
+    days = [stamp and stamp.value.date() for stamp in stamps]
+    by_role: dict[Role | None, dict[str, Column]] = defaultdict(dict)
+    for index, name in sorted(enumerate(grid.header), key=lambda column: words_of(column[1])):
+        role = role_named(name)
+        if index in series:
+            role = Role.MODEL if role in (Role.MODEL, Role.SERIES) else Role.WORKLOAD
+        elif index in taken or role in _UNUSED or (series and role not in (*_SOFTWARE, *_NUMBERS[3:], Role.SETTING, Role.NOTE, Role.GPU_NAME)):
+            continue
+        cells = grid.columns[index] if role in (*_NUMBERS, Role.NOTE) else _tidied(grid.columns[index])
+        if any(cells):
+            by_role[role][words_of(name) or f"column {index + 1}"] = cells
+    labels = _by_name(by_role)
+    if any(days) and not series:
+        _split_on_parallel_columns(labels, by_role[None], days)
+    elif not any(days):
+        _label_undated_rows(labels, by_role[None])
+    return labels
+
+
+def _by_name(by_role: dict[Role | None, dict[str, Column]]) -> Labels:
+    labels = Labels(notes=_side_by_side(by_role[Role.NOTE], "; "), gpu_names=_side_by_side(by_role[Role.GPU_NAME]))
+    labels.software = {role.name.lower(): _side_by_side(by_role[role]) for role in _SOFTWARE if by_role[role]}
+    labels.settings = dict(by_role[Role.SETTING])
+    for role in _NUMBERS:
+        for name, cells in by_role[role].items():
+            numbers = _numbers(cells)
+            is_free = role in _NUMBERS[1:3] and name.endswith("tokens") and _varies_freely(numbers)
+            if role in _NUMBERS[:3] and (role in labels.numbers or not any(numbers)):
+                labels.workload[name] = _tidied(cells)
+            elif not is_free:
+                labels.numbers[role] = numbers
+    for role in (Role.WORKLOAD, Role.METRIC_NAME, Role.REQUEST_RATE):
+        labels.workload |= by_role[role]
+    labels.rates = _numbers(_side_by_side(by_role[Role.REQUEST_RATE]))
+    if len(set(labels.gpu_names) - {""}) > 1:
+        labels.workload["gpu"] = labels.gpu_names
+    if by_role[Role.MODEL] and by_role[Role.SERIES]:
+        labels.workload["series"] = _side_by_side(by_role[Role.SERIES])
+    models = _side_by_side(by_role[Role.MODEL] or by_role[Role.SERIES])
+    labels.models = list(accumulate(models, _or_as_above))
+    if quantisations := _side_by_side(by_role[Role.QUANTISATION]):
+        if labels.models:
+            labels.models = [f"{a} ({b})" if b else a for a, b in zip(labels.models, quantisations, strict=True)]
+        else:
+            labels.settings["quantisation"] = quantisations
+    return labels
+
+
+def _split_on_parallel_columns(labels: Labels, unknown: dict[str, Column], days: Sequence[object]) -> None:
+    """Values that were each measured day after day, beside one another, are separate series."""
+    known = [labels.models, *labels.workload.values(), *(labels.numbers.get(role, ()) for role in _NUMBERS[:3])]
+    sittings = list(zip(days, *filter(None, known), strict=True))
+    for name, cells in (unknown | labels.settings | labels.software).items():
+        values, distinct = set(cells), len(set(sittings))
+        if len(values) > 1 and len(set(days)) > 1 and distinct < len(sittings):
+            seen = Counter(value for value, _ in set(zip(cells, sittings, strict=True)))
+            if seen.total() >= 1.5 * distinct and min(seen.values()) > max(1, len(set(days)) / 2):
+                labels.workload[name] = cells
+                sittings = list(zip(sittings, cells, strict=True))
+
+
+def _label_undated_rows(labels: Labels, unknown: dict[str, Column]) -> None:
+    """With no dates, rows under different labels are a comparison of settings, unless the labels tell a story."""
+    for name, cells in unknown.items():
+        values = set(cells) - {""}
+        if len(values) < 2 or all(split_figure(value) or value[0] in "+-−" for value in values):
+            continue
+        if all(ORDER_WORDS.search(words_of(value)) for value in values) or _tells_a_story(values):
+            labels.notes = labels.notes or cells
+        elif all(len(value.split()) <= _MOST_LABEL_WORDS for value in values):
+            labels.settings[name] = cells
+    for name, cells in list(labels.workload.items()) + list(labels.settings.items()):
+        if _tells_a_story(set(cells)):
+            labels.notes = labels.notes or cells
+            labels.workload.pop(name, None)
+            labels.settings.pop(name, None)
+
+
+def _tells_a_story(values: Collection[str]) -> bool:
+    return any(re.search(r"\b(?:before|after|updated?|upgraded?)\b", words_of(value)) for value in values)
+
+
+def _or_as_above(above: str, cell: str) -> str:
+    return cell or above
+
+
+def _tidied(cells: Column) -> Column:
+    """One spelling for `Llama`, `llama` and `llama.`: the commonest."""
+    spellings: dict[str, str] = {}
+    tidy = {}
+    for cell, _ in Counter(cells).most_common():
+        # A spreadsheet-safe export puts an apostrophe before a formula's first sign.
+        text = cell[1:] if cell[:2] in ("'=", "'+", "'-", "'@") else cell
+        text = "" if is_blank(text) and text.lower() != "none" else " ".join(text.split())
+        tidy[cell] = spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)
+    return [tidy[cell] for cell in cells]
+
+
+def _side_by_side(columns: dict[str, Column], between: str = " ") -> Column:
+    if len(columns) == 1:
+        return next(iter(columns.values()))
+    return [between.join(filter(None, cells)) for cells in zip(*columns.values(), strict=True)]
+
+
+def _numbers(cells: Column) -> list[float | None]:
+    by_text = {cell: _number(cell) for cell in set(cells)}
+    return [by_text[cell] for cell in cells]
+
+
+def _number(cell: str) -> float | None:
+    figure = split_figure(cell)
+    number = figure and to_number(figure.digits, decimal_comma=False)
+    if figure is None or number is None or number > _LARGEST_COUNT:
+        return None
+    return number * {"k": 1000, "ghz": 1000}.get((figure.unit or "").lower(), 1)
+
+
+def _varies_freely(lengths: Sequence[float | None]) -> bool:
+    distinct = set(filter(None, lengths))
+    is_sweep = all(length % 16 == 0 or length % 50 == 0 for length in distinct)
+    return not is_sweep and len(distinct) > 1 and len(distinct) * _RUNS_PER_LENGTH > min(len(lengths), 40)

@@ -1,0 +1,174 @@
+"""What a name such as `Median TTFT (ms)` or `tokens_per_second` says about its figures."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
+
+from spark_updates.model.runs import Phase
+
+LONGEST_NAME = 80
+
+
+@dataclass(frozen=True, slots=True)
+class Unit:
+    shown: str
+    spellings: str  # a pattern over `words_of` text
+    kind: str  # units of one kind convert into each other
+    size: float = 1
+
+    @property
+    def suffix(self) -> str:
+        return words_of(self.shown).replace(" per ", " ").replace(" ", "_")
+
+
+_A_SECOND = r" ?(?:per )?(?:s|secs?|seconds?|sek|sekunde)"
+_UNITS = (
+    Unit("tok/s", rf"(?:tokens?|toks?|tks?){_A_SECOND}(?<!tokens)(?<!toks)|t (?:per )?s(?:ec)?|tps|tokps", "tokens"),
+    Unit("req/s", rf"(?:requests?|reqs?|queries) {_A_SECOND}|rps|qps", "requests"),
+    Unit("it/s", rf"(?:it|iters?|iterations|steps) {_A_SECOND}", "steps"),
+    Unit("samples/s", rf"(?:samples|images|imgs?|items|frames|ops) {_A_SECOND}|fps", "samples"),
+    Unit("GB/s", rf"gb {_A_SECOND}|gbs", "bytes", 1e9),
+    Unit("GiB/s", rf"gib {_A_SECOND}", "bytes", 2**30),
+    Unit("MB/s", rf"mb {_A_SECOND}", "bytes", 1e6),
+    Unit("MiB/s", rf"mib {_A_SECOND}", "bytes", 2**20),
+    Unit("Gbit/s", rf"gbits?{_A_SECOND}|gbps", "bytes", 1e9 / 8),
+    Unit("Mbit/s", rf"mbits?{_A_SECOND}|mbps", "bytes", 1e6 / 8),
+    Unit("TFLOPS", r"tflops?(?: per s)?", "flops", 1e12),
+    Unit("GFLOPS", r"gflops?(?: per s)?", "flops", 1e9),
+    Unit("ms", r"ms|msecs?|millis|milliseconds?", "time", 1e-3),
+    Unit("us", r"[uμ]s|usecs?|microseconds?", "time", 1e-6),
+    Unit("ns", r"ns|nanoseconds?", "time", 1e-9),
+    Unit("s", r"(?<!per )(?:s|secs?|seconds?)", "time"),
+    Unit("min", r"mins|minutes|^min$", "time", 60),
+    Unit("%", r"pct|percent", "share"),
+)
+_ANY_UNIT = re.compile(r"\b(?:" + "|".join(f"({unit.spellings})" for unit in _UNITS) + r")\b")
+
+_PHASES = (
+    (Phase.ACCEPTANCE, r"accept(?:ance|ed|ances)?"),
+    (Phase.PREFILL, r"prefill|prompt|input|pp\d*|ttft|ttfr|first token"),
+    (Phase.STEP, r"itl|inter token|(?<!per )step|per step"),
+    (Phase.DECODE, r"decode|decoding|gen|generation|eval|predicted|tg\d*|tpot|tbt|per (?:output )?tok(?:en)?"),
+    (Phase.NETWORK, r"busbw|algbw|nccl|iperf\d?|rdma|network|net|all ?reduce|all ?gather|bus|rtt|ping"),
+)
+_PHASE_PATTERNS = tuple((phase, re.compile(rf"\b(?:{pattern})\b")) for phase, pattern in _PHASES)
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_PLAIN_SPEED = _words("speed throughput tput thruput perf performance durchsatz geschwindigkeit vitesse velocidad")
+_SPEED = _PLAIN_SPEED | _words("bandwidth bw busbw algbw goodput")
+_LATENCY = _words("latency latenz lat ttft ttfr tpot itl tbt e2el rtt")
+_DURATION = _words("time duration elapsed runtime wall walltime took")
+_FILLER = _words("value values result results measured in of the")
+_USUAL = _words("mean avg average median p50")
+_EXTREME = re.compile(r"min|max|peak|best|worst|p(?!50)\d\d\d?|total")
+_SUBJECTLESS = _words(
+    "accept acceptance accepted draft drafts spec rate length len prefill prompt input pp first token tokens tok to "
+    "inter step per decode decoding gen generation eval predicted tg output out request req e2e end processing "
+    "response network user overall"
+)
+_NEVER = _words(
+    "std stdev stddev sd sigma var variance err error stderr sem ci cv mad iqr spread deviation jitter delta diff "
+    "difference change speedup ratio gain drop slowdown vs target expected limit theoretical threshold slo uptime "
+    "timeout interval sleep fan clock link epoch unix timestamp count unit units cost price watt w joule version id"
+)
+_PHASE_ALONE = re.compile(r"(?:pp|tg) ?\d*|prefill|decode|generation|prompt processing|(?:prompt )?eval rate")
+
+
+class Standing(IntEnum):
+    """Of several figures in one phase, the one that stands first is judged."""
+
+    HEADLINE = 0
+    SECONDARY = 1  # a latency beside a speed, requests beside tokens
+    EXTREME = 2  # p99, peak
+    DURATION = 3  # of who knows what: judged only in a table that has nothing else
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    name: str
+    unit: Unit | None
+    higher_is_better: bool
+    phase: Phase
+    standing: Standing
+    subject: str  # what is left of the name: "llama" in "llama tok/s"
+
+
+@lru_cache(maxsize=4096)
+def words_of(name: str) -> str:
+    """`outputTokens/s`, `Output tokens per s` and `OUTPUT_TOKENS_PER_S` all give `output tokens per s`."""
+    text = unicodedata.normalize("NFKC", name[: LONGEST_NAME + 1])
+    text = re.sub(r"\b([GM])b(?=/s)", r"\1bit", re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", text)).lower()
+    text = text.replace("/", " per ").replace("%", " pct ").replace("±", " std ").replace("δ", " delta ")
+    return " ".join(re.findall(r"[^\W_]+(?:(?<=\d)\.\d[^\W_]*)*", text))
+
+
+@lru_cache(maxsize=1024)
+def unit_named(text: str) -> Unit | None:
+    """The unit that is all of this text. Time per token or step is a time."""
+    match = _ANY_UNIT.fullmatch(re.sub(r" per (?:tok|token|it|step)$", "", words_of(text)))
+    return _UNITS[match.lastindex - 1] if match and match.lastindex else None
+
+
+@lru_cache(maxsize=4096)
+def measure_named(name: str, unit: Unit | None = None, higher_is_better: bool | None = None) -> Measure | None:
+    """None unless the name or the unit is that of a speed, a latency or draft acceptance.
+
+    A unit given here replaces the name's own. With a direction, any name is a measure.
+    """
+    text = words_of(name)
+    if match := _ANY_UNIT.search(text):
+        unit = unit or unit_named(match[0]) or unit_named("min")
+        text = f"{text[: match.start()]} {text[match.end() :]}"
+    words = [word for word in text.split() if word not in _FILLER]
+    text = " ".join(words)
+    phase = next((phase for phase, pattern in _PHASE_PATTERNS if pattern.search(text)), Phase.OVERALL)
+    if higher_is_better is None:
+        higher_is_better = None if len(name) > LONGEST_NAME else _direction(words, unit, phase)
+    if higher_is_better is None:
+        return None
+    if phase is Phase.STEP and higher_is_better:
+        phase = Phase.OVERALL
+    kept = [word for word in words if not (unit and word in _PLAIN_SPEED)]
+    known = _SPEED | _LATENCY | _DURATION | _USUAL | _SUBJECTLESS
+    return Measure(
+        "_".join([*kept, unit.suffix] if unit else kept) or "value",
+        unit,
+        higher_is_better,
+        phase,
+        _standing(words, unit, higher_is_better, phase),
+        " ".join(word for word in words if word not in known and not _EXTREME.fullmatch(word)),
+    )
+
+
+def _direction(words: list[str], unit: Unit | None, phase: Phase) -> bool | None:
+    if not _NEVER.isdisjoint(words) or "request rate" in " ".join(words):
+        return None
+    if phase is Phase.ACCEPTANCE:  # "accepted tokens" is a counter
+        is_share = unit or "acceptance" in words or {"rate", "length", "len"} & set(words)
+        return True if is_share and not any(word.startswith("pos") for word in words) else None
+    if unit:
+        return None if unit.kind == "share" else unit.kind != "time"
+    if not _LATENCY.isdisjoint(words):
+        return False
+    if not _SPEED.isdisjoint(words) or _PHASE_ALONE.fullmatch(" ".join(words)):
+        return True
+    return None if _DURATION.isdisjoint(words) else False
+
+
+def _standing(words: list[str], unit: Unit | None, higher_is_better: bool, phase: Phase) -> Standing:
+    is_named = not _LATENCY.isdisjoint(words) or "response" in words or "e2e" in words
+    per_token = phase is Phase.STEP or "token" in words or "tok" in words
+    if not (higher_is_better or is_named or per_token):
+        return Standing.DURATION
+    if any(map(_EXTREME.fullmatch, words)):
+        return Standing.EXTREME
+    if phase is Phase.ACCEPTANCE:
+        return Standing.HEADLINE if {"length", "len"} & set(words) else Standing.SECONDARY
+    is_secondary = not higher_is_better or "algbw" in words or "request" in words or (unit and unit.kind == "requests")
+    return Standing.SECONDARY if is_secondary else Standing.HEADLINE

@@ -1,0 +1,178 @@
+"""Finds a table's metric columns and reads their figures."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from spark_updates.model.runs import Metric, Phase
+from spark_updates.readers.format import TableHints
+from spark_updates.readers.tables.figures import (
+    Figure,
+    guess_decimal_comma,
+    is_blank,
+    shown_decimal_comma,
+    split_figure,
+    to_number,
+)
+from spark_updates.readers.tables.grid import Grid
+from spark_updates.readers.tables.measures import Measure, Standing, Unit, measure_named, unit_named, words_of
+from spark_updates.readers.tables.roles import Role, role_named
+
+_SAMPLE = 50
+# Beyond these a figure is damage, and ratios of it overflow.
+_SMALLEST, _LARGEST = 1e-12, 1e18
+# These names are loose: "time to first token" and "total tok/s" are metrics all the same.
+_MAY_BE_METRIC = (None, Role.TIME, Role.VALUE, Role.BOOKKEEPING, Role.ENGINE)
+
+
+@dataclass(frozen=True, slots=True)
+class MetricColumn:
+    index: int
+    measure: Measure
+    judged: bool = True
+
+
+def find_metric_columns(
+    grid: Grid, named: Sequence[int], taken: Collection[int], hints: TableHints
+) -> tuple[list[MetricColumn], list[str]]:
+    """In the order in which they are judged. Also gives the columns whose direction had to be assumed."""
+    free = [index for index in range(len(grid.header)) if index not in taken and _sample(grid.columns[index])]
+    assumed: list[str] = []
+    found = {} if named else {index: measure for index in free if (measure := _guess(grid, index))}
+    if not (named or found) and (hints.unit or hints.higher_is_better is not None):
+        unknown = [index for index in free if role_named(grid.header[index]) in (None, Role.VALUE)]
+        named = unknown if len(unknown) == 1 else []
+    for index in named:
+        measure = _told(grid, index, hints, hints.higher_is_better)
+        if measure is None:
+            assumed.append(grid.header[index])
+        if measure := measure or _told(grid, index, hints, True):
+            found[index] = replace(measure, standing=Standing.HEADLINE)
+    order = sorted(found, key=lambda index: _precedence(found[index], named.index(index) if named else 0))
+    if order and not named:  # the flags are about the main metric
+        found[order[0]] = _told(grid, order[0], hints, hints.higher_is_better) or found[order[0]]
+    return _phased([MetricColumn(index, found[index]) for index in order]), assumed
+
+
+def by_subject(columns: list[MetricColumn]) -> dict[str, list[MetricColumn]]:
+    """`llama tok/s` beside `qwen tok/s` are two runs in one row."""
+    subjects: dict[tuple[Phase, Standing], set[str]] = defaultdict(set)
+    for column in columns:
+        if column.judged and column.measure.subject:
+            subjects[column.measure.phase, column.measure.standing].add(column.measure.subject)
+    rivals = {subject for alike in subjects.values() if len(alike) > 1 for subject in alike}
+    groups: dict[str, list[MetricColumn]] = {}
+    for column in sorted(columns, key=lambda column: column.index):
+        groups[column.measure.subject if column.measure.subject in rivals else ""] = []
+    for column in columns:
+        groups[column.measure.subject if column.measure.subject in rivals else ""].append(column)
+    return groups
+
+
+def read_metrics(
+    grid: Grid, columns: Sequence[MetricColumn], decimal_comma: bool | None
+) -> tuple[dict[int, list[Metric | None]], str | None]:
+    """Each column's metric in each row. Also says how a number that can be read two ways was read."""
+    figures = {column.index: list(map(split_figure, grid.columns[column.index])) for column in columns}
+    digits = {index: [figure.digits for figure in found if figure] for index, found in figures.items()}
+    shown = {index: shown_decimal_comma(found) for index, found in digits.items()}
+    elsewhere = next((comma for comma in shown.values() if comma is not None), None)
+    metrics, doubt = {}, None
+    for column in columns:
+        comma = next((known for known in (decimal_comma, shown[column.index], elsewhere) if known is not None), None)
+        if comma is None:
+            comma, doubtful = guess_decimal_comma(digits[column.index], grid.semicolons)
+            if doubtful:
+                doubt = f"{doubtful} in {grid.header[column.index]} was read as {to_number(doubtful, comma):g}"
+        metrics[column.index] = _metrics(column, figures[column.index], comma)
+    return metrics, doubt
+
+
+def _sample(cells: Sequence[str]) -> list[Figure]:
+    """The first figures of a column that is mostly figures."""
+    filled = list(islice((cell for cell in cells if not is_blank(cell)), _SAMPLE))
+    figures = [figure for figure in map(split_figure, filled) if figure]
+    return figures if 3 * len(figures) >= len(filled) else []
+
+
+def _unit_in_cells(cells: Sequence[str]) -> Unit | None:
+    units = Counter(unit_named(figure.unit) for figure in _sample(cells) if figure.unit)
+    return units.most_common(1)[0][0] if units else None
+
+
+def _guess(grid: Grid, index: int) -> Measure | None:
+    name, cells = grid.header[index], grid.columns[index]
+    if role_named(name) not in _MAY_BE_METRIC:
+        return None
+    return _measure(name, cells, None, None)
+
+
+def _told(grid: Grid, index: int, hints: TableHints, higher_is_better: bool | None) -> Measure | None:
+    unit = (unit_named(hints.unit) or Unit(hints.unit, "", hints.unit)) if hints.unit else None
+    return _measure(grid.header[index], grid.columns[index], unit, higher_is_better)
+
+
+def _measure(name: str, cells: Sequence[str], unit: Unit | None, higher_is_better: bool | None) -> Measure | None:
+    name = "" if words_of(name).startswith("column ") else name
+    measure = measure_named(name, unit, higher_is_better)
+    if unit is None and not (measure and measure.unit) and (unit := _unit_in_cells(cells)):
+        return measure_named(name, unit, higher_is_better)
+    return measure
+
+
+def _precedence(measure: Measure, position: int) -> tuple[int, Standing, bool, bool, str]:
+    return position, measure.standing, bool(measure.subject), "median" not in measure.name, measure.name
+
+
+def _phased(columns: list[MetricColumn]) -> list[MetricColumn]:
+    """Time between tokens is time per step only under speculation, which shows as draft acceptance."""
+    speculates = any(column.measure.phase is Phase.ACCEPTANCE for column in columns)
+    standings = [column.measure.standing for column in columns if column.measure.phase is not Phase.ACCEPTANCE]
+    only_durations = all(standing is Standing.DURATION for standing in standings)
+    phased: dict[str, MetricColumn] = {}
+    for column in columns:
+        measure = column.measure
+        if measure.phase is Phase.STEP and not speculates and "step" not in measure.name:
+            measure = replace(measure, phase=Phase.DECODE)
+        while measure.name in phased:
+            measure = replace(measure, name=f"{measure.name}_{column.index + 1}")
+        judged = only_durations or measure.standing is not Standing.DURATION
+        phased[measure.name] = MetricColumn(column.index, measure, judged)
+    return list(phased.values())
+
+
+def _metrics(column: MetricColumn, figures: Sequence[Figure | None], comma: bool) -> list[Metric | None]:
+    measure = column.measure
+    name, unit, scale, least = measure.name, measure.unit.shown if measure.unit else "", 1, _SMALLEST
+    numbers = [figure and to_number(figure.digits, comma) for figure in figures]
+    if measure.phase is Phase.ACCEPTANCE:
+        name, unit, scale = _acceptance(measure, max(filter(None, numbers), default=0))
+        least = 0
+    phase = measure.phase if column.judged else None
+    metrics: list[Metric | None] = []
+    for figure, number in zip(figures, numbers, strict=True):
+        factor = scale * _conversion(figure.unit, measure.unit) if figure and figure.unit else scale
+        if figure is None or number is None or not least <= number * factor <= _LARGEST:
+            metrics.append(None)
+            continue
+        spread = to_number(figure.spread, comma) if figure.spread else None
+        value = number if factor == 1 else float(f"{number * factor:.12g}")
+        metrics.append(Metric(name, value, unit, measure.higher_is_better, phase, spread and spread * factor))
+    return metrics
+
+
+def _acceptance(measure: Measure, largest: float) -> tuple[str, str, int]:
+    """Its name, unit and scale: a length in tokens, or a share that may be written 0.8 or 80."""
+    says_rate = measure.unit is not None or "rate" in measure.name
+    if "len" in measure.name or (not says_rate and 1 < largest < 10):
+        return "acceptance_length", "tokens", 1
+    return "acceptance_rate_pct", "%", 100 if largest <= 1 else 1
+
+
+def _conversion(written: str, unit: Unit | None) -> float:
+    """NaN, which no range holds, if the cell's own unit is of another kind."""
+    own = unit_named(written)
+    if own and unit and own.kind == unit.kind:
+        return own.size / unit.size
+    return 1 if words_of(written) in ("tok", "tokens", unit and words_of(unit.shown)) else float("nan")

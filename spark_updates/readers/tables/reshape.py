@@ -1,0 +1,95 @@
+"""Turns tables with a metric to each row into tables with a run to each row."""
+
+from collections import Counter
+from dataclasses import replace
+
+from spark_updates.readers.dates import parse_date
+from spark_updates.readers.tables.figures import Typed, is_blank, split_figure
+from spark_updates.readers.tables.grid import MOST_COLUMNS, Grid, Row
+from spark_updates.readers.tables.measures import Standing, measure_named, unit_named, words_of
+from spark_updates.readers.tables.roles import Role, role_named
+
+_NOT_RUNS = frozenset(("change", "delta", "diff", "difference", "speedup", "ratio", "gain", "vs", "slowdown", "drop"))
+
+
+def with_a_run_to_each_row(grid: Grid) -> Grid:
+    roles = [role_named(name) for name in grid.header]
+    unit = roles.index(Role.UNIT) if Role.UNIT in roles else None
+    name = roles.index(Role.METRIC_NAME) if Role.METRIC_NAME in roles else _column_of_metric_names(grid)
+    if Role.VALUE in roles and (name, unit) != (None, None):
+        return _pivoted(grid, name, roles.index(Role.VALUE), unit)
+    if name == 0 and Role.TIME not in roles and len(grid.rows) < MOST_COLUMNS:
+        return _transposed(grid, unit)
+    return grid if unit is None else _with_units_in_cells(grid, unit)
+
+
+def _column_of_metric_names(grid: Grid) -> int | None:
+    if any(map(measure_named, grid.header)):
+        return None
+    for index, cells in enumerate(grid.columns):
+        names = set(cells)
+        if len(names) < MOST_COLUMNS and not any(map(split_figure, names)):
+            measures = [measure for measure in map(measure_named, names) if measure]
+            if 2 * len(measures) >= len(names) and any(item.standing < Standing.DURATION for item in measures):
+                return index
+    return None
+
+
+def _with_unit(cell: str, unit: str) -> str:
+    figure = split_figure(cell)
+    if figure is None or figure.unit or not unit_named(unit):
+        return cell
+    # A fourth decimal keeps a stored 1.234 from reading as thousands once it is plain text.
+    return f"{cell}0 {unit}" if isinstance(cell, Typed) and cell[-4:-3] == "." else f"{cell} {unit}"
+
+
+def _with_units_in_cells(grid: Grid, unit: int) -> Grid:
+    """A unit column belongs to the figures on its left, or failing that on its right."""
+    for index in (unit - 1, unit + 1):
+        if 0 <= index < len(grid.header) and any(map(split_figure, grid.columns[index])):
+            rows = [
+                Row(line, [*cells[:index], _with_unit(cells[index], cells[unit]), *cells[index + 1 :]])
+                for line, cells in grid.rows
+            ]
+            return replace(grid, rows=rows)
+    return grid
+
+
+def _pivoted(grid: Grid, name: int | None, value: int, unit: int | None) -> Grid:
+    """`date, metric, value, unit`: rows that agree in the rest are one run, until a metric comes again."""
+    kept = [
+        index
+        for index, title in enumerate(grid.header)
+        if index not in (name, value, unit) and role_named(title) not in (Role.BOOKKEEPING, Role.VALUE)
+    ]
+    titles: dict[str, None] = {}
+    repeats: Counter[tuple[str, ...]] = Counter()
+    runs: dict[tuple[tuple[str, ...], int], tuple[int, dict[str, str]]] = {}
+    for line, cells in grid.rows:
+        written = "" if unit is None else cells[unit]
+        title = (written if name is None else cells[name]).lower() or grid.header[value]
+        key = tuple(cells[index] for index in kept)
+        repeats[title, *key] += 1
+        titles[title] = None
+        runs.setdefault((key, repeats[title, *key]), (line, {}))[1][title] = _with_unit(cells[value], written)
+    if len(titles) > MOST_COLUMNS:
+        return grid
+    rows = [Row(line, [*key, *(found.get(title, "") for title in titles)]) for (key, _), (line, found) in runs.items()]
+    return replace(grid, header=[*(grid.header[index] for index in kept), *titles], rows=rows)
+
+
+def _transposed(grid: Grid, unit: int | None) -> Grid:
+    """`metric | before | after`: each column of figures is a run."""
+    units = [""] * len(grid.rows) if unit is None else grid.columns[unit]
+    rows = [
+        Row(grid.rows[0].line, [title, *map(_with_unit, cells, units)])
+        for index, (title, cells) in enumerate(zip(grid.header, grid.columns, strict=True))
+        if index not in (0, unit) and _is_run(title) and any(map(split_figure, cells))
+    ]
+    dated = all(parse_date(row.cells[0]) for row in rows)
+    return replace(grid, header=["date" if dated else "run", *grid.columns[0]], rows=rows)
+
+
+def _is_run(title: str) -> bool:
+    is_statistic = role_named(title) in (Role.BOOKKEEPING, Role.NOTE)
+    return not (is_blank(title) or is_statistic) and _NOT_RUNS.isdisjoint(words_of(title).split())

@@ -1,0 +1,149 @@
+"""Many windows to a few runs. Neighbouring windows share a prompt and a machine state, so they are not repeats.
+
+A frame of windows has: line, start, time, zone_assumed, comparable, concurrency, speculation, context (tokens per
+request, or null) and speed; optionally gpu_name, cache_pct (per request) and the other columns of `_FIGURES`.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.runs import EngineSetup, Metric, Phase, Run, TimeSource
+from spark_updates.model.wording import counted
+from spark_updates.readers.format import unreadable_lines
+from spark_updates.readers.servers.steps import find_steps
+from spark_updates.sources.source import Source
+
+_FIGURES = (
+    ("speed", "decode_tok_s", "tok/s", Phase.DECODE),
+    ("step_ms", "step_ms", "ms", Phase.STEP),
+    ("acceptance_pct", "acceptance_rate_pct", "%", Phase.ACCEPTANCE),
+    ("acceptance_length", "acceptance_length", "tokens", Phase.ACCEPTANCE),
+    ("prefill_speed", "prefill_tok_s", "tok/s", Phase.PREFILL),
+)
+_POSSIBLE = (1e-3, 1e7)  # any of these figures is damaged outside this range
+_SERIES = ("model", "concurrency", "speculation", "depth")
+# Decoding slows as the context grows, so each doubling past these is a series of its own.
+_SHALLOW_TOKENS, _SHALLOW_CACHE_PCT = 4000, 5
+_PAUSE_SECONDS, _DAY_SECONDS = 3600, 86_400
+# Where a log has plenty of windows, rare loads and stray windows would only add noise.
+_PLENTY, _RARE = 100, 0.05
+# Whole requests are measurements in their own right, and so few were likely picked to be compared.
+_HANDFUL = 10
+_MAD_TO_DEVIATION = 1.4826
+
+
+@dataclass(frozen=True, slots=True)
+class LogKind:
+    format: str
+    tool: str
+    window: str  # what one is called
+    comparable: str  # what it takes
+    least: int  # windows that make a level
+
+
+def summarise(
+    windows: pl.DataFrame, setups: Mapping[int, EngineSetup], kind: LogKind, source: Source, about_times: list[str]
+) -> Evidence:
+    models = {start: setup.model for start, setup in setups.items()}
+    kept = _without_rare_loads(
+        windows.filter(pl.col("comparable") & pl.col("speed").is_between(*_POSSIBLE)).with_columns(
+            model=pl.col("start").replace_strict(models, default=None, return_dtype=pl.String),
+            depth=_depth(windows.columns),
+        )
+    )
+    runs, used = [], 0
+    for stretch in _stretches(kept, kind.least):
+        runs.append(_run(stretch, setups, kind, source.name))
+        used += stretch.height
+    warnings = [f"{source.name}: {_account(kind, windows.height, used, len(runs))}", *(about_times if runs else ())]
+    if 0 < kept["model"].null_count() < kept.height:
+        warnings.append(f"{source.name}: runs with no start-up lines above them have no known model, and stand apart.")
+    if broken := windows.filter(pl.col("speed").is_null())["line"].to_list():
+        warnings.append(unreadable_lines(source, kind.tool, broken))
+    return Evidence(runs=runs, setups=list(setups.values()), warnings=warnings)
+
+
+def _account(kind: LogKind, found: int, used: int, runs: int) -> str:
+    if not found:
+        return f"its {kind.tool} lines hold no speeds."
+    kept = f"kept {used:,} of {counted(found, kind.window)} ({kind.comparable})"
+    if not used:
+        return f"{kept}. Ask the server for one long reply and save the log again, or run `spark-updates bench`."
+    return f"{kept}, as {counted(runs, 'run')}."
+
+
+def _depth(columns: list[str]) -> pl.Expr:
+    def band(size: pl.Expr, shallow: int, layout: str, unit: int) -> pl.Expr:
+        low = (2 ** (size / shallow).log(2).floor() * shallow / unit).cast(pl.Int64, strict=False)
+        return pl.when(size >= shallow).then(pl.format(layout, low, low * 2))
+
+    tokens = band(pl.col("context"), _SHALLOW_TOKENS, "{}k to {}k", 1000)
+    if "cache_pct" not in columns:
+        return tokens
+    share = band(pl.col("cache_pct"), _SHALLOW_CACHE_PCT, "{}% to {}% of the cache", 1)
+    return pl.when(pl.col("context").is_null()).then(share).otherwise(tokens)
+
+
+def _without_rare_loads(windows: pl.DataFrame) -> pl.DataFrame:
+    size = pl.col("size")
+    largest = size.max().over("model", "speculation")
+    return windows.with_columns(size=pl.len().over(_SERIES)).filter((largest < _PLENTY) | (size >= _RARE * largest))
+
+
+def _stretches(windows: pl.DataFrame, least: int) -> Iterator[pl.DataFrame]:
+    """Windows of one series, one start and one sitting of at most a day, between abrupt changes of speed."""
+    if least == 1 and windows.height <= _HANDFUL:
+        yield from windows.iter_slices(1)
+        return
+    seconds = pl.col("time").dt.epoch("s")
+    windows = windows.with_columns(
+        sitting=(seconds.diff().abs() > _PAUSE_SECONDS).fill_null(False).cum_sum().over("start"),
+        # Under speculation the speed moves with the text, and only the step time with the machine.
+        level=pl.coalesce(pl.col("^step_ms$"), 1000 * pl.col("concurrency").fill_null(1) / pl.col("speed")),
+    ).with_columns(day=((seconds - seconds.first()) // _DAY_SECONDS).over("start", "sitting"))
+    for group in windows.partition_by(*_SERIES, "start", "sitting", "day"):
+        is_latest = group["line"][-1] == windows["line"][-1]
+        if group.height >= least or windows.height < _PLENTY or is_latest:
+            cuts = find_steps(group["level"].to_numpy(), least)
+            yield from (group[begin:end] for begin, end in pairwise([0, *cuts, group.height]))
+
+
+def _run(windows: pl.DataFrame, setups: Mapping[int, EngineSetup], kind: LogKind, source: str) -> Run:
+    middle: dict[str, Any] = windows.row(windows.height // 2, named=True)
+    setup = setups.get(middle["start"]) or EngineSetup(source, 0)
+    workload = {"speculation": middle["speculation"] and "on", "context": middle["depth"]}
+    return Run(
+        kind.format,
+        kind.tool,
+        source,
+        windows["line"][0],
+        tuple(_metrics(windows)),
+        time=middle["time"],
+        time_source=TimeSource.CONTENT if middle["time"] else None,
+        zone_assumed=bool(middle["time"] and middle["zone_assumed"]),
+        model=setup.model,
+        concurrency=middle["concurrency"],
+        workload={key: value for key, value in workload.items() if value},
+        software={"engine": f"{setup.engine} {setup.version}"} if setup.version else {},
+        settings=setup.flags,
+        in_container=setup.in_container,
+        gpu_name=middle.get("gpu_name"),
+        note=f"median of {counted(windows.height, kind.window)}" if windows.height > 1 else None,
+    )
+
+
+def _metrics(windows: pl.DataFrame) -> Iterator[Metric]:
+    """Medians, with a spread that a stray window does not inflate."""
+    for column, name, unit, phase in _FIGURES:
+        values = windows[column].to_numpy() if column in windows.columns else np.empty(0)
+        values = values[(values >= _POSSIBLE[0]) & (values <= _POSSIBLE[1])]
+        if len(values):
+            middle = float(np.median(values))
+            spread = _MAD_TO_DEVIATION * float(np.median(np.abs(values - middle))) if len(values) > 2 else 0
+            yield Metric(name, round(middle, 3), unit, phase is not Phase.STEP, phase, round(spread, 3) or None)

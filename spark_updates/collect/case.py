@@ -26,6 +26,7 @@ class Case:
     machine: Machine | None
     options: ReadOptions
     rules: PackageRules
+    named: tuple[str, ...] = ()  # the paths as given, "-" included
 
     @property
     def zone(self) -> tzinfo:
@@ -57,7 +58,7 @@ def read_case(
     """With `use_machine` None, the machine is read unless the paths hold package history of their own."""
     evidence = read_paths(paths, options, progress)
     if use_machine is None:
-        use_machine = not evidence.has_package_history
+        use_machine = not (evidence.has_package_history or (evidence.plans and evidence.installed))
     if use_machine:
         evidence.absorb(read_machine(machine, replace(options, at={}), progress))
-    return Case(evidence, machine if use_machine else None, options, load_package_rules())
+    return Case(evidence, machine if use_machine else None, options, load_package_rules(), tuple(paths))

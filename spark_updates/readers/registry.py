@@ -1,6 +1,6 @@
 """Offers a source to every format whose markers it holds."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from itertools import chain
@@ -34,6 +34,8 @@ WHAT_IS_READ = "Name a dpkg.log, a benchmark result or a table; docs/formats.md 
 class _Scan:
     """What one pass over a text leaves."""
 
+    line_formats: list[LineFormat]
+    text_formats: list[TextFormat]
     rows: dict[LineFormat, list[pl.DataFrame]] = field(default_factory=dict)
     resembling: dict[LineFormat, list[pl.Series]] = field(default_factory=dict)
     claimed: list[pl.Series] = field(default_factory=list)
@@ -41,15 +43,15 @@ class _Scan:
     has_other_text: bool = False
 
 
-def read_source(source: Source, options: ReadOptions) -> Evidence:
+def read_source(source: Source, options: ReadOptions, formats: Sequence[Format] = FORMATS) -> Evidence:
     """Text in which nothing is recognised gives empty evidence: it may be a paste with nothing to measure."""
     blocks = source.blocks()
     head = next(blocks, b"")
     if is_binary(head):
-        found = _read_binary(source, head, blocks, options)
+        found = _read_binary(source, head, blocks, formats, options)
         document = None
     else:
-        scan = _scan(text_chunks(chain([head], blocks), source.name))
+        scan = _scan(text_chunks(chain([head], blocks), source.name), formats)
         if not scan.rows and not scan.has_other_text:
             raise NotEvidenceError(source.name, "is empty", "Check that it is the right file.")
         found, document = _read_text(source, scan, options)
@@ -60,8 +62,7 @@ def read_source(source: Source, options: ReadOptions) -> Evidence:
         from spark_updates.readers.run_context import complete_runs
 
         complete_runs(evidence, source, document, options)
-    formats = tuple(name for name, part in found.items() if part.has_records)
-    evidence.read.append(SourceRead(source.name, formats))
+    evidence.read.append(SourceRead(source.name, tuple(name for name, part in found.items() if part.has_records)))
     return evidence
 
 
@@ -69,8 +70,10 @@ def _module(format_: Format) -> ModuleType:
     return import_module(f"spark_updates.readers.{format_.module}")
 
 
-def _read_binary(source: Source, head: bytes, rest: Iterator[bytes], options: ReadOptions) -> dict[str, Evidence]:
-    formats = [item for item in FORMATS if isinstance(item, BinaryFormat) and head.startswith(item.openings)]
+def _read_binary(
+    source: Source, head: bytes, rest: Iterator[bytes], formats: Sequence[Format], options: ReadOptions
+) -> dict[str, Evidence]:
+    formats = [item for item in formats if isinstance(item, BinaryFormat) and head.startswith(item.openings)]
     content = bytearray(head)
     for block in rest if formats else ():
         content += block
@@ -82,11 +85,15 @@ def _read_binary(source: Source, head: bytes, rest: Iterator[bytes], options: Re
     return found
 
 
-def _scan(chunks: Iterable[bytes]) -> _Scan:
-    scan, next_line, size = _Scan(), 1, 0
+def _scan(chunks: Iterable[bytes], formats: Sequence[Format]) -> _Scan:
+    scan = _Scan(
+        [item for item in formats if isinstance(item, LineFormat)],
+        [item for item in formats if isinstance(item, TextFormat)],
+    )
+    next_line, size = 1, 0
     for chunk in chunks:
         size += len(chunk)
-        if size > limits.DOCUMENT_BYTES:
+        if size > limits.DOCUMENT_BYTES or not scan.text_formats:
             scan.chunks = None
         if scan.chunks is not None:
             scan.chunks.append(chunk)
@@ -99,9 +106,9 @@ def _scan(chunks: Iterable[bytes]) -> _Scan:
 
 def _scan_lines(lines: pl.DataFrame, scan: _Scan) -> pl.DataFrame:
     """Returns the lines that no format took."""
-    for item in FORMATS:
-        if not isinstance(item, LineFormat) or lines.is_empty():
-            continue
+    for item in scan.line_formats:
+        if lines.is_empty():
+            break
         if item not in scan.rows and not lines["text"].str.contains_any(list(item.markers)).any():
             continue
         module = _module(item)
@@ -119,14 +126,14 @@ def _scan_lines(lines: pl.DataFrame, scan: _Scan) -> pl.DataFrame:
 def _read_text(source: Source, scan: _Scan, options: ReadOptions) -> tuple[dict[str, Evidence], Document | None]:
     found = {item.name: _module(item).read(pl.concat(rows), source, options) for item, rows in scan.rows.items()}
     document = None
-    if scan.chunks is None and not found:
+    if scan.chunks is None and scan.text_formats and not found:
         raise _too_large(source)
     if scan.chunks is not None and scan.has_other_text:
         document = Document(source, b"".join(scan.chunks).decode())
         document.claim(chain.from_iterable(numbers.to_list() for numbers in scan.claimed))
-        for item in FORMATS:
-            if isinstance(item, TextFormat) and (not item.markers or any(m in document.text for m in item.markers)):
-                found[item.name] = _module(item).read(document, options)
+        for text_format in scan.text_formats:
+            if not text_format.markers or any(marker in document.text for marker in text_format.markers):
+                found[text_format.name] = _module(text_format).read(document, options)
     for item in scan.rows.keys() & scan.resembling.keys():
         numbers = [n for n in pl.concat(scan.resembling[item]) if document is None or n not in document.claimed]
         if numbers:

@@ -37,7 +37,8 @@ def is_binary(head: bytes) -> bool:
     text = b"".join(pieces)
     controls = len(text) - len(text.translate(None, _CONTROL_BYTES))
     scattered = len(pieces) > 4 and len(pieces) > 2 * text.count(b"\n")
-    return sample.startswith(_BINARY_OPENINGS) or scattered or controls > 0.03 * len(text)
+    is_tar = sample[257:262] == b"ustar" and b"\0" in sample[:257]
+    return sample.startswith(_BINARY_OPENINGS) or is_tar or scattered or controls > 0.03 * len(text)
 
 
 def text_chunks(blocks: Iterable[bytes], name: str) -> Iterator[bytes]:

@@ -38,15 +38,17 @@ def group_series(runs: Sequence[Run]) -> list[Series]:
 
 
 def _without_copies(runs: Sequence[Run]) -> Iterable[Run]:
-    """One dated run that was read from two files, or saved and also named, counts once."""
-    if len({run.source for run in runs}) < 2:
+    """One run that was read from two files, or saved and also named, counts once."""
+    origins = [run.source.partition(":")[0] if run.source.startswith("saved:") else run.source for run in runs]
+    if len(set(origins)) < 2:
         return runs
-    first_source: dict[Hashable, str] = {}
+    first_origin: dict[Hashable, str] = {}
     return [
         run
-        for run in runs
-        if run.time is None
-        or first_source.setdefault((run.time, run.tool, run.model, run.metrics), run.source) == run.source
+        for run, origin in zip(runs, origins, strict=True)
+        # Two undated files may hold the same figure by chance, so only the store's copy of one is dropped.
+        if first_origin.setdefault((run.time or run.line, run.tool, run.model, run.metrics), origin) == origin
+        or (run.time is None and origin != "saved")
     ]
 
 
@@ -66,7 +68,7 @@ def _split_by_length(runs: list[Run], attribute: str) -> list[list[Run]]:
 def _in_order(runs: list[Run]) -> tuple[list[Run], bool]:
     if any(run.time is None for run in runs):
         return runs, False
-    return sorted(runs, key=lambda run: (run.time, run.source, run.line)), True
+    return sorted(runs, key=lambda run: (run.time, run.line, run.source)), True
 
 
 def _name(run: Run) -> str:

@@ -1,5 +1,6 @@
 """The command line: the only code that prints or exits."""
 
+import os
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -40,6 +41,8 @@ Examples:
 
 def main() -> None:
     """Exits 0 whatever the verdict, 1 on failure, 2 on misuse, 3 when a --fail-on gate trips, 130 on Ctrl-C."""
+    # Our matrices are small: BLAS threads only slow the import down and fight with polars' own.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         _application(sys.argv[1:2])(prog_name="spark-updates")
     except SparkUpdatesError as error:

@@ -65,12 +65,30 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True)
+class PhaseRow:
+    label: str  # "ms per step"
+    metric: Metric
+    values: Sequence[float | None]  # one per column
+    remark: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """Each phase of one series, run by run or stretch by stretch."""
+
+    series: str
+    columns: tuple[str, ...]
+    rows: tuple[PhaseRow, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Blame:
     verdict: Verdict
     confidence: Confidence
     summary: str
     explanation: tuple[str, ...] = ()  # further sentences, most important first
     next_steps: tuple[Step, ...] = ()  # cheapest first
+    comparison: Comparison | None = None
     tracks: tuple[Track, ...] = ()  # the one the verdict is about comes first
     drops: tuple[Drop, ...] = ()  # likewise
     suspects: tuple[Suspect, ...] = ()  # ranked

@@ -27,5 +27,9 @@ def day(time: datetime, zone: tzinfo) -> str:
     return f"{local:%b} {local.day}"
 
 
+def percent(share: float) -> str:
+    return f"{share:.0%}"
+
+
 def minute(time: datetime, zone: tzinfo) -> str:
     return f"{time.astimezone(zone):%Y-%m-%d %H:%M}"

@@ -61,14 +61,22 @@ def _with_outcomes(rows: pl.DataFrame) -> pl.DataFrame:
         .then(pl.lit(Outcome.FAILED.value))
         .otherwise(pl.lit(Outcome.UNCONFIRMED.value))
     )
-    return (
-        rows.lazy()
-        .filter(is_action)
-        .join(endings, on="action", how="left", maintain_order="left")
-        .with_columns(outcome=outcome.cast(_OUTCOME), undone=(pl.col("undone") & ~pl.col("done")).fill_null(False))
-        .drop("action", "done", "stuck", "is_last")
-        .collect()
-    )
+    events = rows.lazy().filter(is_action).join(endings, on="action", how="left", maintain_order="left").collect()
+    if (doubtful := events.filter(~pl.col("done"))).height:
+        strays = rows.filter(kind.is_in(CONFIGURED) & (pl.col("action").is_null() | ~is_new_version))
+        events = events.with_columns(
+            pl.col("done") | pl.col("row").is_in(_finished_under_another_arch(doubtful, strays))
+        )
+    undone = (pl.col("undone") & ~pl.col("done")).fill_null(False)
+    return events.with_columns(outcome=outcome.cast(_OUTCOME), undone=undone).drop("action", "done", "stuck", "is_last")
+
+
+def _finished_under_another_arch(doubtful: pl.DataFrame, strays: pl.DataFrame) -> list[int]:
+    """A package can gain or change its `:arch` halfway through its own upgrade."""
+    name = pl.col("package").str.replace(":.*", "")
+    last_seen = strays.group_by(name, "new").agg(seen=pl.col("row").max(), seen_as=pl.col("package").last())
+    found = doubtful.select("row", "new", name, written="package").join(last_seen, on=("package", "new"))
+    return found.filter(pl.col("seen") > pl.col("row"), pl.col("seen_as") != pl.col("written"))["row"].to_list()
 
 
 def _without_copies(events: pl.DataFrame) -> pl.DataFrame:

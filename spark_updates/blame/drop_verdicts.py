@@ -1,0 +1,205 @@
+"""Verdicts for a drop that was measured or remembered."""
+
+from collections.abc import Iterator
+
+from spark_updates.blame import priors, steps
+from spark_updates.blame.inquiry import Inquiry
+from spark_updates.blame.suspects import undoing
+from spark_updates.blame.weighing import Weighed, Weighing
+from spark_updates.model.blame import Blame, Confidence, Step, Verdict
+from spark_updates.model.timeline import Category
+from spark_updates.model.wording import counted, figure, listed, percent
+
+_IF_IT_RETURNS = f"If it returns: save {steps.SNAPSHOT}, reboot"
+
+
+def recovered(inquiry: Inquiry) -> Blame | None:
+    weighing = inquiry.weighing
+    if weighing is None or not weighing.finding.drop.recovered or weighing.probability < priors.POSSIBLE:
+        return None
+    if inquiry.remembered and weighing.finding.drop.first_bad:
+        return None
+    leader = next(iter(weighing.ranked), None)
+    if leader and leader.cured_by and leader.score > weighing.unrecorded:
+        return _cured(inquiry, weighing, leader)
+    finding, question = weighing.finding, inquiry.question
+    drop = finding.drop
+    assert drop.recovered_run is not None
+    unplugged = finding.causes.runs[drop.recovered_run].after_unplug
+    rebooted = finding.causes.running.rebooted[drop.recovered_run - 1]
+    if unplugged:
+        story = ["Removing the power cured it, which points to a stuck power state."]
+    elif question.may_be_spark:
+        story = [f"Possibly a stuck power state{', which a boot cleared' if rebooted else ''}."]
+    else:
+        story = ["Possibly heat, another job on the GPU, or a state that a restart cleared."]
+    if drop.first_bad is None:
+        story += [] if inquiry.remembered else ["The runs carry no dates, so no update can be tied to it."]
+    else:
+        story.insert(0, f"It lost {percent(drop.slowdown)} {_when(inquiry)}, for {counted(finding.slow_runs, 'run')}.")
+        arrivals = (cause.change for cause in finding.causes.by_gap.get(drop.recovered_run - 1, ()))
+        if cures := [change.title for change in arrivals if change and change.category is not Category.ROUTINE]:
+            story.append(f"{listed(cures, most=2)} came with the recovery, and may be the cure.")
+    logs = " in the logs" if inquiry.timeline.updates else " known"
+    return Blame(
+        Verdict.STATE,
+        Confidence.LIKELY if unplugged or (rebooted and finding.slow_runs > 1) else Confidence.POSSIBLE,
+        f"Slowed, then recovered, with no rollback{logs}. Don't roll anything back.",
+        tuple(story),
+        next_steps=(Step(_IF_IT_RETURNS + (", and then unplug from the wall." if question.may_be_spark else ".")),),
+    )
+
+
+def _cured(inquiry: Inquiry, weighing: Weighing, leader: Weighed) -> Blame:
+    assert leader.cured_by is not None
+    change, cure = leader.cause.change, leader.cured_by.cause.change
+    lost = f"It lost {percent(weighing.finding.drop.slowdown)} {_when(inquiry)}".rstrip()
+    if change is None or cure is None:
+        summary = f"{lost} with different settings ({leader.cause.difference}), and recovered when they were put back."
+        return Blame(Verdict.SETTINGS, Confidence.LIKELY, summary, next_steps=(Step("Keep the earlier settings."),))
+    # An engine is swapped without a reboot, so nothing else can have done the curing.
+    proven = leader.cured_by.undoes and (weighing.failed_reboots > 0 or not change.category.needs_boot)
+    confidence = Confidence.LIKELY if proven and leader.score >= priors.LIKELY else Confidence.POSSIBLE
+    if leader.cured_by.undoes:
+        ending = f"after {undoing(leader, inquiry.question)}"
+        advice = [Step(f"Stay on {change.old_version}, and report it: `--format forum` writes the post.")]
+        story = [] if proven else ["The reboot that came with the rollback may have been the cure instead."]
+        if not proven:
+            advice.append(Step(f"To be sure, go to {change.new_version} once more and measure."))
+    else:
+        ending, story = (
+            f"with {cure.new_version}",
+            ["The newer version may be the cure, or the restart that came with it."],
+        )
+        advice = [Step(f"Stay on {cure.new_version}. There is nothing to roll back.")]
+    summary = f"{lost}, {_adverb(confidence)} because of {change.title}, and recovered {ending}."
+    return Blame(_verdict_for(leader), confidence, summary, tuple(story), tuple(advice))
+
+
+def remembered(inquiry: Inquiry) -> Blame | None:
+    if inquiry.remembered is None:
+        return None
+    question = inquiry.question
+    bad = question.bad or question.now
+    window = question.between(question.good, bad) if question.good else f"before {question.day(bad)}"
+    caveat = "This rests on remembered dates, so it is a lead and not a finding."
+    first = () if inquiry.weighing else (steps.measuring(inquiry),)
+    cures = (*first, *steps.cheap_cures(inquiry))
+    leader = next(iter(inquiry.ranked), None)
+    if leader and leader.cause.change and _update_share(inquiry) >= priors.POSSIBLE and _is_risky(leader):
+        summary = f"If it slowed {window}, possibly because of {leader.cause.change.title}."
+        return Blame(Verdict.UPDATE, Confidence.POSSIBLE, summary, (caveat,), (*cures, *steps.rollbacks(inquiry)))
+    if not inquiry.timeline.updates:
+        summary = f"Can't tell what changed {window}: there is no package history."
+        return Blame(Verdict.INCONCLUSIVE, Confidence.POSSIBLE, summary, next_steps=(steps.ADD_PACKAGE_LOG, *cures))
+    summary = f"No update that took effect {window} is a good explanation."
+    return Blame(Verdict.INCONCLUSIVE, Confidence.POSSIBLE, summary, (caveat,), cures)
+
+
+def lasting(inquiry: Inquiry) -> Blame | None:
+    weighing = inquiry.weighing
+    if weighing is None or weighing.probability < priors.WORTH_MENTIONING:
+        return None
+    finding, drop = weighing.finding, weighing.finding.drop
+    if drop.recovered:
+        return None
+    slower = f"{percent(drop.slowdown)} slower {_since(inquiry)}".rstrip()
+    story = tuple(_caveats(weighing))
+    leader = next(iter(weighing.ranked), None)
+    first = (steps.MEASURE_AGAIN,) if finding.slow_runs == 1 else ()
+    is_slight = finding.slow_runs == 1 and drop.slowdown < priors.SINGLE_RUN_SLOWDOWN and not weighing.backing
+    if leader and leader.cause.change is None and leader.score > weighing.probability / 3:
+        summary = f"{slower}, and the settings differ: {leader.cause.difference}."
+        again = Step("Put the earlier settings back and measure again.")
+        return Blame(Verdict.SETTINGS, _confidence(weighing, leader), summary, story, (again,))
+    if (
+        leader
+        and leader.cause.change
+        and leader.cause.change.category is Category.ENGINE
+        and weighing.probability >= priors.POSSIBLE
+    ):
+        confidence = Confidence.POSSIBLE if is_slight else _confidence(weighing, leader)
+        summary = f"{slower}, {_adverb(confidence)} because of the {leader.cause.change.title}."
+        return Blame(Verdict.ENGINE, confidence, summary, story, (*first, *steps.rollbacks(inquiry)))
+    if is_slight or weighing.probability < priors.DROP_IS_REAL:
+        summary = f"Maybe {slower}, but that is too close to the noise to blame anything."
+        again = Step("Run the same benchmark two or three more times. If they are as slow, the drop is real.")
+        return Blame(Verdict.INCONCLUSIVE, Confidence.POSSIBLE, summary, story, (again,))
+    cures = (*first, *steps.cheap_cures(inquiry))
+    if leader and leader.cause.change and _is_placed(weighing, leader) and _update_share(inquiry) >= priors.POSSIBLE:
+        confidence = _confidence(weighing, leader)
+        summary = f"{slower}, {_adverb(confidence)} because of {leader.cause.change.title}."
+        return Blame(Verdict.UPDATE, confidence, summary, story, (*cures, *steps.rollbacks(inquiry)))
+    return _unexplained(inquiry, weighing, slower, story, cures)
+
+
+def _unexplained(
+    inquiry: Inquiry, weighing: Weighing, slower: str, story: tuple[str, ...], cures: tuple[Step, ...]
+) -> Blame:
+    drop, timeline = weighing.finding.drop, inquiry.timeline
+    asks: list[Step] = []
+    if not timeline.updates:
+        why, asks = "with no package history to compare it with", [steps.ADD_PACKAGE_LOG]
+    elif drop.last_good is None or drop.first_bad is None:
+        why, asks = "but the runs carry no dates, so no update can be tied to it", [steps.ADD_DATES]
+    elif weighing.finding.gradual:
+        why = "but gradually, which is not how an update shows"
+    elif drop.first_bad < timeline.updates[0].start:
+        why, asks = "before the package history begins", [steps.ADD_PACKAGE_LOG]
+    else:
+        why = "and no update is a good explanation"
+    if inquiry.question.may_be_spark and not any(reading.sm_clock_mhz for reading in inquiry.evidence.gpu_readings):
+        asks.append(steps.SAMPLE_THE_CLOCK)
+    return Blame(Verdict.INCONCLUSIVE, Confidence.POSSIBLE, f"{slower}, {why}.", story, (*asks, *cures))
+
+
+def _caveats(weighing: Weighing) -> Iterator[str]:
+    finding = weighing.finding
+    if finding.eased_to:
+        yield f"It has since eased to {figure(finding.eased_to)} {finding.drop.track.metric.unit}, but not to normal."
+    if names := dict.fromkeys(other.drop.track.series.name for other in weighing.backing):
+        yield f"The same drop shows in {listed(names, most=2)}."
+    if names := dict.fromkeys(fit.track.series.name for fit in weighing.steady):
+        yield f"{listed(names, most=2)} did not slow, which speaks against a cause in the machine itself."
+
+
+def _is_risky(item: Weighed) -> bool:
+    return item.cause.change is not None and item.cause.change.category is not Category.ROUTINE
+
+
+def _is_placed(weighing: Weighing, leader: Weighed) -> bool:
+    finding = weighing.finding
+    is_dated = leader.cause.observed or finding.causes.gaps.is_bounded(leader.gap)
+    return is_dated and _is_risky(leader) and not finding.gradual
+
+
+def _update_share(inquiry: Inquiry) -> float:
+    """Given that the drop is real."""
+    total = sum(item.score for item in inquiry.ranked if _is_risky(item))
+    return total / inquiry.weighing.probability if inquiry.weighing and not inquiry.remembered else total
+
+
+def _confidence(weighing: Weighing, leader: Weighed) -> Confidence:
+    finding = weighing.finding
+    has_doubts = weighing.steady or finding.eased_to or finding.gradual
+    return Confidence.LIKELY if leader.score >= priors.LIKELY and not has_doubts else Confidence.POSSIBLE
+
+
+def _verdict_for(item: Weighed) -> Verdict:
+    return Verdict.ENGINE if item.cause.change and item.cause.change.category is Category.ENGINE else Verdict.UPDATE
+
+
+def _adverb(confidence: Confidence) -> str:
+    return "likely" if confidence is Confidence.LIKELY else "possibly"
+
+
+def _when(inquiry: Inquiry) -> str:
+    assert inquiry.weighing is not None
+    drop = inquiry.weighing.finding.drop
+    return inquiry.question.between(drop.last_good, drop.first_bad) if drop.last_good and drop.first_bad else ""
+
+
+def _since(inquiry: Inquiry) -> str:
+    assert inquiry.weighing is not None
+    drop = inquiry.weighing.finding.drop
+    return f"since {inquiry.question.day(drop.first_bad)}" if drop.first_bad else ""

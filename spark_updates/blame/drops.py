@@ -1,0 +1,174 @@
+"""Finds the drops in one track, and fits its level."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from spark_updates.blame import priors
+from spark_updates.blame.causes import Causes
+from spark_updates.blame.levels import Floats, Jump, find_shifts, jumps
+from spark_updates.blame.reversals import is_undone_next
+from spark_updates.model.blame import Drop, Track
+from spark_updates.model.runs import Phase
+
+_MOST_PER_GAP = 0.45
+_BACK_TO_NORMAL = 0.1  # in log speed, for a deep drop; a shallow one must regain two thirds
+_LONGEST_SHORT_DIP = 3
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Finding:
+    """A drop, with what is needed to find its cause."""
+
+    drop: Drop
+    causes: Causes
+    chances: Mapping[int, float]  # by gap, adding up to 1
+    slow_runs: int
+    still_slow: Mapping[int, bool]  # by run, for the first ones after the drop: clearly nearer `after` than `before`
+    gradual: bool = False
+    eased_to: float | None = None  # the latest level, if it is better than `after` but not normal
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    track: Track
+    causes: Causes
+    findings: list[Finding]
+    outliers: list[int]
+    noise: float
+
+
+def fit_track(track: Track, causes: Causes) -> Fit:
+    sign = 1.0 if track.metric.higher_is_better else -1.0
+    speeds = sign * np.log(np.asarray(track.values, dtype=float))
+    weights = causes.totals()
+    shares = weights / weights.sum()
+    drop_odds = np.minimum(_MOST_PER_GAP, priors.DROPS * shares)
+    # Recoveries come with boots and new versions, much as drops do, but also by themselves.
+    rise_odds = priors.RISES * (shares + 1 / len(shares)) / 2
+    shifts = find_shifts(speeds, drop_odds, rise_odds, _usual_noise(track))
+    falls = jumps(shifts.drop, priors.WORTH_MENTIONING)
+    edges = {jump.gap + 1 for jump in (*falls, *jumps(shifts.rise, priors.POSSIBLE))}
+    levels = _levels(speeds, edges)
+
+    outliers: list[int] = []
+    for first, last in _slow_stretches(speeds, levels, shifts.noise):
+        loss = 1 - np.exp(np.median(speeds[first:last] - levels[first:last]))
+        rolled_back = loss >= priors.SINGLE_RUN_SLOWDOWN and first > 0 and is_undone_next(causes, first - 1, last - 1)
+        if first > 0 and last < len(speeds) and (loss >= priors.DEEP_DIP or rolled_back):
+            falls = [jump for jump in falls if jump.gap not in (first - 1, last - 1)]
+            falls.append(Jump(first - 1, {first - 1: 0.9 if rolled_back else _dip_chance(causes, first, last)}))
+            edges |= {first, last}
+        else:
+            outliers.extend(range(first, last))
+    levels = _levels(speeds, edges)
+    fitted = replace(track, levels=np.exp(sign * levels).tolist())
+    course = _Course(fitted, causes, speeds, levels, np.array([0, *sorted(edges), len(speeds)]), shifts.noise)
+    findings = [found for jump in sorted(falls, key=lambda jump: jump.gap) if (found := course.finding(jump))]
+    return Fit(fitted, causes, findings, outliers, shifts.noise)
+
+
+def _usual_noise(track: Track) -> float:
+    is_first_token = track.metric.phase is Phase.PREFILL and not track.metric.higher_is_better
+    usual = priors.USUAL_FIRST_TOKEN_NOISE if is_first_token else priors.USUAL_NOISE
+    spreads = [
+        metric.spread / metric.value
+        for run in track.series.runs[:100]
+        for metric in run.metrics
+        if metric.name == track.metric.name and metric.spread and metric.value > 0
+    ]
+    # Repeats within a run miss the drift between runs, so they can only raise the estimate.
+    return max(usual, min(0.1, float(np.median(spreads)) / 2)) if spreads else usual
+
+
+def _levels(speeds: Floats, edges: set[int]) -> Floats:
+    levels = np.empty_like(speeds)
+    for first, last in pairwise([0, *sorted(edges), len(speeds)]):
+        levels[first:last] = np.median(speeds[first:last])
+    return levels
+
+
+def _slow_stretches(speeds: Floats, levels: Floats, noise: float) -> list[tuple[int, int]]:
+    """Short stretches far below their level. Where such runs are common, none is an event."""
+    slow = speeds - levels < -max(0.08, 4 * noise)
+    if slow.sum() > max(_LONGEST_SHORT_DIP, 0.1 * len(speeds)):
+        return []
+    bounds = np.flatnonzero(np.diff(np.concatenate([[False], slow, [False]])))
+    return list(zip(bounds[::2].tolist(), bounds[1::2].tolist(), strict=True))
+
+
+def _dip_chance(causes: Causes, first: int, last: int) -> float:
+    """That the machine was slow, and not only that run. Among many runs, one is bound to be disturbed."""
+    if last - first > 1 or causes.running.rebooted[last - 1]:
+        return 0.9
+    return 0.8 if len(causes.runs) <= 8 else 0.45
+
+
+@dataclass(frozen=True, slots=True)
+class _Course:
+    track: Track
+    causes: Causes
+    speeds: Floats
+    levels: Floats
+    edges: "np.ndarray[tuple[int], np.dtype[np.int64]]"
+    noise: float
+
+    def finding(self, jump: Jump) -> Finding | None:
+        bad = jump.gap + 1
+        place = int(self.edges.searchsorted(bad))
+        start, end = int(self.edges[place - 1]), int(self.edges[place + 1])
+        before = float(self.levels[bad - 1])
+        recovered = self._recovery(bad, end, before)
+        end = min(end, recovered or end)
+        after = float(np.median(self.speeds[bad:end]))
+        if before - after < 0.75 * priors.JUMP_SIZES[0]:
+            return None
+        sign = 1 if self.track.metric.higher_is_better else -1
+        runs, latest = self.track.series.runs, float(self.levels[-1])
+        drop = Drop(
+            track=self.track,
+            first_bad_run=bad,
+            recovered_run=recovered,
+            before=float(np.exp(sign * before)),
+            after=float(np.exp(sign * after)),
+            slowdown=float(1 - np.exp(after - before)),
+            probability=jump.probability,
+            last_good=runs[bad - 1].time,
+            first_bad=runs[bad].time,
+        )
+        total = sum(jump.chances.values())
+        limit = after + (before - after) / 3
+        last_slow = recovered or len(runs)
+        return Finding(
+            drop,
+            self.causes,
+            chances={gap: chance / total for gap, chance in jump.chances.items()},
+            slow_runs=last_slow - bad,
+            still_slow=dict(enumerate((self.levels[bad:last_slow] < limit).tolist(), bad)),
+            gradual=self._is_gradual(start, bad, end),
+            eased_to=float(np.exp(sign * latest)) if recovered is None and latest > limit else None,
+        )
+
+    def _recovery(self, bad: int, end: int, before: float) -> int | None:
+        slow = self.speeds[bad:end]
+        loss = before - float(min(np.median(slow), np.median(slow[:3])))
+        normal = before - min(_BACK_TO_NORMAL, loss / 3)
+        if loss > 6 * self.noise and len(slow) > 1 and end == len(self.speeds) and slow[-1] > normal:
+            # One fast run at the very end could be an outlier, but hardly one that lands on the old speed.
+            slower = np.flatnonzero(slow <= normal)
+            return bad + int(slower[-1]) + 1 if len(slower) else None
+        back = np.flatnonzero(self.levels[end:] > normal)
+        return end + int(back[0]) if len(back) else None
+
+    def _is_gradual(self, start: int, bad: int, end: int) -> bool:
+        """A straight slope fits the runs round the drop much better than a step does."""
+        first, last = (start, end) if min(bad - start, end - bad) > 3 else (max(0, bad - 5), bad + 5)
+        speeds = self.speeds[first:last]
+        if len(speeds) < 6:
+            return False
+        places, split = np.arange(len(speeds)), bad - first
+        slope = np.abs(speeds - np.polyval(np.polyfit(places, speeds, 1), places)).mean()
+        step = np.abs(speeds - _levels(speeds, {split})).mean()
+        return bool(slope < 0.5 * step)

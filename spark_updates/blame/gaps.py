@@ -1,0 +1,52 @@
+"""The stretches of time between runs, as far as they are known. Gap n lies between runs n and n + 1."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import numpy as np
+
+from spark_updates.blame.levels import Floats
+from spark_updates.model.runs import Run
+
+DAY = 86_400.0
+
+
+@dataclass(frozen=True, slots=True)
+class Gaps:
+    """In epoch seconds, both rising. Gaps overlap where a run's time is unsure, and are endless where it is unknown."""
+
+    starts: Floats
+    ends: Floats
+
+    @classmethod
+    def between(cls, runs: Sequence[Run]) -> "Gaps":
+        times = np.array([run.time.timestamp() if run.time else np.nan for run in runs])
+        known = times[~np.isnan(times)]
+        if (np.diff(known) < 0).any():  # some runs are undated and the order given contradicts the rest
+            times[:] = np.nan
+        slack = np.array([DAY / 2 if run.date_only else 0.0 for run in runs])
+        earliest = np.maximum.accumulate(np.nan_to_num(times - slack, nan=-np.inf))
+        latest = np.minimum.accumulate(np.nan_to_num(times + slack, nan=np.inf)[::-1])[::-1]
+        return cls(earliest[:-1], latest[1:])
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def holding(self, time: datetime) -> range:
+        """A change made in the very second of a run is taken to follow it."""
+        moment = time.timestamp()
+        return range(int(self.ends.searchsorted(moment, "right")), int(self.starts.searchsorted(moment, "right")))
+
+    def is_bounded(self, gap: int) -> bool:
+        return bool(np.isfinite(self.starts[gap]) and np.isfinite(self.ends[gap]))
+
+    def start(self, gap: int) -> datetime | None:
+        return _time(self.starts[gap])
+
+    def end(self, gap: int) -> datetime | None:
+        return _time(self.ends[gap])
+
+
+def _time(seconds: float) -> datetime | None:
+    return datetime.fromtimestamp(seconds, UTC) if np.isfinite(seconds) else None

@@ -1,0 +1,109 @@
+"""Everything measured and weighed, before any verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from spark_updates.blame import priors
+from spark_updates.blame.causes import Causes, find_causes
+from spark_updates.blame.drops import Finding, Fit, fit_track
+from spark_updates.blame.gaps import Gaps
+from spark_updates.blame.question import Question
+from spark_updates.blame.series import group_series
+from spark_updates.blame.tracks import judged_tracks
+from spark_updates.blame.weighing import Weighed, Weighing, weigh
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.runs import Phase, Run, Series
+from spark_updates.model.timeline import Timeline
+
+_MOST_WEIGHED = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Inquiry:
+    evidence: Evidence
+    timeline: Timeline
+    question: Question
+    series: Sequence[Series]
+    fits: Sequence[Fit]
+    findings: Sequence[Finding]  # most important first
+    weighing: Weighing | None  # of the first finding
+    remembered: Causes | None  # the one gap between --good and --bad, when no dated drop says better
+
+    @property
+    def causes(self) -> Causes | None:
+        return self.remembered or (self.weighing.finding.causes if self.weighing else None)
+
+    @property
+    def ranked(self) -> list[Weighed]:
+        if self.remembered is None:
+            return self.weighing.ranked if self.weighing else []
+        total = float(self.remembered.totals()[0])
+        items = [Weighed(cause, 0, cause.weight * cause.shares[0] / total) for cause in self.remembered.recorded]
+        return sorted(items, key=lambda item: item.score)[::-1]
+
+
+def inquire(evidence: Evidence, timeline: Timeline, question: Question) -> Inquiry:
+    series = group_series(evidence.runs)
+    fits = [fit for one in series for fit in _fits(one, evidence, timeline)]
+    findings = sorted(_one_per_event(fits), key=lambda finding: -_importance(finding, finding.drop.probability))
+    weighings = [weigh(finding, fits) for finding in findings[:_MOST_WEIGHED]]
+    weighing = max(weighings, key=lambda item: _importance(item.finding, item.probability), default=None)
+    if weighing:
+        findings.sort(key=lambda finding: finding is not weighing.finding)
+    remembered = None
+    if (question.good or question.bad) and not (weighing and _speaks_for_itself(weighing)):
+        remembered = _remembered(evidence, timeline, question)
+    return Inquiry(evidence, timeline, question, series, fits, findings, weighing, remembered)
+
+
+def _fits(series: Series, evidence: Evidence, timeline: Timeline) -> list[Fit]:
+    fits = []
+    known: dict[tuple[Run, ...], Causes] = {}
+    for track in judged_tracks(series) if len(series.runs) > 1 else ():
+        runs = track.series.runs
+        if len(runs) < 2:
+            continue
+        if runs not in known or track.metric.phase is Phase.NETWORK:
+            network = track.metric.phase is Phase.NETWORK
+            known[runs] = find_causes(runs, Gaps.between(runs), timeline, _in_container(runs, evidence), network)
+        fits.append(fit_track(track, known[runs]))
+    return fits
+
+
+def _in_container(runs: Sequence[Run], evidence: Evidence) -> bool | None:
+    """The runs' own word comes first. Sources that disagree settle nothing."""
+    said = {True if "image" in run.software else run.in_container for run in runs} - {None}
+    said = said or {setup.in_container for setup in evidence.setups} - {None}
+    return said.pop() if len(said) == 1 else None
+
+
+def _one_per_event(fits: Sequence[Fit]) -> list[Finding]:
+    """When several phases of a series slow together, its most telling one stands for them."""
+    events: dict[tuple[str, Run], Finding] = {}
+    for fit in fits:
+        for finding in fit.findings:
+            key = fit.track.series.name, fit.track.series.runs[finding.drop.first_bad_run]
+            kept = events.setdefault(key, finding)
+            if kept.drop.probability < priors.POSSIBLE < finding.drop.probability:
+                events[key] = finding
+    return list(events.values())
+
+
+def _importance(finding: Finding, probability: float) -> float:
+    """A lasting drop matters more than one that passed, and a one-run dip least."""
+    drop = finding.drop
+    lasting = 1.0 if not drop.recovered else 0.45 if finding.slow_runs > 1 else 0.3
+    is_first_token = drop.track.metric.phase is Phase.PREFILL and not drop.track.metric.higher_is_better
+    return float(probability**2 * min(drop.slowdown, 0.5) ** 0.5 * lasting * (0.6 if is_first_token else 1))
+
+
+def _speaks_for_itself(weighing: Weighing) -> bool:
+    drop = weighing.finding.drop
+    is_placed = bool(drop.last_good and drop.first_bad) or any(item.cause.observed for item in weighing.ranked[:1])
+    return is_placed and weighing.probability >= priors.POSSIBLE
+
+
+def _remembered(evidence: Evidence, timeline: Timeline, question: Question) -> Causes:
+    memory = Run("memory", "memory", "", 0, ())
+    runs = [replace(memory, time=question.good), replace(memory, time=question.bad or question.now)]
+    return find_causes(runs, Gaps.between(runs), timeline, _in_container(evidence.runs, evidence), False)

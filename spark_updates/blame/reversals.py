@@ -1,0 +1,98 @@
+"""What later became of a cause: undone, or followed by a newer version."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from spark_updates.blame.causes import Cause, Causes
+from spark_updates.blame.running import settings_difference
+from spark_updates.model.packages import Action
+from spark_updates.model.timeline import Activation, Category, Change
+from spark_updates.timeline.versions import compare_versions
+
+_FURTHEST_ROUTINE = 40  # gaps; routine changes are many, and opening each is slow
+
+
+@dataclass(frozen=True, slots=True)
+class Sequel:
+    gap: int
+    cause: Cause
+    undoes: bool  # else it is a newer version of the same thing
+
+    @property
+    def is_certain(self) -> bool:
+        """It is known to have been running afterwards."""
+        change = self.cause.change
+        settled = change is None or change.activation in (Activation.AT_ONCE, Activation.AT_BOOT)
+        return self.cause.observed or (settled and len(self.cause.shares) == 1)
+
+
+def sequels(causes: Causes, cause: Cause, gap: int) -> Iterator[Sequel]:
+    """In order, up to and including the first that undoes it."""
+    is_routine = cause.change is not None and cause.change.category is Category.ROUTINE
+    later_gaps = sorted(
+        later for later in causes.by_gap if gap < later and not (is_routine and later > gap + _FURTHEST_ROUTINE)
+    )
+    for later in later_gaps:
+        if not causes.gaps.is_bounded(later) and not any(other.observed for other in causes.by_gap[later]):
+            continue
+        for other in causes.by_gap[later]:
+            placed = other.observed or (causes.gaps.is_bounded(later) and other.shares[later] >= 0.5)
+            if other is not cause and placed and (undoes := _undoes(causes, other, cause, gap, later)) is not None:
+                yield Sequel(later, other, undoes)
+                if undoes:
+                    return
+
+
+def is_undone_next(causes: Causes, gap: int, later: int) -> bool:
+    """Something took effect in `gap` and was rolled back in `later`."""
+    return any(
+        sequel.undoes and sequel.gap == later
+        for cause in causes.by_gap.get(gap, ())
+        if _is_risky(cause)
+        for sequel in sequels(causes, cause, gap)
+    )
+
+
+def _is_risky(cause: Cause) -> bool:
+    return cause.change is None or cause.change.category is not Category.ROUTINE
+
+
+def _undoes(causes: Causes, other: Cause, cause: Cause, gap: int, later: int) -> bool | None:
+    """None when the two are not about the same thing."""
+    first, second = cause.change, other.change
+    if first is None or second is None:
+        return not settings_difference(causes.runs[gap], causes.runs[later + 1]) if first is second else None
+    if first.category is not second.category or first is second:
+        return None
+    if first.category is Category.ROUTINE:
+        return _takes_packages_back(second, first) or None
+    if first.category is Category.ENGINE:
+        return second.new_version == first.old_version if first.name == second.name else None
+    if _takes_packages_back(second, first):
+        return True
+    if first.name != second.name or not first.new_version or not second.new_version:
+        return None
+    old, new, newest = _versions(first, second)
+    went_up = old is None or compare_versions(old, new) < 0
+    order = compare_versions(newest, new)
+    return None if order == 0 else (order < 0) == went_up
+
+
+def _versions(first: Change, second: Change) -> tuple[str | None, str, str]:
+    """Spelled alike: a change seen only in the runs has a bare version where a package has a full one."""
+    assert first.new_version and second.new_version
+    if first.kernel_releases and second.kernel_releases and first.kernel_releases != second.kernel_releases:
+        return None if first.packages else first.old_version, first.kernel_releases[0], second.kernel_releases[0]
+    return first.old_version, first.new_version, second.new_version
+
+
+def _takes_packages_back(second: Change, first: Change) -> bool:
+    if first.category is Category.KERNEL:
+        return False  # kernels lie side by side, so only a boot takes one back
+    moved = {event.name: event for event in first.packages}
+    return any(
+        (event.action is Action.DOWNGRADE and earlier.action is Action.UPGRADE)
+        or (event.action is Action.REMOVE and earlier.action is Action.INSTALL and second.new_version is None)
+        for event in second.packages
+        if (earlier := moved.get(event.name))
+    )

@@ -1,0 +1,121 @@
+"""What was running during each run: as the run recorded it, else as the boots show."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spark_updates.blame.gaps import Gaps
+from spark_updates.model.machine import Boot
+from spark_updates.model.runs import Run
+from spark_updates.model.timeline import Activation, Category, Change
+from spark_updates.model.wording import listed
+from spark_updates.timeline.versions import upstream
+
+
+@dataclass(frozen=True, slots=True)
+class Running:
+    versions: Mapping[Category, Sequence[str | None]]  # by run, for the kernel and the driver
+    recorded: Mapping[Category, Sequence[bool]]  # by run: the run itself says so
+    rebooted: NDArray[np.bool_]  # by gap
+    gaps: Gaps
+
+    @classmethod
+    def during(cls, runs: Sequence[Run], gaps: Gaps, boots: Sequence[Boot]) -> "Running":
+        kernels = [run.software.get("kernel") for run in runs]
+        drivers = [run.software.get("driver") for run in runs]
+        recorded = {
+            Category.KERNEL: [bool(item) for item in kernels],
+            Category.DRIVER: [bool(item) for item in drivers],
+        }
+        rebooted = np.zeros(len(gaps), dtype=bool)
+        for boot in boots:
+            if len(holding := gaps.holding(boot.time)) <= 2:
+                rebooted[holding.start : holding.stop] |= [gaps.is_bounded(gap) for gap in holding] or False
+        times = [boot.time for boot in boots]
+        for index, run in enumerate(runs):
+            if times and run.time and not run.date_only and not kernels[index]:
+                latest = bisect_right(times, run.time)
+                kernels[index] = boots[latest - 1].kernel if latest else None
+            if index and (run.after_unplug or (run.boot_id and runs[index - 1].boot_id not in (None, run.boot_id))):
+                rebooted[index - 1] = True
+        return cls({Category.KERNEL: kernels, Category.DRIVER: drivers}, recorded, rebooted, gaps)
+
+    def rules_out(self, change: Change, gap: int) -> bool:
+        """The same version ran on both sides of the gap, so the change did not take effect in it."""
+        versions = self.versions.get(change.category)
+        if versions is None or not versions[gap] or versions[gap] != versions[gap + 1]:
+            return False
+        if change.category is Category.KERNEL:
+            # Debian rebuilds a kernel under the same release name.
+            return bool(change.kernel_releases) and change.packages[0].old_version is None
+        return upstream(change.old_version or "") != upstream(change.new_version or "")
+
+    def switches(self, changes: Sequence[Change]) -> Iterator[tuple[int, Change]]:
+        """Where the running version changed and the timeline does not already put a change to it."""
+        for category, versions in self.versions.items():
+            candidates = [change for change in changes if change.category is category]
+            for gap in range(len(versions) - 1):
+                old, new = versions[gap], versions[gap + 1]
+                if not old or not new or _same_release(old, new):
+                    continue
+                end = self.gaps.end(gap)
+                known = [
+                    c for c in candidates if _brings(c, new) and not (end and c.installed_at and c.installed_at > end)
+                ]
+                change = known[-1] if known else None
+                if change and change.active_at and gap in self.gaps.holding(change.active_at):
+                    continue
+                # A return to an old version is not the change that first brought it.
+                is_return = change is not None and new in versions[:gap] and not _brings_from(change, old)
+                yield gap, change if change and not is_return else _unlogged(category, old, new)
+
+
+def engine_of(before: Mapping[str, str], after: Mapping[str, str]) -> tuple[str, str]:
+    """The software key that tells two runs' engines apart, and what to call it."""
+    has_new_image = before.get("image") and after.get("image") and before["image"] != after["image"]
+    return ("image", "engine image") if has_new_image else ("engine", "engine")
+
+
+def settings_difference(before: Run, after: Run) -> str:
+    """Only runs that both record settings can differ in them."""
+    if not before.settings or not after.settings or before.settings == after.settings:
+        return ""
+    names = [
+        name for name in {**before.settings, **after.settings} if before.settings.get(name) != after.settings.get(name)
+    ]
+    if before.tool.startswith("llama-"):
+        # Its columns come and go between builds, and an absent one is at its default.
+        names = [name for name in names if name in before.settings and name in after.settings]
+    moves = (
+        f"{name} {before.settings.get(name) or 'unset'} -> {after.settings.get(name) or 'unset'}" for name in names
+    )
+    return listed(moves, most=4)
+
+
+def _same_release(one: str, other: str) -> bool:
+    return one == other or (min(len(one), len(other)) == 16 and one[:16] == other[:16])
+
+
+def _brings(change: Change, version: str) -> bool:
+    if change.category is Category.DRIVER:
+        return upstream(change.new_version or "") == version
+    short = re.escape(version) + r"(?:-|$)"
+    return any(_same_release(release, version) or re.match(short, release) for release in change.kernel_releases)
+
+
+def _brings_from(change: Change, version: str) -> bool:
+    abi = re.match(r"[\d.]+(?:-\d+)?", version)
+    return abi is not None and (change.old_version or "").startswith(abi[0])
+
+
+def _unlogged(category: Category, old: str, new: str) -> Change:
+    name = "kernel" if category is Category.KERNEL else "NVIDIA driver"
+    releases = (new,) if category is Category.KERNEL else ()
+    reason = "A different version was running, though no package change in the logs brought it."
+    return Change(
+        category, name, f"{old} -> {new}", reason, old, new, (), activation=Activation.UNKNOWN, kernel_releases=releases
+    )

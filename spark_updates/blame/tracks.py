@@ -1,0 +1,58 @@
+"""Chooses the figures by which a series is judged."""
+
+from dataclasses import replace
+from math import isfinite
+
+from spark_updates.model.blame import Track
+from spark_updates.model.runs import Metric, Phase, Run, Series
+
+_HEADLINE_FIRST = (Phase.STEP, Phase.OVERALL, Phase.DECODE, Phase.NETWORK, Phase.PREFILL)
+_PER_TOKEN = (Phase.OVERALL, Phase.DECODE)
+_LONGEST_DRAFT = 17
+
+
+def judged_tracks(series: Series) -> list[Track]:
+    """At most one per phase, the most telling first. Their levels are not fitted yet."""
+    series = replace(series, runs=tuple(map(_with_step_time, series.runs)))
+    tracks = [track for phase in _HEADLINE_FIRST if (track := track_of(series, phase))]
+    if any(track.metric.phase is Phase.STEP for track in tracks) and track_of(series, Phase.ACCEPTANCE):
+        # Under speculation, tokens per second also move with the prompts. Only a step's time is the machine's.
+        tracks = [track for track in tracks if track.metric.phase not in _PER_TOKEN]
+    if any(run.rate_limited for run in series.runs):
+        tracks = [
+            track for track in tracks if not (track.metric.phase is Phase.OVERALL and track.metric.higher_is_better)
+        ]
+    return tracks
+
+
+def track_of(series: Series, phase: Phase) -> Track | None:
+    first = next((metric for run in series.runs if (metric := run.metric(phase))), None)
+    if first is None:
+        return None
+    found = [
+        (run, metric.value)
+        for run in series.runs
+        for metric in run.metrics
+        if metric.name == first.name and metric.value > 0 and isfinite(metric.value)
+    ]
+    if not found:
+        return None
+    runs, values = zip(*found, strict=True)
+    return Track(replace(series, runs=runs), first, values, values)
+
+
+def token_speed_track(series: Series) -> Track | None:
+    """What the user watches: tokens per second, or failing that the time per token."""
+    return next((track for phase in _PER_TOKEN if (track := track_of(series, phase))), None)
+
+
+def _with_step_time(run: Run) -> Run:
+    """A step yields one acceptance length of tokens, so tok/s and that length give its time."""
+    if len(run.metrics) < 2 or run.metric(Phase.STEP) or not (accepted := run.metric(Phase.ACCEPTANCE)):
+        return run
+    speed = run.metric(Phase.DECODE) or run.metric(Phase.OVERALL)
+    is_length = accepted.unit != "%" and "rate" not in accepted.name and 1 <= accepted.value <= _LONGEST_DRAFT
+    if not (is_length and speed and speed.higher_is_better and speed.value > 0):
+        return run
+    step = Metric("derived_step_ms", 1000 * accepted.value / speed.value, "ms", False, Phase.STEP)
+    return replace(run, metrics=(*run.metrics, step))

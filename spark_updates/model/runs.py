@@ -98,3 +98,4 @@ class EngineSetup:
     model: str | None = None
     flags: Mapping[str, str] = field(default_factory=dict)  # without dashes in front, and without secrets
     in_container: bool | None = None
+    software: Mapping[str, str] = field(default_factory=dict)  # driver, kernel and torch, from an environment dump

@@ -1,10 +1,42 @@
 """Gives a source's runs what their own blocks lack."""
 
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.runs import TimeSource
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
+from spark_updates.readers.run_dates import date_from_surroundings
+from spark_updates.readers.run_setups import apply_setups
 from spark_updates.sources.source import Source
 
 
 def complete_runs(evidence: Evidence, source: Source, document: Document | None, options: ReadOptions) -> None:
-    evidence.runs.sort(key=lambda run: run.line)
+    """A run's time comes from its content, else the text beside it, the file's name, --at, or --mtime."""
+    runs = sorted(evidence.runs, key=lambda run: run.line)
+    if any(run.time is None for run in runs):
+        runs = date_from_surroundings(runs, source, document, options, evidence.warnings)
+    told = _time_given_for(source, options)
+    if told and all(run.time for run in runs):
+        evidence.warnings.append(f"{source.name}: its runs have dates of their own, so --at is not used.")
+    time, origin = told or options.at.get(""), TimeSource.FLAG
+    if time is None and options.use_modified_time:
+        time, origin = source.modified, TimeSource.MODIFIED
+    if time:
+        runs = [run if run.time else replace(run, time=time, time_source=origin) for run in runs]
+    evidence.runs = apply_setups(runs, evidence.setups) if evidence.setups else runs
+
+
+def _time_given_for(source: Source, options: ReadOptions) -> datetime | None:
+    """By the longest name given that ends this file's path."""
+    names = [name for name in options.at if name and _is_named(source, name)]
+    return options.at[max(names, key=len)] if names else None
+
+
+def _is_named(source: Source, name: str) -> bool:
+    if source.path is None:
+        return name == source.name or (name, source.name) == ("-", "stdin")
+    parts = Path(name).parts
+    return any(path.parts[-len(parts) :] == parts for path in (source.path, source.path.absolute()))

@@ -1,7 +1,7 @@
 """Gathers one format's runs from a document, and says what had to be left out."""
 
+import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 from spark_updates.model.errors import InputError
@@ -12,8 +12,9 @@ from spark_updates.readers.dates import Stamp, date_from_number, parse_date
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.json_values import as_number, as_text, find_damaged_json, find_json, objects
+from spark_updates.readers.run_dates import ambiguous_date, dated
 
-NO_SPEED = "with no usable speed (cut off, or every request failed)"
+_NO_SPEED = "with no usable speed (cut off, or every request failed)"
 
 
 class Results:
@@ -21,11 +22,14 @@ class Results:
         self.document, self.options, self.format, self.tool = document, options, format_name, tool
         self.runs: list[Run] = []
         self._skipped: dict[str, list[int]] = {}
+        self._ambiguous: Stamp | None = None
 
     def blank(self, line: int, written: object = None) -> Run:
         """A run to fill in. `written` is the time as the tool wrote it: text, or seconds since 1970."""
         run = Run(self.format, self.tool, self.document.name, line, ())
-        stamp = _stamp(written)
+        stamp = _stamp(written, self.options.table.day_first)
+        if stamp and stamp.ambiguous:
+            self._ambiguous = stamp
         return dated(run, stamp, TimeSource.CONTENT, self.options) if stamp else run
 
     def add(self, run: Run) -> None:
@@ -34,13 +38,13 @@ class Results:
         else:
             self.skip(run.line)
 
-    def skip(self, line: int, reason: str = NO_SPEED) -> None:
+    def skip(self, line: int, reason: str = _NO_SPEED) -> None:
         self._skipped.setdefault(reason, []).append(line)
 
     def records(self, *keys: str, opening: str | None = None) -> Iterator[tuple[int, dict[str, Any]]]:
         """Claims and yields the JSON objects that have all these keys, each with its line.
 
-        Damaged JSON is reported if it has the keys, or the text `opening`, which comes early in the format.
+        Damaged JSON is reported if it has the text `opening`, which comes early in the format, or else the keys.
         """
         document = self.document
         for block in find_json(document):
@@ -48,9 +52,18 @@ class Results:
             if own:
                 document.claim(block.lines)
             yield from ((block.lines.start, record) for record in own)
-        for damaged in find_damaged_json(document):
-            is_own = all(f'"{key}"' in damaged.text for key in keys) or (opening and opening in damaged.text)
-            if is_own and damaged.lines.start not in document.claimed:
+        self.report_damaged_json(*([opening] if opening else [f'"{key}"' for key in keys]))
+
+    def matches(self, pattern: re.Pattern[str]) -> Iterator[tuple[int, re.Match[str]]]:
+        """Claims and yields each match in the text, with its line."""
+        for match in pattern.finditer(self.document.text):
+            line = self.document.line_at(match.start())
+            self.document.claim(range(line, self.document.line_at(match.end() - 1) + 1))
+            yield line, match
+
+    def report_damaged_json(self, *markers: str) -> None:
+        for damaged in find_damaged_json(self.document):
+            if all(marker in damaged.text for marker in markers):
                 self._report_damage(damaged.lines)
 
     def evidence(self) -> Evidence:
@@ -63,6 +76,8 @@ class Results:
             failures = counted(sum(run.failed_requests for run in failing), "failure")
             where = _where(run.line for run in failing)
             warnings.append(f"{name}: {self.tool} reports {failures}{where}, so its speeds may mislead.")
+        if self._ambiguous:
+            warnings.append(ambiguous_date(name, self._ambiguous))
         return Evidence(runs=self.runs, warnings=warnings)
 
     def _report_damage(self, damaged: range) -> None:
@@ -77,19 +92,14 @@ class Results:
         self.skip(damaged.start, "whose JSON is cut off or damaged")
 
 
-def dated(run: Run, stamp: Stamp, source: TimeSource, options: ReadOptions) -> Run:
-    time = stamp.utc(options.runs_zone)
-    return replace(run, time=time, time_source=source, zone_assumed=stamp.zone_assumed, date_only=stamp.date_only)
-
-
 def known(pairs: dict[str, object]) -> dict[str, str]:
     """Those that have a value, as text."""
     return {key: text for key, value in pairs.items() if (text := as_text(value))}
 
 
-def _stamp(written: object) -> Stamp | None:
+def _stamp(written: object, day_first: bool | None) -> Stamp | None:
     if isinstance(written, str):
-        return parse_date(written)
+        return parse_date(written, day_first)
     seconds = as_number(written)
     return date_from_number(seconds) if seconds else None
 

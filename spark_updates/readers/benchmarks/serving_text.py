@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 
 from spark_updates.model.evidence import Evidence
 from spark_updates.readers.benchmarks.figures import NUMBER
-from spark_updates.readers.benchmarks.mentions import Mentions
+from spark_updates.readers.benchmarks.mentions import Mentions, command_option
 from spark_updates.readers.benchmarks.results import Results
 from spark_updates.readers.benchmarks.serving import SGLANG, VLLM, serving_run
 from spark_updates.readers.document import Document
@@ -56,11 +56,13 @@ _OTHER_ROW = re.compile(r"\s*+(?:[-=–—].*+|[\w ()/%-]{1,60}:[\s\d.]*+)?")
 _OPENS_A_REPORT = ("completed", "output_throughput")
 _MOST_LINES_BETWEEN_ROWS = 30
 
-_NAMESPACE = r"Namespace\((?=.{0,9000}\bnum_prompts=).*"
-_ARGUMENT = re.compile(r"\b(dataset_name|num_prompts|request_rate|burstiness|max_concurrency|temperature)='?([\w.-]+)")
+_NAMESPACE = r"^.{0,80}?Namespace\((?=subparser=.bench|backend=)"
+_ARGUMENT = re.compile(
+    r"\b(dataset_name|num_prompts|request_rate|burstiness|max_concurrency|temperature)=['‘]?([\w.-]+)"
+)
 _MODEL = (
-    r"Namespace\((?:subparser='bench'|backend=).{0,9000}?\bmodel=['‘]([^'’\n]{1,300})['’]",
-    r"(?:bench serve|bench(?:mark)?_serving)(?:\\ ?\n|.){0,2000}?--model[ =]['\"]?([\w/~.][\w./:@+-]{0,300})",
+    rf"{_NAMESPACE}.{{0,9000}}?\bmodel=['‘]([^'’\n]{{1,300}})['’]",
+    command_option("bench serve|bench(?:mark)?_serving", "--model"),
 )
 
 
@@ -82,7 +84,7 @@ class _Block:
 def read(document: Document, options: ReadOptions) -> Evidence:
     vllm = Results(document, options, "vllm-serve-text", VLLM)
     sglang = Results(document, options, "sglang-text", SGLANG)
-    namespaces, models = Mentions(document, _NAMESPACE), Mentions(document, *_MODEL)
+    namespaces, models = Mentions(document, f"{_NAMESPACE}.*"), Mentions(document, *_MODEL)
     announced: dict[str, object] = {}
     previous = 0
     for block in _blocks(document):

@@ -1,0 +1,55 @@
+"""What llama.cpp's benchmark tools have in common."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from spark_updates.model.runs import Run
+from spark_updates.readers.benchmarks.figures import count
+from spark_updates.readers.json_values import as_text
+
+DEVICE = r"Device \d: ([^,\n]{1,80}), (?:compute capability|gfx)"
+
+_SHORT_NAMES = {
+    "ngl": "n_gpu_layers", "fa": "flash_attn", "threads": "n_threads", "mmap": "use_mmap", "dio": "use_direct_io",
+    "lm": "load_mode", "sm": "split_mode", "nkvo": "no_kv_offload", "ts": "tensor_split", "dev": "devices",
+    "ot": "tensor_buft_overrides", "nopo": "no_op_offload", "noh": "no_host", "embd": "embeddings",
+    "ncmoe": "n_cpu_moe", "backends": "backend",
+}  # fmt: skip
+_SETTINGS = {
+    *_SHORT_NAMES.values(),
+    *("n_batch", "n_ubatch", "type_k", "type_v", "main_gpu", "cpu_mask", "cpu_strict", "poll", "is_pp_shared"),
+}
+_ALL_LAYERS = ("-1", "99", "999", "9999")
+
+
+def engine_name(commit: object, build_number: object) -> str | None:
+    """git abbreviates a commit to any length, and a shallow clone calls every build 1."""
+    short = (as_text(commit) or "").replace("unknown", "")[:7]
+    parts = [*([f"b{count(build_number)}"] if count(build_number) > 1 else []), *([f"({short})"] if short else [])]
+    return " ".join(["llama.cpp", *parts]) if parts else None
+
+
+def settings_in(columns: Mapping[str, object]) -> dict[str, str]:
+    """Spelt alike whichever format and build they come from."""
+    settings = {}
+    for column, value in columns.items():
+        name = _SHORT_NAMES.get(column, column)
+        if name in _SETTINGS and (text := as_text(value)):
+            settings[name] = {"true": "1", "false": "0"}.get(text.lower(), text)
+    if settings.get("n_gpu_layers") in _ALL_LAYERS:
+        settings["n_gpu_layers"] = "all"
+    if "backend" in settings:
+        settings["backend"] = settings["backend"].replace(",RPC", "").replace("RPC,", "")
+    return settings
+
+
+def split_by_swept_settings(runs: Sequence[Run]) -> Iterator[Run]:
+    """One command can try several values of an option. Each value is then a workload of its own."""
+    first: dict[object, Run] = {}
+    swept: set[str] = set()
+    for run in runs:
+        other = first.setdefault((run.model, run.workload["test"]), run).settings
+        swept.update(name for name, value in run.settings.items() if other.get(name, value) != value)
+    for run in runs:
+        values = {name: run.settings[name] for name in sorted(swept) if name in run.settings}
+        yield replace(run, workload={**run.workload, **values})

@@ -1,0 +1,123 @@
+"""Gives runs the version, image and flags of the engine that their file describes."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from spark_updates.model.runs import EngineSetup, Run
+
+_Value = TypeVar("_Value")
+
+_UNSET = "unset"
+# These tools hold their own engine, so no server's description applies to them.
+_OWN_ENGINE = ("llama-bench", "llama-batched-bench", "nccl-tests", "hyperfine")
+_ENGINES = ("vllm", "sglang", "ollama", "llama.cpp")
+
+
+@dataclass(frozen=True, slots=True)
+class _Facts:
+    software: Mapping[str, str]
+    flags: Mapping[str, str]
+    model: str | None
+    in_container: bool | None
+
+
+def apply_setups(runs: Sequence[Run], setups: Sequence[EngineSetup]) -> list[Run]:
+    """`runs` are in the order of their lines. What a run already has stands, and no series is split."""
+    by_engine: dict[str | None, list[int]] = defaultdict(list)
+    for index, run in enumerate(runs):
+        # A server's log has already given each of its runs the start-up above it.
+        if run.tool not in _OWN_ENGINE and not run.format.endswith("-log"):
+            by_engine[_engine_of(run)].append(index)
+    result = list(runs)
+    for engine, indexes in by_engine.items():
+        fitting = [setup for setup in setups if engine is None or (setup.engine or engine).lower() == engine]
+        for index, facts in zip(indexes, _facts_for([runs[i].line for i in indexes], fitting), strict=True):
+            run = runs[index]
+            result[index] = replace(
+                run,
+                software={**facts.software, **run.software},
+                settings={**facts.flags, **run.settings},
+                in_container=facts.in_container if run.in_container is None else run.in_container,
+            )
+    return result
+
+
+def _engine_of(run: Run) -> str | None:
+    # The serving benchmarks are named after one engine, but are pointed at any.
+    tool = "" if "bench" in run.tool else run.tool
+    said = " ".join([run.software.get("engine", ""), tool, *run.workload.values()]).lower()
+    return next((engine for engine in _ENGINES if engine in said), None)
+
+
+def _facts_for(lines: Sequence[int], setups: Sequence[EngineSetup]) -> list[_Facts]:
+    """Descriptions that agree hold for every run. Otherwise each holds for the runs below it, or all follow theirs."""
+    gaps: dict[int, list[EngineSetup]] = defaultdict(list)
+    for setup in setups:
+        gaps[bisect_left(lines, setup.line)].append(setup)
+    stated = {gap: _agreed(group) for gap, group in gaps.items()}
+    if not _differ(list(stated.values())):
+        return [_agreed(setups)] * len(lines)
+    trailing = 0 not in stated and len(lines) in stated
+    order = range(len(lines), 0, -1) if trailing else range(len(lines))
+    used = [stated[gap] for gap in order if gap in stated]
+    # A flag that only one side has is a difference too.
+    unset = dict.fromkeys((flag for facts in used for flag in facts.flags), _UNSET)
+    models_differ = len({facts.model for facts in used} - {None}) > 1
+    current, result = _Facts({}, {}, None, None), []
+    for gap in order:
+        if facts := stated.get(gap):
+            flags = {**unset, **facts.flags} if facts.flags else current.flags
+            model = {"model": facts.model} if models_differ and facts.model else {}
+            in_container = current.in_container if facts.in_container is None else facts.in_container
+            software = _updated(current.software, facts.software)
+            current = _Facts(software, {**flags, **model}, facts.model, in_container)
+        result.append(current)
+    return result[::-1] if trailing else result
+
+
+def _updated(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str]:
+    """A new version says that the old image no longer holds, and the other way round."""
+    together = {"engine", "image"}
+    return {key: value for key, value in old.items() if key not in together or together.isdisjoint(new)} | dict(new)
+
+
+def _differ(stated: Sequence[_Facts]) -> bool:
+    keys = {key for facts in stated for key in facts.software}
+    kinds = (
+        *([facts.software.get(key) for facts in stated] for key in keys),
+        [frozenset(facts.flags.items()) or None for facts in stated],
+        [facts.model for facts in stated],
+        [facts.in_container for facts in stated],
+    )
+    return any(len(set(values) - {None}) > 1 for values in kinds)
+
+
+def _agreed(setups: Sequence[EngineSetup]) -> _Facts:
+    """What these say and none of them contradicts."""
+    return _Facts(
+        _uncontradicted(map(_software, setups)),
+        _uncontradicted(setup.flags for setup in setups),
+        _only(setup.model for setup in setups),
+        _only(setup.in_container for setup in setups),
+    )
+
+
+def _software(setup: EngineSetup) -> dict[str, str]:
+    engine = {"engine": f"{setup.engine or ''} {setup.version}".strip()} if setup.version else {}
+    return {**setup.software, **engine, **({"image": setup.image} if setup.image else {})}
+
+
+def _uncontradicted(mappings: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    values: dict[str, set[str]] = defaultdict(set)
+    for mapping in mappings:
+        for key, value in mapping.items():
+            values[key].add(value)
+    return {key: found.pop() for key, found in values.items() if len(found) == 1}
+
+
+def _only(values: Iterable[_Value | None]) -> _Value | None:
+    distinct = {value for value in values if value is not None}
+    return distinct.pop() if len(distinct) == 1 else None

@@ -1,5 +1,11 @@
 """Tables and typed lines: measurements in no tool's format."""
 
-from spark_updates.readers.format import Format, TextFormat
+from spark_updates.readers.format import BinaryFormat, Format, TextFormat
 
-FORMATS: tuple[Format, ...] = (TextFormat("table", "tables.delimited"),)
+FORMATS: tuple[Format, ...] = (
+    BinaryFormat("spreadsheet", "tables.spreadsheet", (b"PK\x03\x04",)),
+    TextFormat("JSON table", "tables.json_records", ("{", "[")),
+    TextFormat("markdown table", "tables.markdown", ("|",)),
+    TextFormat("table", "tables.delimited"),
+    TextFormat("typed lines", "tables.typed_lines", ("/s", "/S", "/ s", "tps", "TPS", " per s")),
+)

@@ -10,7 +10,7 @@ ALIGNED, SPACE = "  ", " "
 _BARS = re.compile("[│┃]")
 _FILLER = re.compile(r"\s*+(?:#(?![\w/]+[!?]?[,;\t])|```|sep=.$|[-=+|,;:\"\s─-╿]*+$)")
 _ALIGNED_CELL = re.compile(r"\S++(?: \S++)*+")
-_WORD = re.compile(r"\S++(?: \d\d?:\d\d\S*+| (?:tok|tokens|t)/s\b| ms\b| \(\S++)?")
+_WORD = re.compile(r"\S++(?:(?<=\d) (?:\d\d?:\d\d\S*+|(?:tok|tokens|t)/s\b|ms\b)| \(\S++)?")
 _MOST_LINES_IN_A_CELL = 20
 
 

@@ -16,6 +16,7 @@ _SUMMARY = re.compile(
     r"(?:(?:grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|median|min|max|std|st(?:d ?)?dev|mittelwert):?", re.I
 )
 _DIGIT = re.compile(r"\d")
+_STATES_A_FIGURE = re.compile(r": ?~?\d|^\d[\d.,]* ?(?:t|tok|tokens)/s")
 
 
 class Row(NamedTuple):
@@ -31,6 +32,7 @@ class Grid:
     damaged: list[int] = field(default_factory=list)  # lines among the rows that are not rows
     lines: list[int] = field(default_factory=list)  # all that it takes up
     semicolons: bool = False  # as saved where decimals have commas
+    all_dated: bool = True  # if most rows have a time, one without is damaged
 
     def add(self, line: int, cells: Sequence[str]) -> None:
         """Empty rows and repeated headers are dropped."""
@@ -76,7 +78,9 @@ def is_data(cells: Sequence[str]) -> bool:
 
 def is_header(cells: Sequence[str]) -> bool:
     names = [cell for cell in cells if cell]
-    if not 0 < len(names) <= MOST_COLUMNS or any(len(name) > LONGEST_NAME for name in names):
+    if not 0 < len(names) <= MOST_COLUMNS or any(
+        len(name) > LONGEST_NAME or _STATES_A_FIGURE.search(name) for name in names
+    ):
         return False
     if len(names) == 1:
         return len(cells) == 1 and measure_named(names[0]) is not None and not _DIGIT.search(names[0])

@@ -7,6 +7,7 @@ from spark_updates.model.evidence import Evidence
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.tables.grid import Grid, joined, names_time_or_metric
+from spark_updates.readers.tables.roles import Role, role_named
 from spark_updates.readers.tables.runs import read_grid
 
 _MOST_TITLE_LINES = 3
@@ -35,7 +36,8 @@ def read_grids(grids: Iterable[Grid], document: Document, options: ReadOptions) 
 
 
 def _is_whole_file(grid: Grid, document: Document) -> bool:
-    if document.claimed:
+    is_plain = len(grid.rows) + len(grid.damaged) > 1 or Role.TIME in map(role_named, grid.header)
+    if document.claimed or not is_plain:
         return False
     own = set(grid.lines)
     others = sum(

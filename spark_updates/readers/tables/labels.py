@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from spark_updates.readers.dates import Stamp
 from spark_updates.readers.tables.figures import is_blank, split_figure, to_number
@@ -21,10 +21,11 @@ ORDER_WORDS = re.compile(
     r"|first|second|third|1st|2nd|3rd)\b"
 )
 _SOFTWARE = (Role.ENGINE, Role.IMAGE, Role.DRIVER, Role.KERNEL, Role.CLIENT)
-_NUMBERS = (
-    *(Role.CONCURRENCY, Role.PROMPT_TOKENS, Role.OUTPUT_TOKENS, Role.FAILED),
-    *(Role.GPU_CLOCK, Role.GPU_POWER, Role.GPU_LOAD, Role.GPU_TEMPERATURE),
-)
+_LENGTHS = (Role.PROMPT_TOKENS, Role.OUTPUT_TOKENS)
+SIZES = (Role.CONCURRENCY, *_LENGTHS)
+GPU_READINGS = (Role.GPU_LOAD, Role.GPU_CLOCK, Role.GPU_POWER, Role.GPU_TEMPERATURE)
+_NUMBERS = (*SIZES, *GPU_READINGS, Role.FAILED)
+_BESIDE_THE_WORKLOAD = (*_SOFTWARE, *GPU_READINGS, Role.FAILED, Role.SETTING, Role.NOTE)
 _UNUSED = (Role.TIME, Role.ZONE, Role.VALUE, Role.UNIT, Role.BOOKKEEPING)
 _LARGEST_COUNT = 1e9
 _MOST_LABEL_WORDS = 6
@@ -56,7 +57,7 @@ def read_labels(grid: Grid, taken: Collection[int], series: Sequence[int], stamp
         role = role_named(name)
         if index in series:
             role = Role.MODEL if role in (Role.MODEL, Role.SERIES) else Role.WORKLOAD
-        elif index in taken or role in _UNUSED or (series and role not in (*_SOFTWARE, *_NUMBERS[3:], Role.SETTING, Role.NOTE, Role.GPU_NAME)):
+        elif index in taken or role in _UNUSED or (series and role not in _BESIDE_THE_WORKLOAD):
             continue
         cells = grid.columns[index] if role in (*_NUMBERS, Role.NOTE) else _tidied(grid.columns[index])
         if any(cells):
@@ -65,7 +66,7 @@ def read_labels(grid: Grid, taken: Collection[int], series: Sequence[int], stamp
     if any(days) and not series:
         _split_on_parallel_columns(labels, by_role[None], days)
     elif not any(days):
-        _label_undated_rows(labels, by_role[None])
+        _label_undated_rows(labels, by_role[None], set(map(words_of, grid.header[: min(taken)])))
     return labels
 
 
@@ -76,8 +77,8 @@ def _by_name(by_role: dict[Role | None, dict[str, Column]]) -> Labels:
     for role in _NUMBERS:
         for name, cells in by_role[role].items():
             numbers = _numbers(cells)
-            is_free = role in _NUMBERS[1:3] and name.endswith("tokens") and _varies_freely(numbers)
-            if role in _NUMBERS[:3] and (role in labels.numbers or not any(numbers)):
+            is_free = role in _LENGTHS and name.endswith("tokens") and _varies_freely(numbers)
+            if role in SIZES and (role in labels.numbers or not any(numbers)):
                 labels.workload[name] = _tidied(cells)
             elif not is_free:
                 labels.numbers[role] = numbers
@@ -100,7 +101,7 @@ def _by_name(by_role: dict[Role | None, dict[str, Column]]) -> Labels:
 
 def _split_on_parallel_columns(labels: Labels, unknown: dict[str, Column], days: Sequence[object]) -> None:
     """Values that were each measured day after day, beside one another, are separate series."""
-    known = [labels.models, *labels.workload.values(), *(labels.numbers.get(role, ()) for role in _NUMBERS[:3])]
+    known = [labels.models, *labels.workload.values(), *(labels.numbers.get(role, ()) for role in SIZES)]
     sittings = list(zip(days, *filter(None, known), strict=True))
     for name, cells in (unknown | labels.settings | labels.software).items():
         values, distinct = set(cells), len(set(sittings))
@@ -111,11 +112,14 @@ def _split_on_parallel_columns(labels: Labels, unknown: dict[str, Column], days:
                 sittings = list(zip(sittings, cells, strict=True))
 
 
-def _label_undated_rows(labels: Labels, unknown: dict[str, Column]) -> None:
-    """With no dates, rows under different labels are a comparison of settings, unless the labels tell a story."""
+def _label_undated_rows(labels: Labels, unknown: dict[str, Column], leading: Collection[str]) -> None:
+    """With no dates, rows under different labels are a comparison of settings, unless the labels tell a story.
+
+    Numbers are labels only in the `leading` columns, left of the metrics.
+    """
     for name, cells in unknown.items():
         values = set(cells) - {""}
-        if len(values) < 2 or all(split_figure(value) or value[0] in "+-−" for value in values):
+        if len(values) < 2 or (all(map(_is_figure, values)) and (name not in leading or _counts_up(cells))):
             continue
         if all(ORDER_WORDS.search(words_of(value)) for value in values) or _tells_a_story(values):
             labels.notes = labels.notes or cells
@@ -126,6 +130,15 @@ def _label_undated_rows(labels: Labels, unknown: dict[str, Column]) -> None:
             labels.notes = labels.notes or cells
             labels.workload.pop(name, None)
             labels.settings.pop(name, None)
+
+
+def _is_figure(cell: str) -> bool:
+    return split_figure(cell.lstrip("+-−")) is not None
+
+
+def _counts_up(cells: Column) -> bool:
+    numbers = sorted(_number(cell) or 0 for cell in set(cells))
+    return all(after - before == 1 for before, after in pairwise(numbers))
 
 
 def _tells_a_story(values: Collection[str]) -> bool:

@@ -23,18 +23,19 @@ class Unit:
         return words_of(self.shown).replace(" per ", " ").replace(" ", "_")
 
 
-_A_SECOND = r" ?(?:per )?(?:s|secs?|seconds?|sek|sekunde)"
+_NOT_EACH = r"(?<!first )(?<!per )(?<!per output )(?<!inter )"  # "first_token_s" is a time
+_A_SECOND = r"(?:per )?(?:s|secs?|seconds?|sek|sekunde)"
 _UNITS = (
-    Unit("tok/s", rf"(?:tokens?|toks?|tks?){_A_SECOND}(?<!tokens)(?<!toks)|t (?:per )?s(?:ec)?|tps|tokps", "tokens"),
+    Unit("tok/s", rf"{_NOT_EACH}(?:tokens?|toks?|tks?|t) {_A_SECOND}|tps|tokps", "tokens"),
     Unit("req/s", rf"(?:requests?|reqs?|queries) {_A_SECOND}|rps|qps", "requests"),
-    Unit("it/s", rf"(?:it|iters?|iterations|steps) {_A_SECOND}", "steps"),
+    Unit("it/s", rf"{_NOT_EACH}(?:it|iters?|iterations|steps) {_A_SECOND}", "steps"),
     Unit("samples/s", rf"(?:samples|images|imgs?|items|frames|ops) {_A_SECOND}|fps", "samples"),
     Unit("GB/s", rf"gb {_A_SECOND}|gbs", "bytes", 1e9),
     Unit("GiB/s", rf"gib {_A_SECOND}", "bytes", 2**30),
     Unit("MB/s", rf"mb {_A_SECOND}", "bytes", 1e6),
     Unit("MiB/s", rf"mib {_A_SECOND}", "bytes", 2**20),
-    Unit("Gbit/s", rf"gbits?{_A_SECOND}|gbps", "bytes", 1e9 / 8),
-    Unit("Mbit/s", rf"mbits?{_A_SECOND}|mbps", "bytes", 1e6 / 8),
+    Unit("Gbit/s", rf"gbits? {_A_SECOND}|gbps", "bytes", 1e9 / 8),
+    Unit("Mbit/s", rf"mbits? {_A_SECOND}|mbps", "bytes", 1e6 / 8),
     Unit("TFLOPS", r"tflops?(?: per s)?", "flops", 1e12),
     Unit("GFLOPS", r"gflops?(?: per s)?", "flops", 1e9),
     Unit("ms", r"ms|msecs?|millis|milliseconds?", "time", 1e-3),
@@ -104,6 +105,7 @@ def words_of(name: str) -> str:
     """`outputTokens/s`, `Output tokens per s` and `OUTPUT_TOKENS_PER_S` all give `output tokens per s`."""
     text = unicodedata.normalize("NFKC", name[: LONGEST_NAME + 1])
     text = re.sub(r"\b([GM])b(?=/s)", r"\1bit", re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", text)).lower()
+    text = re.sub(r"(?<=\w) ?[(\[](?=s(?:ec)?[)\]])", " in ", text)  # "t (s)" is not "t/s"
     text = text.replace("/", " per ").replace("%", " pct ").replace("±", " std ").replace("δ", " delta ")
     return " ".join(re.findall(r"[^\W_]+(?:(?<=\d)\.\d[^\W_]*)*", text))
 

@@ -129,7 +129,7 @@ def _phased(columns: list[MetricColumn]) -> list[MetricColumn]:
     """Time between tokens is time per step only under speculation, which shows as draft acceptance."""
     speculates = any(column.measure.phase is Phase.ACCEPTANCE for column in columns)
     standings = [column.measure.standing for column in columns if column.measure.phase is not Phase.ACCEPTANCE]
-    only_durations = all(standing is Standing.DURATION for standing in standings)
+    last_judged = max(Standing.SECONDARY, min(standings, default=Standing.SECONDARY))
     phased: dict[str, MetricColumn] = {}
     for column in columns:
         measure = column.measure
@@ -137,8 +137,7 @@ def _phased(columns: list[MetricColumn]) -> list[MetricColumn]:
             measure = replace(measure, phase=Phase.DECODE)
         while measure.name in phased:
             measure = replace(measure, name=f"{measure.name}_{column.index + 1}")
-        judged = only_durations or measure.standing is not Standing.DURATION
-        phased[measure.name] = MetricColumn(column.index, measure, judged)
+        phased[measure.name] = MetricColumn(column.index, measure, measure.standing <= last_judged)
     return list(phased.values())
 
 

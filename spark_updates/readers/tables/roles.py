@@ -77,7 +77,7 @@ _NAMES = {
     Role.VALUE: r"(?:metric )?value|val|result|mean|avg|average|median",
     Role.UNIT: r"units?",
     Role.BOOKKEEPING: r"(?:.* )?(?:id|uuid|index|idx|no|nr|number|count|seed|pid|rep|repeat|repetition|trial|attempt"
-    r"|iteration|iter|sample|size|bytes|[kmg]i?b|temp|temperature|file|path|source|format|line|status|weekday|tokens"
+    r"|iteration|iter|sample|[kmg]i?b|temp|temperature|file|path|source|format|line|status|weekday|tokens"
     r"|requests|prompts|params|pct|std|stddev|stdev|sd|min|max|p\d+)|(?:num|total|unnamed) .*|n|i|row|step|completed",
 }
 _PATTERNS = tuple((role, re.compile(pattern)) for role, pattern in _NAMES.items())

@@ -15,7 +15,7 @@ from spark_updates.readers.dates import Stamp
 from spark_updates.readers.format import ReadOptions, unreadable_lines
 from spark_updates.readers.tables.figures import is_blank
 from spark_updates.readers.tables.grid import Grid
-from spark_updates.readers.tables.labels import ORDER_WORDS, Labels, read_labels
+from spark_updates.readers.tables.labels import GPU_READINGS, ORDER_WORDS, SIZES, Labels, read_labels
 from spark_updates.readers.tables.measures import Standing, measure_named, words_of
 from spark_updates.readers.tables.metrics import MetricColumn, by_subject, find_metric_columns, read_metrics
 from spark_updates.readers.tables.reshape import with_a_run_to_each_row
@@ -25,7 +25,6 @@ from spark_updates.sources.source import Source
 
 # One name for every table, so that a history kept in several files is one series.
 TOOL = "table"
-_GPU_ROLES = (Role.GPU_LOAD, Role.GPU_CLOCK, Role.GPU_POWER, Role.GPU_TEMPERATURE)
 
 T = TypeVar("T")
 
@@ -58,12 +57,11 @@ def read_grid(grid: Grid, source: Source, options: ReadOptions, *, alone: bool) 
         for run in _runs(grid, source, options, stamps, _about(subject, labels, grid), _by_row(subject, group, metrics))
     ]
     runs.sort(key=lambda run: run.line)
-    kept = _without_strays(runs)
+    kept = _without_strays(runs) if grid.all_dated else runs
     if not kept:
         raise _no_rows(grid, source)
-    if skipped := sorted({*grid.damaged, *(row.line for row in grid.rows)} - {run.line for run in kept}):
-        warnings.append(unreadable_lines(source, "a run with a figure" + " and a time" * any(stamps), skipped))
-    warnings += _unread_cells(grid, source, metrics, set(skipped))
+    if alone or any(stamps):  # a comparison in a post has all sorts of remarks for cells
+        warnings += _unread(grid, source, metrics, kept)
     if doubt:
         warnings.append(f"{source.name}: {doubt}. To be sure, give --decimal-comma or --decimal-point.")
     if assumed:
@@ -158,9 +156,8 @@ def _runs(
 ) -> Iterator[Run]:
     models, notes, gpu_names, rates = *map(_each, (labels.models, labels.notes, labels.gpu_names)), _each(labels.rates)
     workloads, softwares, settings = map(_mappings, (labels.workload, labels.software, labels.settings))
-    sizes = (Role.CONCURRENCY, Role.PROMPT_TOKENS, Role.OUTPUT_TOKENS, Role.FAILED)
-    counts = zip(*(_each(labels.numbers.get(role, ())) for role in sizes), strict=False)
-    readings = zip(*(_each(labels.numbers.get(role, ())) for role in _GPU_ROLES), strict=False)
+    counts = zip(*(_each(labels.numbers.get(role, ())) for role in (*SIZES, Role.FAILED)), strict=False)
+    readings = zip(*(_each(labels.numbers.get(role, ())) for role in GPU_READINGS), strict=False)
     for row, stamp, figures in zip(grid.rows, stamps, metrics, strict=True):
         time = stamp.utc(options.runs_zone) if stamp else None
         software, gpu_name = next(softwares), next(gpu_names) or None
@@ -207,17 +204,19 @@ def _without_strays(runs: list[Run]) -> list[Run]:
     return [run for run in runs if run.time or balance[run.model, *run.workload.items()] <= 0]
 
 
-def _unread_cells(
-    grid: Grid, source: Source, metrics: Mapping[int, Sequence[Metric | None]], skipped: set[int]
-) -> list[str]:
+def _unread(
+    grid: Grid, source: Source, metrics: Mapping[int, Sequence[Metric | None]], runs: Sequence[Run]
+) -> Iterator[str]:
+    skipped = {*grid.damaged, *(row.line for row in grid.rows)} - {run.line for run in runs}
+    if skipped:
+        yield unreadable_lines(source, "a run with a time and a figure" if runs[0].time else "a run", sorted(skipped))
     unread = [
         (row.line, row.cells[index])
         for index, column in metrics.items()
         for row, metric in zip(grid.rows, column, strict=True)
         if metric is None and not is_blank(row.cells[index]) and row.line not in skipped
     ]
-    if not unread:
-        return []
-    line, cell = min(unread)
-    cells = counted(len(unread), "cell")
-    return [f"{source.name}: left out {cells} with no usable figure, the first at line {line} ({cell[:40]})."]
+    if unread:
+        line, cell = min(unread)
+        cells = counted(len(unread), "cell")
+        yield f"{source.name}: left out {cells} with no usable figure, the first at line {line} ({cell[:40]})."

@@ -81,7 +81,7 @@ def _open_unchanged(path: Path, stack: ExitStack, mode: str = "ro") -> sqlite3.C
         connection.execute("BEGIN")
         return connection if _holds_store(connection, path) else None
     except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode != sqlite3.SQLITE_READONLY_ROLLBACK:
+        if _code(error) != sqlite3.SQLITE_READONLY_ROLLBACK:
             raise
     # A writer was killed. Undoing its half-done work is a write, so it is done on a copy.
     copy = Path(stack.enter_context(tempfile.TemporaryDirectory())) / path.name
@@ -94,7 +94,8 @@ def _holds_store(connection: sqlite3.Connection, path: Path) -> bool:
     """False for an empty database."""
     application, version = (connection.execute(f"PRAGMA {name}").fetchone()[0] for name in _HEADER)
     tables = {sql for (sql,) in connection.execute("SELECT sql FROM sqlite_master WHERE type != 'index'")}
-    if not (application or version or tables):
+    # SQLite also takes a file of one stray byte for an empty database.
+    if not (application or version or tables or path.stat().st_size == 1):
         return False
     if application == _APPLICATION_ID and version > FORMAT_VERSION:
         cause = f"has format {version}, which is newer than this program's format {FORMAT_VERSION}"
@@ -115,13 +116,18 @@ def _reported(path: Path, doing: str) -> Iterator[None]:
     except OSError as error:
         raise _unusable(path, doing, error.strerror or error) from error
     except sqlite3.Error as error:
-        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        code = _code(error) & 0xFF
         if code == sqlite3.SQLITE_BUSY:
             cause = f"is still locked by another program after {_LOCK_WAIT_SECONDS} seconds"
             raise InputError(str(path), cause, "Try again when that one has finished.") from error
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
             raise _damaged(path, error) from error
         raise _unusable(path, doing, error) from error
+
+
+def _code(error: sqlite3.Error) -> int:
+    """Python's own complaint, about text that is not UTF-8, has none."""
+    return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)
 
 
 def _damaged(path: Path, cause: object) -> InputError:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from spark_updates.redact.secrets import REMOVED, is_secret_name
+
 Clean = Callable[[str], str]
 
 
@@ -37,9 +39,13 @@ def _time(value: Any, zoned: bool) -> datetime:
 
 
 def clean_after(label: str, text: str, clean: Clean) -> str:
-    """Cleans a value that only its label gives away, such as the key in `api-key=abc`."""
+    """Cleans a value that only its label gives away, such as the name in `hostname=abc`."""
     cleaned = clean(label + text)
     return cleaned.removeprefix(label) if cleaned.startswith(label) else clean(text)
+
+
+def _clean_setting(name: str, text: str, clean: Clean) -> str:
+    return REMOVED if is_secret_name(name) else clean_after(f"{name}=", text, clean)
 
 
 NAME = Kind(lambda value, _: str(value), lambda value: _of_type(value, str))  # a version or keyword: never cleaned
@@ -50,7 +56,7 @@ NUMBER = Kind(lambda value, _: float(value), _number)
 TIME = Kind(lambda value, _: value.astimezone(UTC).isoformat(), lambda value: _time(value, zoned=True))
 WALL_TIME = Kind(lambda value, _: value.isoformat(), lambda value: _time(value, zoned=False))
 TEXT_BY_NAME = Kind(
-    lambda value, clean: {clean(key): clean_after(f"{key}=", text, clean) for key, text in value.items()},
+    lambda value, clean: {clean(key): _clean_setting(key, text, clean) for key, text in value.items()},
     lambda value: {key: NAME.read(text) for key, text in _of_type(value, dict).items()},
 )
 

@@ -20,7 +20,7 @@ from spark_updates.store.kinds import (
     several,
 )
 
-_METRIC = record(
+METRIC = record(
     Metric,
     {
         "name": NAME,
@@ -31,7 +31,7 @@ _METRIC = record(
         "spread": optional(NUMBER),
     },
 )
-_GPU_READING = record(
+GPU_READING = record(
     GpuReading,
     {
         "time": optional(TIME),
@@ -54,7 +54,7 @@ RUN = record(
         "tool": TEXT,
         "source": TEXT,
         "line": COUNT,
-        "metrics": several(_METRIC),
+        "metrics": several(METRIC),
         "time": optional(TIME),
         "time_source": optional(choice(TimeSource)),
         "zone_assumed": FLAG,
@@ -72,7 +72,7 @@ RUN = record(
         "gpu_name": optional(NAME),
         "model_bytes": optional(NUMBER),
         "model_parameters": optional(NUMBER),
-        "gpu": optional(_GPU_READING),
+        "gpu": optional(GPU_READING),
         "boot_id": optional(NAME),
         "note": optional(TEXT),
         "after_unplug": FLAG,

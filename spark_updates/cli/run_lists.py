@@ -1,0 +1,25 @@
+"""What `import` and `forget` print."""
+
+import sys
+from collections.abc import Sequence
+from datetime import tzinfo
+
+from spark_updates.model.runs import Run
+from spark_updates.model.wording import figure, minute
+from spark_updates.report.cleaning import clean
+
+_MOST_LISTED = 20
+
+
+def print_runs(heading: str, runs: Sequence[Run], zone: tzinfo) -> None:
+    lines = [f"{heading}{':' if runs else '.'}", *(_line(run, zone) for run in runs[:_MOST_LISTED])]
+    if len(runs) > _MOST_LISTED:
+        lines.append(f"  and {len(runs) - _MOST_LISTED:,} more")
+    sys.stdout.writelines(f"{clean(line)}\n" for line in lines)
+    sys.stdout.flush()
+
+
+def _line(run: Run, zone: tzinfo) -> str:
+    when = minute(run.time, zone) if run.time else "no date"
+    headline = "".join(f"{figure(metric.value)} {metric.unit}" for metric in run.metrics[:1])
+    return f"  {run.source}  {when.split()[0] if run.date_only else when:16}  {headline:>12}  {run.model or run.tool}"

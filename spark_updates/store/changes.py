@@ -1,0 +1,91 @@
+"""Saving and forgetting."""
+
+import hashlib
+import sqlite3
+from collections import defaultdict
+from collections.abc import Collection, Container, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from spark_updates.model.errors import InputError
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.runs import Run
+from spark_updates.redact.secrets import remove_secrets
+from spark_updates.store import layout
+from spark_updates.store.database import encode, writing
+from spark_updates.store.history import add_history
+from spark_updates.store.matching import SavedRuns, corrects_time
+from spark_updates.store.saved import SOURCE_PREFIX, labelled, read_runs, write_run
+
+_ID_LENGTH = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Saving:
+    """What became of each run. All are labelled with their ids."""
+
+    added: list[Run] = field(default_factory=list)
+    redated: list[Run] = field(default_factory=list)
+    already_saved: list[Run] = field(default_factory=list)
+
+
+def save(path: Path, runs: Sequence[Run], history: Evidence | None = None) -> Saving:
+    """Saves the runs that are new, in order, and the history's records that are."""
+    by_file: dict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        by_file[run.source].append(_as_stored(run))
+    saving = Saving()
+    with writing(path) as connection:
+        saved = SavedRuns(read_runs(connection))
+        add_history(connection, history or Evidence(), remove_secrets)
+        for file_runs in by_file.values():
+            _save_file(connection, saved, file_runs, saving)
+    return saving
+
+
+def forget(path: Path, runs: Collection[Run], history: bool = False) -> None:
+    """Removes runs that `read_saved` gave."""
+    with writing(path) as connection:
+        ids = [(run.source.removeprefix(SOURCE_PREFIX),) for run in runs]
+        connection.executemany("DELETE FROM runs WHERE id = ?", ids)
+        if history:
+            connection.execute("DELETE FROM history")
+
+
+def _as_stored(run: Run) -> Run:
+    """Without secrets, and known to read back: one bad record would make the whole store unreadable."""
+    try:
+        stored: Run = layout.RUN.read(layout.RUN.write(run, remove_secrets))
+    except (ValueError, TypeError, OverflowError) as error:
+        cause = f"the run at line {run.line} cannot be saved ({error})"
+        raise InputError(run.source, cause, "Nothing was saved. Correct or remove that run.") from error
+    return stored
+
+
+def _save_file(connection: sqlite3.Connection, saved: SavedRuns, runs: Sequence[Run], saving: Saving) -> None:
+    ids = saved.match(runs)
+    for run in runs:
+        if run not in ids:
+            run_id, kept, outcome = _new_id(run, saved.by_id), run, saving.added
+        elif corrects_time(earlier := saved.by_id[ids[run]], run):
+            run_id, kept, outcome = ids[run], _with_time_of(run, earlier), saving.redated
+        else:
+            saving.already_saved.append(labelled(ids[run], earlier))
+            continue
+        write_run(connection, run_id, kept, str)
+        saved.put(run_id, kept)
+        outcome.append(labelled(run_id, kept))
+
+
+def _with_time_of(dated: Run, run: Run) -> Run:
+    return replace(
+        run, time=dated.time, time_source=dated.time_source, zone_assumed=dated.zone_assumed, date_only=dated.date_only
+    )
+
+
+def _new_id(run: Run, taken: Container[str]) -> str:
+    seed = encode(layout.RUN, run, str)
+    while True:
+        seed = hashlib.sha256(seed.encode()).hexdigest()
+        if seed[:_ID_LENGTH] not in taken:
+            return seed[:_ID_LENGTH]

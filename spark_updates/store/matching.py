@@ -1,0 +1,74 @@
+"""Tells a run that is already saved from a new one, whatever its file is now called."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from datetime import timedelta
+from pathlib import PurePath
+
+from spark_updates.model.runs import Run, TimeSource
+
+_ZONE_STEP = timedelta(minutes=15)
+
+
+class SavedRuns:
+    """An index of saved runs by their figures."""
+
+    def __init__(self, runs: Mapping[str, Run]) -> None:
+        self.by_id: dict[str, Run] = {}
+        self._ids: dict[Hashable, list[str]] = defaultdict(list)
+        for run_id, run in runs.items():
+            self.put(run_id, run)
+
+    def put(self, run_id: str, run: Run) -> None:
+        self.by_id[run_id] = run
+        for key in _keys(run):
+            self._ids[key].append(run_id)
+
+    def match(self, runs: Sequence[Run]) -> dict[Run, str]:
+        """The ids of those of one file's runs that are saved. A figure that a file holds twice is two runs."""
+        found: dict[Run, str] = {}
+        taken: set[str] = set()
+        untried: dict[Hashable, Iterator[str]] = {}
+        for keys in zip(*map(_keys, runs), strict=True):  # the surest kind of key first, for every run
+            for run, key in zip(runs, keys, strict=True):
+                if run in found:
+                    continue
+                for run_id in untried.setdefault(key, iter(self._ids.get(key, ()))):
+                    if run_id not in taken and _is_same(self.by_id[run_id], run):
+                        found[run] = run_id
+                        taken.add(run_id)
+                        break
+        return found
+
+
+def corrects_time(saved: Run, again: Run) -> bool:
+    """Whether reading a saved run again gave it a better time."""
+    if again.time is None or again.time == saved.time:
+        return False
+    if again.time_source is TimeSource.MODIFIED:
+        return saved.time is None
+    return again.time_source is TimeSource.FLAG or saved.time_source is not TimeSource.FLAG
+
+
+def _keys(run: Run) -> tuple[Hashable, ...]:
+    figures = (
+        (run.tool, run.model, run.concurrency, run.prompt_tokens, run.output_tokens, frozenset(run.workload.items())),
+        tuple((metric.name, metric.value) for metric in run.metrics),
+    )
+    return (figures, "time", run.time or run.line), (figures, "line", run.line), figures
+
+
+def _is_same(saved: Run, run: Run) -> bool:
+    """For two runs with equal figures."""
+    if run.time is not None and run.time == saved.time:
+        return True
+    # Two runs often share one rounded figure, and hardly ever several.
+    several_figures = len(run.metrics) > 1
+    time_sources = (saved.time_source, run.time_source)
+    if saved.time is None or run.time is None:
+        return several_figures or run.line == saved.line
+    if TimeSource.MODIFIED in time_sources or TimeSource.FLAG in time_sources:
+        return several_figures or (run.line == saved.line and TimeSource.MODIFIED in time_sources)
+    shift = abs(run.time - saved.time)
+    in_another_zone = saved.zone_assumed and run.zone_assumed and shift < timedelta(days=1) and not shift % _ZONE_STEP
+    return in_another_zone and run.line == saved.line and PurePath(run.source).name == PurePath(saved.source).name

@@ -1,0 +1,122 @@
+import shutil
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+
+import pytest
+
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.machine import FirmwareState
+from spark_updates.redact.personal import Masker
+from spark_updates.store import layout
+from spark_updates.store.changes import save
+from spark_updates.store.saved import copy_store, read_saved
+from tests import builders
+from tests.store.helpers import APT_RUN, FIRMWARE, FULL_RUN, GPU, history, run_of, saved_runs, store_path
+
+VERSION_1 = Path(__file__).with_name("version-1.db")  # never regenerated: it stands for users' stores
+
+
+def assert_whole(evidence):
+    expected = history()
+    assert [asdict(replace(run, source="")) for run in evidence.runs] == [
+        asdict(replace(run, source="")) for run in (FULL_RUN, run_of(45.5))
+    ]
+    assert [log.to_dicts() for log in evidence.dpkg_logs] == [log.to_dicts() for log in expected.dpkg_logs]
+    assert evidence.dpkg_logs[0].schema == expected.dpkg_logs[0].schema
+    for name in ("apt_runs", "boots", "driver_loads", "firmware"):
+        assert getattr(evidence, name) == getattr(expected, name)
+
+
+def test_what_is_saved_comes_back_whole():
+    save(store_path(), [FULL_RUN, run_of(45.5)], history())
+    assert_whole(read_saved(store_path()))
+
+
+def test_a_version_1_store_opens_whole_and_takes_more(tmp_path):
+    store = Path(shutil.copy(VERSION_1, tmp_path))
+    assert_whole(read_saved(store))
+    assert [run.source for run in read_saved(store).runs] == ["saved:550564", "saved:a35528"]
+    saving = save(store, [FULL_RUN, run_of(50)], history())
+    assert (len(saving.added), len(saving.already_saved)) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "record"),
+    [
+        (layout.RUN, FULL_RUN),
+        (layout.METRIC, FULL_RUN.metrics[0]),
+        (layout.GPU_READING, GPU),
+        (layout.APT_RUN, APT_RUN),
+        (layout.BOOT, history().boots[0]),
+        (layout.DRIVER_LOAD, history().driver_loads[0]),
+        (layout.FIRMWARE_UPDATE, FIRMWARE),
+    ],
+)
+def test_every_field_of_a_record_is_in_its_stored_form(kind, record):
+    assert kind.write(record, str).keys() == {field.name for field in fields(record)}
+
+
+def test_secrets_never_reach_the_file():
+    token = "hf_" + "a1" * 15
+    run = run_of(50, note=f"used {token}", settings={"api-key": "plain word", "max-tokens": "9"})
+    apt_run = replace(APT_RUN, command="apt -o Acquire::http::Proxy=http://me:plainword@proxy.example upgrade")
+    save(store_path(), [run], Evidence(apt_runs=[apt_run]))
+    content = store_path().read_bytes()
+    assert (token.encode() in content, b"plain" in content) == (False, False)
+    assert saved_runs()[0].settings == {"api-key": "REDACTED", "max-tokens": "9"}
+    assert store_path().stat().st_mode & 0o077 == 0
+
+
+def test_a_copy_is_cleaned_and_keeps_ids_and_versions(tmp_path):
+    copy_store(VERSION_1, tmp_path / "copy.db", Masker().mask)
+    copy, original = read_saved(tmp_path / "copy.db"), read_saved(VERSION_1)
+    assert b"someone" in VERSION_1.read_bytes()
+    assert b"someone" not in (tmp_path / "copy.db").read_bytes()
+    assert [asdict(run) for run in copy.runs] == [asdict(run) for run in original.runs]
+    assert copy.dpkg_logs[0].to_dicts() == original.dpkg_logs[0].to_dicts()
+
+
+def test_no_store_gives_no_copy(tmp_path):
+    copy_store(tmp_path / "absent.db", tmp_path / "copy.db", str)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_same_history_again_changes_nothing_whatever_its_file_is_now_called():
+    save(store_path(), [], history())
+    before = store_path().read_bytes()
+    rotated = history()
+    rotated.dpkg_logs = builders.read(builders.driver("2026-07-01 10:00"), "dpkg.log.1").dpkg_logs
+    rotated.apt_runs = [replace(APT_RUN, source="history.log.1.gz")]
+    rotated.absorb(read_saved(store_path()))
+    save(store_path(), [], rotated)
+    assert store_path().read_bytes() == before
+
+
+def saved_logs(*texts):
+    for text in texts:
+        save(store_path(), [], builders.read(text))
+    return [log["kind"].to_list() for log in read_saved(store_path()).dpkg_logs]
+
+
+def test_a_log_that_grew_replaces_its_beginning_even_one_saved_in_the_middle_of_an_upgrade():
+    begun = "2026-07-01 10:00:00 upgrade tar:arm64 9.1 9.2\n2026-07-01 10:00:01 status unpacked tar:arm64 9.2\n"
+    finished = f"{begun}2026-07-01 10:00:02 status installed tar:arm64 9.2\n"
+    grown = finished + builders.libc("2026-07-02 10:00")
+    assert saved_logs(begun, finished) == [["upgrade", "installed"]]
+    assert saved_logs(grown, begun) == [["upgrade", "installed"] * 2]
+
+
+def test_a_log_that_differs_replaces_nothing():
+    first = builders.libc("2026-07-01 10:00")
+    logs = saved_logs(first + builders.kernel("2026-07-02 10:00"), first + builders.driver("2026-07-03 10:00"))
+    assert [len(log) for log in logs] == [6, 8]
+
+
+def test_what_has_since_finished_replaces_its_beginning():
+    begun = Evidence(
+        apt_runs=[replace(APT_RUN, end=None, wall_end=None)], firmware=[replace(FIRMWARE, state=FirmwareState.STAGED)]
+    )
+    for evidence in (begun, history(), begun):
+        save(store_path(), [], evidence)
+    saved = read_saved(store_path())
+    assert (saved.apt_runs, saved.firmware) == ([APT_RUN], [FIRMWARE])

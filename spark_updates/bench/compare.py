@@ -1,0 +1,45 @@
+"""A new run beside the earlier ones of its series."""
+
+from dataclasses import dataclass, replace
+
+from spark_updates.blame.analyse import analyse
+from spark_updates.blame.bandwidth import identify_gpu
+from spark_updates.blame.priors import DROP_IS_REAL
+from spark_updates.blame.question import Question
+from spark_updates.blame.series import group_series
+from spark_updates.collect.case import Case
+from spark_updates.knowledge.gpus import load_gpus
+from spark_updates.model.blame import Blame, Verdict
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.runs import Run, Series
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    run: Run
+    series: Series
+    blame: Blame
+
+    @property
+    def earlier(self) -> list[Run]:
+        return [run for run in self.series.runs if run is not self.run]
+
+    @property
+    def in_a_drop(self) -> bool:
+        return any(not drop.recovered and drop.probability >= DROP_IS_REAL for drop in self.blame.drops)
+
+    @property
+    def needs_a_look(self) -> bool:
+        """Also for a doubtful drop, and for what needs none, such as a stuck GPU or fewer drafts accepted."""
+        if self.blame.drops:
+            return not all(drop.recovered for drop in self.blame.drops)
+        return self.blame.verdict in (Verdict.UPDATE, Verdict.STATE, Verdict.SETTINGS)
+
+
+def compare(run: Run, case: Case, local: bool) -> Comparison:
+    """`case` was read before the run was saved. Its updates count only for a server on this machine."""
+    own = [saved for saved in case.evidence.runs if saved.tool == run.tool]
+    series = next(series for series in group_series([*own, run]) if run in series.runs)
+    evidence = replace(case.evidence if local else Evidence(), runs=list(series.runs))
+    question = Question(case.zone, run.time or case.now, gpu=identify_gpu(evidence, load_gpus(), None))
+    return Comparison(run, series, analyse(evidence, replace(case, evidence=evidence).timeline, question))

@@ -1,0 +1,116 @@
+"""Finds out which engine and model are behind an address."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any
+
+from spark_updates.bench.client import Client
+from spark_updates.bench.values import count_at, parse_json, text_at, value_at
+from spark_updates.model.errors import UsageError
+from spark_updates.model.wording import listed
+
+# SGLang's answer also holds its API key, so only these are kept.
+_SGLANG_SETTINGS = (
+    "attention_backend",
+    "context_length",
+    "kv_cache_dtype",
+    "quantization",
+    "speculative_algorithm",
+    "speculative_num_draft_tokens",
+    "stream_interval",
+    "tp_size",
+)
+
+
+class Engine(StrEnum):
+    VLLM = "vLLM"
+    LLAMA_CPP = "llama.cpp"
+    SGLANG = "SGLang"
+    OLLAMA = "Ollama"
+
+
+# A server that is not recognised gets only OpenAI's own fields, since some reject any other.
+_ASKS_RUNNING_COUNT = {"ignore_eos": True, "stream_options": {"include_usage": True, "continuous_usage_stats": True}}
+_OWN_FIELDS: dict[Engine | None, dict[str, Any]] = {
+    Engine.VLLM: _ASKS_RUNNING_COUNT,
+    Engine.SGLANG: _ASKS_RUNNING_COUNT,
+    Engine.LLAMA_CPP: {"ignore_eos": True, "cache_prompt": False, "timings_per_token": True},
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Server:
+    model: str
+    engine: Engine | None = None
+    version: str | None = None
+    settings: Mapping[str, str] = field(default_factory=dict)
+    model_bytes: int | None = None
+    model_parameters: int | None = None
+
+    @property
+    def software(self) -> str:
+        return " ".join(filter(None, (self.engine, self.version)))
+
+    @property
+    def own_fields(self) -> Mapping[str, Any]:
+        return _OWN_FIELDS.get(self.engine, {})
+
+    @property
+    def sends_a_chunk_per_draft(self) -> bool:
+        return "speculative-algorithm" in self.settings and self.settings.get("stream-interval", "1") == "1"
+
+
+def discover(client: Client, asked: str | None, last_measured: str | None) -> Server:
+    entries = value_at(parse_json(client.get("/v1/models")), "data")
+    models = {name: entry for entry in (entries if isinstance(entries, list) else ()) if (name := text_at(entry, "id"))}
+    model = _choose(client, list(models), asked, last_measured)
+    entry = models.get(model)
+    server = _identify(client, model, entry)
+    return replace(
+        server, model_bytes=count_at(entry, "meta", "size"), model_parameters=count_at(entry, "meta", "n_params")
+    )
+
+
+def _choose(client: Client, names: list[str], asked: str | None, last_measured: str | None) -> str:
+    if asked:
+        # llama-server answers to any name, which would file the run under the wrong model.
+        for name in (asked, f"{asked}:latest"):
+            if name in names or not names:
+                return name
+        raise UsageError(f"{client.address.url} has no model {asked!r}. It has {listed(names, most=8)}.")
+    if not names:
+        raise client.failure("lists no model at /v1/models", "Load one, check --url, or name it with --model.")
+    if len(names) == 1:
+        return names[0]
+    if last_measured in names:
+        return last_measured
+    raise UsageError(f"{client.address.url} has several models. Name one with --model: {listed(names, 8, 'or')}.")
+
+
+def _identify(client: Client, model: str, entry: Any) -> Server:
+    def ask(path: str) -> Any:
+        return parse_json(client.get_if_there(path))
+
+    owner = text_at(entry, "owned_by")
+    if owner == "vllm":
+        settings = {"model": text_at(entry, "root"), "max-model-len": count_at(entry, "max_model_len")}
+        return Server(model, Engine.VLLM, text_at(ask("/version"), "version"), _stated(settings))
+    properties = ask("/props")
+    if (build := text_at(properties, "build_info")) or owner == "llamacpp":
+        context = count_at(properties, "default_generation_settings", "n_ctx")
+        settings = {"ctx-size": context, "parallel": count_at(properties, "total_slots")}
+        return Server(model, Engine.LLAMA_CPP, build, _stated(settings))
+    for info in map(ask, ("/server_info", "/get_server_info")):
+        if version := text_at(info, "version"):
+            settings = {
+                name.replace("_", "-"): text_at(info, name) or count_at(info, name) for name in _SGLANG_SETTINGS
+            }
+            return Server(model, Engine.SGLANG, version, _stated(settings))
+    if version := text_at(ask("/api/version"), "version"):
+        return Server(model, Engine.OLLAMA, version)
+    return Server(model, Engine.SGLANG if owner == "sglang" else None, text_at(ask("/version"), "version"))
+
+
+def _stated(settings: Mapping[str, object]) -> dict[str, str]:
+    return {name: str(value) for name, value in settings.items() if value is not None}

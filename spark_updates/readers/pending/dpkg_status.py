@@ -10,18 +10,15 @@ A stanza's other lines look like any text, so this is not a LineFormat: it would
 """
 
 import re
-from collections.abc import Iterable, Iterator
 
-from spark_updates.model.errors import LimitError
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.packages import InstalledPackage
 from spark_updates.model.wording import counted
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.pending.installed import by_name
-from spark_updates.sources import limits
-from spark_updates.sources.decode import text_chunks
 from spark_updates.sources.source import Source
+from spark_updates.sources.whole import whole_text
 
 _FIELD = re.compile(r"\n(Package|Status|Architecture|Source|Version): +([^\n]*)")
 _STANZA = re.compile(r"^Package: [^\n]*(?:\n(?:[A-Z][\w-]*+:| )[^\n]*)*+", re.MULTILINE)
@@ -32,31 +29,20 @@ def read(document: Document, options: ReadOptions) -> Evidence:
     stanzas = [stanza for stanza in _STANZA.finditer(document.text) if "\nStatus: " in stanza[0]]
     for stanza in stanzas:
         document.claim(range(document.line_at(stanza.start()), document.line_at(stanza.end()) + 1))
-    return _evidence((f"{stanza[0]}\n" for stanza in stanzas), document.name)
+    return _evidence("\n".join(stanza[0] for stanza in stanzas), document.name)
 
 
 def read_database(source: Source) -> Evidence:
     """A file known to be dpkg's own. Every command reads it, so no other format is tried."""
-    return _evidence(_bounded_text(source), source.name)
+    return _evidence(whole_text(source), source.name)
 
 
-def _bounded_text(source: Source) -> Iterator[str]:
-    size = 0
-    for chunk in text_chunks(source.blocks(), source.name):
-        size += len(chunk)
-        if size > limits.DOCUMENT_BYTES:
-            cause = f"is larger than the limit of {limits.DOCUMENT_BYTES >> 20} MiB"
-            raise LimitError(source.name, cause, "Check that it is dpkg's database.")
-        yield chunk.decode()
-
-
-def _evidence(pieces: Iterable[str], name: str) -> Evidence:
+def _evidence(text: str, name: str) -> Evidence:
     stanzas: list[dict[str, str]] = []
-    for piece in pieces:
-        for key, value in _FIELD.findall("\n" + piece):
-            if key == "Package" or not stanzas:
-                stanzas.append({})
-            stanzas[-1][key] = value.strip()
+    for key, value in _FIELD.findall("\n" + text):
+        if key == "Package" or not stanzas:
+            stanzas.append({})
+        stanzas[-1][key] = value.strip()
     present = [stanza for stanza in stanzas if not stanza.get("Status", "").endswith(_WITHOUT_FILES)]
     packages = [package for stanza in present if (package := _package(stanza))]
     broken = len(present) - len(packages)

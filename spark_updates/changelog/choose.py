@@ -1,0 +1,86 @@
+"""Which changes the user means."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from spark_updates.changelog.debs import Deb
+from spark_updates.collect.case import Case
+from spark_updates.model.errors import InputError
+from spark_updates.model.packages import PackageEvent
+from spark_updates.model.timeline import Category, Change, Risk
+from spark_updates.timeline.changes import group_changes
+from spark_updates.timeline.versions import action_between, short_move
+
+_LATEST_UPDATES = 3
+
+
+def latest_risky(updates: Sequence[Sequence[Change]], every: bool) -> list[Change]:
+    """Newest first: the risky changes of the last few updates that had any."""
+    risky = [[change for change in changes if change.risk is not Risk.LOW] for changes in reversed(updates)]
+    with_any = [changes for changes in risky if changes]
+    return [change for changes in (with_any if every else with_any[:_LATEST_UPDATES]) for change in changes]
+
+
+def named_changes(name: str, updates: Sequence[Sequence[Change]], case: Case, every: bool) -> list[Change]:
+    """Newest first. A name may be a package, a source package, a wildcard or a category."""
+    installed = case.evidence.installed
+
+    def is_meant(event: PackageEvent) -> bool:
+        known = installed.get(event.name)
+        named = fnmatchcase(event.name, name.partition(":")[0]) or (known is not None and known.source_package == name)
+        return named and not event.action.removes
+
+    found: list[Change] = []
+    for changes in reversed(updates):
+        for change in changes:
+            if change.category == name:
+                found.append(change)
+            elif events := [event for event in change.packages if is_meant(event)]:
+                found.append(_narrowed(change, events))
+        # A reinstall has no entries, so the upgrade before it is shown too.
+        if not every and any(event.old_version != event.new_version for item in found for event in item.packages):
+            break
+    return found
+
+
+def installed_version(name: str, case: Case) -> Change:
+    """For a package whose arrival is not in the logs."""
+    packages = case.evidence.installed.values()
+    package = case.evidence.installed.get(name) or next((p for p in packages if p.source_package == name), None)
+    if package is None:
+        advice = "`spark-updates timeline --all` lists the packages; add --pending for an update still to come."
+        raise InputError(name, "no such package in the updates that were read, nor among those installed", advice)
+    return _made_up([_event(package.name, package.arch, None, package.version)], case)[0]
+
+
+def deb_changes(debs: Sequence[Deb], case: Case) -> list[Change]:
+    """What installing them would bring; for one that is installed already, what it brought."""
+
+    def event(deb: Deb) -> PackageEvent:
+        current = case.evidence.installed.get(deb.name)
+        if current and current.version != deb.version:
+            return _event(deb.name, deb.arch, current.version, deb.version)
+        past = (event for change in reversed(case.timeline.changes) for event in change.packages)
+        arrivals = (e for e in past if (e.name, e.new_version) == (deb.name, deb.version) != (e.name, e.old_version))
+        return next(arrivals, _event(deb.name, deb.arch, None, deb.version))
+
+    return _made_up([event(deb) for deb in debs], case)
+
+
+def _event(name: str, arch: str | None, old: str | None, new: str) -> PackageEvent:
+    return PackageEvent(name, arch, action_between(old, new), old, new)
+
+
+def _made_up(events: list[PackageEvent], case: Case) -> list[Change]:
+    return [_narrowed(change, list(change.packages)) for change in group_changes(events, case.rules)]
+
+
+def _narrowed(change: Change, events: list[PackageEvent]) -> Change:
+    """A driver, kernel or libc is one source under many names; other changes hold unrelated packages."""
+    if change.category in (Category.DRIVER, Category.KERNEL, Category.LIBC):
+        return change
+    old, new = events[0].old_version, events[0].new_version
+    return replace(
+        change, name=events[0].name, move=short_move(old, new), old_version=old, new_version=new, packages=events
+    )

@@ -1,0 +1,112 @@
+"""A Debian changelog's entries, and those that lie between two versions.
+
+    glibc (2.39-0ubuntu8.7) noble-security; urgency=medium
+
+      * SECURITY UPDATE: integer overflow in memalign
+
+     -- A Maintainer <someone@example.org>  Fri, 30 Jan 2026 13:57:54 +0530
+
+python-debian lets one malformed entry hide the next, so it is given one entry at a time.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+from spark_updates.model.changelog import Entry
+from spark_updates.model.names import is_version
+from spark_updates.timeline.versions import compare_versions, kernel_abi
+
+_HEADING = re.compile(r"^([a-z0-9][a-z0-9+.-]{0,99}+) \(([^\s()]{1,200}+)\)[^\n]*", re.MULTILINE)
+_TRAILER = re.compile(r"^ -- [^\n]*", re.MULTILINE)
+_BACKPORT = re.compile(r"~(?:\d\d\.\d\d|bpo|deb)")
+_LINE_CHARACTERS = 250  # python-debian's patterns are slow on a very long line
+
+
+@dataclass(frozen=True, slots=True)
+class RawEntry:
+    source_package: str
+    version: str
+    text: str  # from its heading to the next
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """The part of one log that a change covers."""
+
+    source_package: str
+    entries: tuple[Entry, ...]
+    malformed: int
+    reaches_old: bool
+    reaches_new: bool
+    oldest: str
+    newest: str
+
+
+def split_entries(text: str) -> list[RawEntry]:
+    headings = list(_HEADING.finditer(text))
+    ends = [*(heading.start() for heading in headings[1:]), len(text)]
+    return [RawEntry(start[1], start[2], text[start.start() : end]) for start, end in zip(headings, ends, strict=False)]
+
+
+def span_between(log: Sequence[RawEntry], old: str | None, new: str, *, kernel: bool = False) -> Span:
+    """After `old`, up to and with `new`; with no `old`, the one entry. The log is not empty.
+
+    Position decides as well as version: a backport sorts below the entry under it, which holds its content.
+    """
+    if ":" not in log[0].version:  # a binary package may have an epoch that its source lacks
+        old, new = old and old.split(":", 1)[-1], new.split(":", 1)[-1]
+    if kernel and old and kernel_abi(old) not in (old, kernel_abi(new)):
+        old = f"{kernel_abi(old)}.999999"  # a metapackage counts its uploads in its own way
+    start = _first_at_most(log, new, 0)
+    stop = _first_at_most(log, old, start) if old else min(start + 1, len(log))
+    if old and stop > start + 1 and log[stop - 1].version == _BACKPORT.split(old)[0]:
+        stop -= 1
+    parsed = [_parsed(raw) for raw in log[start:stop]]
+    # A rebuild adds +b1 or +1 to a package's version, and no entry.
+    reaches_new = start > 0 or log[0].version in (new, new.rpartition("+")[0])
+    return Span(
+        source_package=log[min(start, len(log) - 1)].source_package,
+        entries=tuple(entry for entry, _ in parsed),
+        malformed=sum(not sound for _, sound in parsed),
+        reaches_old=stop < len(log) if old else start < len(log),
+        reaches_new=reaches_new,
+        oldest=log[-1].version,
+        newest=log[0].version,
+    )
+
+
+def _first_at_most(log: Sequence[RawEntry], version: str, start: int) -> int:
+    """The version's own entry if it has one, since a merge can put a lower version above it."""
+    places = range(start, len(log))
+    exact = (place for place in places if log[place].version == version)
+    lower = (
+        place
+        for place in places
+        if is_version(log[place].version) and compare_versions(log[place].version, version) <= 0
+    )
+    found = next(exact, None)
+    return next(lower, len(log)) if found is None else found
+
+
+def _parsed(raw: RawEntry) -> tuple[Entry, bool]:
+    """Also whether it is well formed. Its text is kept either way."""
+    heading, _, rest = raw.text.partition("\n")
+    trailer = _TRAILER.search(rest)
+    body = rest[: trailer.start()] if trailer else rest
+    date = _date(heading, trailer[0]) if trailer else None
+    text = "\n".join(line.removeprefix("  ").rstrip() for line in body.split("\n")).strip("\n")
+    return Entry(raw.source_package, raw.version, date, text), bool(date and is_version(raw.version))
+
+
+def _date(heading: str, trailer: str) -> datetime | None:
+    from debian.changelog import Changelog, ChangelogParseError
+
+    try:
+        frame = [heading[:_LINE_CHARACTERS], "", trailer[:_LINE_CHARACTERS]]
+        date = parsedate_to_datetime(Changelog(frame, strict=True).date or "")
+        return date.replace(tzinfo=date.tzinfo or UTC).astimezone(UTC)
+    except (ChangelogParseError, ValueError, OverflowError, IndexError):
+        return None

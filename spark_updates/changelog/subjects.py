@@ -1,0 +1,105 @@
+"""Which logs describe a change: one per source package, and for a kernel the real one behind its wrappers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cmp_to_key
+
+from spark_updates.knowledge.package_rules import PackageRules, Role
+from spark_updates.model.packages import Action, InstalledPackage, PackageEvent
+from spark_updates.model.timeline import Category, Change
+from spark_updates.timeline.versions import compare_versions, kernel_release
+
+_WRAPPERS = ("linux-meta", "linux-signed", "linux-latest", "linux-restricted", "linux-generate")
+# Ubuntu builds these from the kernel's own source; the signed image comes from a wrapper.
+_KERNEL_PACKAGES = ("linux-modules-", "linux-headers-", "linux-image-unsigned-", "linux-modules-extra-", "linux-image-")
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """One source package's move, from its lower version to its higher."""
+
+    names: tuple[str, ...]  # packages that carry its log, likeliest first
+    on_disk: tuple[str, ...]  # where to look under usr/share/doc
+    old: str | None
+    new: str
+    downgrade: bool = False
+    kernel: bool = False
+
+
+def is_wrapper(source_package: str) -> bool:
+    return source_package.startswith(_WRAPPERS)
+
+
+def subjects_of(change: Change, installed: Mapping[str, InstalledPackage], rules: PackageRules) -> list[Subject]:
+    moved = [event for event in change.packages if event.new_version and event.new_version != event.old_version]
+    if not moved:
+        return []
+    if change.category is Category.KERNEL:
+        return [_kernel_subject(change, moved, installed)]
+    # A prebuilt module has the kernel's version, and a log that only names it.
+    own = [event for event in moved if rules.rule_for(event.name).role is not Role.PREBUILT_MODULE] or moved
+    groups: dict[object, list[PackageEvent]] = {}
+    for event in own:
+        known = installed.get(event.name)
+        by_source = known and known.source_package and change.category not in (Category.DRIVER, Category.LIBC)
+        groups.setdefault(known.source_package if known and by_source else event.new_version, []).append(event)
+    return [_subject(events, change, installed) for events in groups.values()]
+
+
+def _subject(events: Sequence[PackageEvent], change: Change, installed: Mapping[str, InstalledPackage]) -> Subject:
+    speaker = next((event for event in events if event.old_version), events[0])
+    same = [event for event in events if (event.name, event.arch) == (speaker.name, speaker.arch)]
+    old, new = speaker.old_version, same[-1].new_version or ""
+    if speaker.action is Action.INSTALL:  # a new driver branch has new names
+        old = change.old_version if new == change.new_version else None
+    names = tuple(dict.fromkeys(event.name for event in (speaker, *events)))
+    return _ordered(names, _on_disk(names, change, new, installed), old, new, kernel=False)
+
+
+def _kernel_subject(
+    change: Change, moved: Sequence[PackageEvent], installed: Mapping[str, InstalledPackage]
+) -> Subject:
+    release = next(iter(change.kernel_releases), None) or _release_behind(moved[0], installed)
+    real = [prefix + release for prefix in _KERNEL_PACKAGES] if release else []
+    versions = {name: installed[name].version for name in real if name in installed}
+    versions |= {event.name: event.new_version or "" for event in moved}
+    names = [name for name in real if name in versions or name == real[0]]
+    names += [event.name for event in moved if event.name.startswith("linux-image-")]
+    names = list(dict.fromkeys(names or [moved[0].name]))
+    new = next(versions[name] for name in (*names, moved[0].name) if name in versions)
+    flavour = f"-{release.split('-', 2)[-1]}" if release else None
+    kin = [item for item in installed.values() if flavour and item.name.endswith(flavour) and _is_kernel_itself(item)]
+    kin.sort(key=lambda item: cmp_to_key(compare_versions)(item.version))
+    earlier = [item.version for item in kin if compare_versions(item.version, new) < 0 and item.name not in real]
+    # Once a kernel is autoremoved, a later one of its series still has its entries.
+    series = ".".join(new.split(".")[:2]) + "."
+    later = [item.name for item in kin if item.version.startswith(series) and compare_versions(item.version, new) > 0]
+    on_disk = (*_on_disk(names, change, new, installed), *later)
+    if release and release.endswith(("-amd64", "-arm64")):  # Debian has no separate modules package
+        names = names[1:] or names
+    return _ordered(tuple(names), on_disk, change.old_version or (earlier[-1] if earlier else None), new, kernel=True)
+
+
+def _release_behind(metapackage: PackageEvent, installed: Mapping[str, InstalledPackage]) -> str | None:
+    images = (item for item in installed.values() if item.version == metapackage.new_version)
+    return next((kernel_release(item.name) for item in images if _is_kernel_itself(item)), None)
+
+
+def _is_kernel_itself(package: InstalledPackage) -> bool:
+    release = kernel_release(package.name)
+    return release is not None and package.name.removesuffix(release) in _KERNEL_PACKAGES
+
+
+def _on_disk(
+    names: Sequence[str], change: Change, new: str, installed: Mapping[str, InstalledPackage]
+) -> tuple[str, ...]:
+    """An installed log never describes an upgrade that is still to come."""
+    if change.installed_at:
+        return tuple(names)
+    return tuple(name for name in names if name in installed and compare_versions(installed[name].version, new) >= 0)
+
+
+def _ordered(names: tuple[str, ...], on_disk: tuple[str, ...], old: str | None, new: str, kernel: bool) -> Subject:
+    if old and compare_versions(old, new) > 0:
+        return Subject(names, on_disk, new, old, downgrade=True, kernel=kernel)
+    return Subject(names, on_disk, old, new, kernel=kernel)

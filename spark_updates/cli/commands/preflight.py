@@ -1,0 +1,74 @@
+import shutil
+from dataclasses import replace
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from spark_updates.cli.commands.changelog import Online
+from spark_updates.cli.inputs import MachineOptions, Paths, open_case
+from spark_updates.cli.output import OutputOptions, show
+from spark_updates.cli.terminal import progress_line
+from spark_updates.model.errors import InputError
+from spark_updates.report.style import RenderOptions, Style
+
+if TYPE_CHECKING:
+    from spark_updates.report.views.preflight import PreflightView
+
+_SCREEN_WHEN_PIPED = (80, 32)
+
+
+class Gate(StrEnum):
+    MEDIUM = "medium"
+    HIGH = "high"
+    STOP = "stop"
+
+
+def command(
+    where: MachineOptions,
+    output: OutputOptions,
+    paths: Paths = None,
+    fail_on: Annotated[Gate | None, Option(help="Exit 3 when the risk is this or higher.")] = None,
+    online: Online = False,
+    whole: Annotated[bool, Option("--all", help="Show every command, package and source, past one screen.")] = False,
+) -> None:
+    """Judge an update before installing it.
+
+    \b
+    Examples:
+      spark-updates preflight                       ask apt what it would do now
+      spark-updates preflight plan.txt --no-system  judge another machine's `apt-get -s` output
+      spark-updates preflight --fail-on stop && sudo apt full-upgrade
+    """
+    from spark_updates.changelog.loader import changelog_loader
+    from spark_updates.knowledge.advisories import load_advisories
+    from spark_updates.model.timeline import Risk
+    from spark_updates.preflight.assess import assess
+    from spark_updates.preflight.plans import HOW_TO_SAVE
+    from spark_updates.report.views.preflight import Detail, PreflightView
+
+    with open_case(paths, where) as case:
+        if paths and not case.evidence.plans:
+            raise InputError(", ".join(map(str, paths)), "holds no apt plan or list of upgrades", HOW_TO_SAVE)
+        with progress_line("Asking apt"):
+            view = PreflightView(case, assess(case, load_advisories(), changelog_loader(case, online)))
+        if whole:
+            view = replace(view, detail=Detail.EVERYTHING)
+        elif output.style is Style.TEXT and output.file is None:
+            view = _fitted(view)
+        show(view, output)
+    if fail_on and view.result.risk.rank >= Risk(fail_on).rank:
+        raise Exit(3)
+
+
+def _fitted(view: "PreflightView") -> "PreflightView":
+    """As many commands as fit the screen. A finding is never left out."""
+    from spark_updates.report.render import render
+    from spark_updates.report.views.preflight import Detail
+
+    columns, rows = shutil.get_terminal_size(_SCREEN_WHEN_PIPED)
+    for detail in (Detail.COMMANDS, Detail.FIRST_COMMANDS):
+        lines = render(replace(view, detail=detail), RenderOptions(Style.TEXT)).splitlines()
+        if sum(1 + max(0, len(line) - 1) // columns for line in lines) < rows:
+            return replace(view, detail=detail)
+    return replace(view, detail=Detail.FINDINGS)

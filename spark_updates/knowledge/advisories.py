@@ -1,0 +1,133 @@
+"""Versions that are known to cause trouble, and on which machines."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from spark_updates.knowledge.tables import load_table
+from spark_updates.model.pending import Level
+
+
+class Lasts(StrEnum):
+    """Whether an advisory still matters once the version is installed."""
+
+    ALWAYS = "always"
+    IF_GPU_FAILS = "if-gpu-fails"
+    UNTIL_INSTALLED = "until-installed"
+
+
+@dataclass(frozen=True, slots=True)
+class Range:
+    """Packages, by shell wildcard, from one version up to but not including another."""
+
+    patterns: tuple[str, ...]
+    first: str | None = None
+    below: str | None = None
+
+    @classmethod
+    def from_toml(cls, entry: Mapping[str, Any], key: str = "packages") -> "Range":
+        if not (patterns := _texts(entry, key)):
+            raise KeyError(key)
+        return cls(patterns, _text(entry, "from"), _text(entry, "below"))
+
+
+@dataclass(frozen=True, slots=True)
+class Advisory:
+    affects: Range
+    problem: str
+    remedy: str
+    source: str
+    standing: str  # how well it is established
+    level: Level = Level.WARN
+    is_firmware: bool = False  # the patterns name devices, not packages
+    crossing: bool = False  # only a move from below the range into it
+    lasts: Lasts = Lasts.ALWAYS
+    gpu: str | None = None
+    makes: tuple[str, ...] = ()
+    with_any: tuple[Range, ...] = ()
+    mixed_versions: tuple[str, ...] = ()
+    firmware_pending: bool = False
+    fixed_by: tuple[Range, ...] = ()
+    fixed_by_option: str | None = None
+
+    @classmethod
+    def from_toml(cls, entry: Mapping[str, Any]) -> "Advisory":
+        _refuse_unknown(entry, _KEYS)
+        if "firmware" in entry and "packages" in entry:
+            raise ValueError("it may name packages or firmware, not both")
+        if entry.get("level", "warn") not in ("warn", "stop"):
+            raise ValueError("level must be warn or stop")
+        if _flag(entry, "crossing") and "from" not in entry:
+            raise KeyError("from")
+        return cls(
+            Range.from_toml(entry, "firmware" if "firmware" in entry else "packages"),
+            problem=_needed(entry, "problem"),
+            remedy=_needed(entry, "remedy"),
+            source=_needed(entry, "source"),
+            standing=_needed(entry, "standing"),
+            level=Level(entry.get("level", "warn")),
+            is_firmware="firmware" in entry,
+            crossing=_flag(entry, "crossing"),
+            lasts=Lasts(entry.get("lasts", "always")),
+            gpu=_text(entry, "gpu"),
+            makes=_texts(entry, "makes"),
+            with_any=_ranges(entry, "with_any"),
+            mixed_versions=_texts(entry, "mixed_versions"),
+            firmware_pending=_flag(entry, "firmware_pending"),
+            fixed_by=_ranges(entry, "fixed_by"),
+            fixed_by_option=_text(entry, "fixed_by_option"),
+        )
+
+
+_RANGE_KEYS = {"packages", "from", "below"}
+_KEYS = {
+    *_RANGE_KEYS,
+    *("firmware", "crossing", "lasts", "level", "problem", "remedy", "source", "standing"),
+    *("gpu", "makes", "with_any", "mixed_versions", "firmware_pending", "fixed_by", "fixed_by_option"),
+}
+
+
+def load_advisories() -> list[Advisory]:
+    return load_table("advisories.toml", "advisory", Advisory.from_toml)
+
+
+def _refuse_unknown(entry: Any, known: set[str]) -> None:
+    if not isinstance(entry, dict):
+        raise TypeError("a table is expected")
+    if unknown := set(entry) - known:
+        raise ValueError(f"unknown key {min(unknown)}")
+
+
+def _text(entry: Mapping[str, Any], key: str) -> str | None:
+    """A version written without quotes would be a number, and 1.10 would be 1.1."""
+    value = entry.get(key)
+    if value is not None and not isinstance(value, str):
+        raise TypeError(f"{key} must be text in quotes")
+    return value
+
+
+def _needed(entry: Mapping[str, Any], key: str) -> str:
+    if not (value := _text(entry, key)):
+        raise KeyError(key)
+    return value
+
+
+def _texts(entry: Mapping[str, Any], key: str) -> tuple[str, ...]:
+    values = [entry[key]] if isinstance(entry.get(key), str) else entry.get(key, [])
+    if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
+        raise TypeError(f"{key} must be a list of names")
+    return tuple(values)
+
+
+def _flag(entry: Mapping[str, Any], key: str) -> bool:
+    if not isinstance(value := entry.get(key, False), bool):
+        raise TypeError(f"{key} must be true or false")
+    return value
+
+
+def _ranges(entry: Mapping[str, Any], key: str) -> tuple[Range, ...]:
+    tables = [entry[key]] if isinstance(entry.get(key), dict) else entry.get(key, [])
+    for table in tables:
+        _refuse_unknown(table, _RANGE_KEYS)
+    return tuple(Range.from_toml(table) for table in tables)

@@ -1,0 +1,1 @@
+"""A pending update to findings, and how to hold back or undo a change."""

@@ -1,0 +1,184 @@
+"""Which advisories match a machine, now or after a plan."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import filter as matching
+from fnmatch import fnmatchcase
+
+from spark_updates.knowledge.advisories import Advisory, Lasts, Range
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.machine import Fact, FirmwareState
+from spark_updates.model.packages import Action, PackageEvent
+from spark_updates.model.pending import Finding
+from spark_updates.model.timeline import Category, Timeline
+from spark_updates.model.wording import listed
+from spark_updates.preflight.driver_checks import Transition
+from spark_updates.preflight.inventory import Inventory, branch_in_name
+from spark_updates.preflight.machine_checks import pending_firmware
+from spark_updates.timeline.versions import compare_versions, kernel_abi, kernel_release, upstream
+
+_SPARK_GPU = "GB10"
+_SPARK_PACKAGES = ("dgx-spark-", "nvidia-spark-")
+_SPARK_NAMES = ("spark", "gx10", "gb10")
+
+Answer = bool | None  # None: it could not be read
+
+
+@dataclass(frozen=True, slots=True)
+class _Machine:
+    evidence: Evidence
+    packages: Inventory
+    kernels: tuple[str, ...]  # those that run or will: an older one that is merely still installed does no harm
+    moves: Sequence[PackageEvent]  # how packages came to their versions
+
+
+def standing_advisories(evidence: Evidence, timeline: Timeline, advisories: Sequence[Advisory]) -> list[Finding]:
+    """Those that match what is installed, or failing a package list, what the logs last installed."""
+    packages = Inventory.now(evidence, timeline)
+    running = evidence.facts.get(Fact.KERNEL) or next((boot.kernel for boot in reversed(timeline.boots)), None)
+    risky = (change for change in timeline.changes if change.category is not Category.ROUTINE)
+    last_moves = {e.name: e for change in risky for e in change.packages if e.action is not Action.REINSTALL}
+    kernels = (*packages.kernels[-1:], *filter(None, [running]))
+    machine = _Machine(evidence, packages, kernels, list(last_moves.values()))
+    return [
+        finding
+        for advisory in advisories
+        if _still_matters(advisory, evidence)
+        for name in _affected(advisory, machine)[:1]
+        if (finding := _finding(advisory, machine, name, already_so=True))
+    ]
+
+
+def planned_advisories(evidence: Evidence, move: Transition, advisories: Sequence[Advisory]) -> list[Finding]:
+    """Those that match once the plan is carried out, whether it brings them or leaves them."""
+    staying = [] if move.new_kernels or not move.running_kernel else [move.running_kernel]
+    machine = _Machine(evidence, move.after, (*move.new_kernels, *move.after.kernels[-1:], *staying), move.plan.events)
+    earlier = replace(machine, packages=move.before)
+    findings = []
+    for advisory in advisories:
+        names = _affected(advisory, machine)
+        brought = [name for name in names if name in move.touched]
+        if not brought and not (names and _still_matters(advisory, evidence)):
+            continue
+        # The plan can also complete an advisory by bringing its companion, or taking away its fix.
+        already_so = not brought and _finding(advisory, earlier, names[0], already_so=True) is not None
+        if finding := _finding(advisory, machine, (brought or names)[0], already_so):
+            findings.append(finding)
+    return findings
+
+
+def _still_matters(advisory: Advisory, evidence: Evidence) -> bool:
+    fails = bool(evidence.gpu_faults) or any(error.xid == 119 for error in evidence.kernel_errors)
+    return advisory.lasts is Lasts.ALWAYS or (advisory.lasts is Lasts.IF_GPU_FAILS and fails)
+
+
+def _affected(advisory: Advisory, machine: _Machine) -> list[str]:
+    wanted = advisory.affects
+    if advisory.is_firmware:
+        devices = {item.device: item for item in machine.evidence.firmware if item.state is not FirmwareState.FAILED}
+        named = (d for d in devices if any(fnmatchcase(d.lower(), pattern.lower()) for pattern in wanted.patterns))
+        return [device for device in named if _within(wanted, devices[device].new_version)]
+    names = [name for name in _named(wanted, machine.packages) if _within(wanted, _version(name, machine.packages))]
+    if advisory.crossing:
+        earlier = Range((), below=wanted.first)
+        crossed = {event.name for event in machine.moves if _within(earlier, event.old_version)}
+        return [name for name in names if name in crossed]
+    in_use = (None, *machine.kernels)
+    return [name for name in names if not machine.kernels or kernel_release(name) in in_use]
+
+
+def _named(wanted: Range, packages: Inventory) -> list[str]:
+    return [name for pattern in wanted.patterns for name in matching(packages.versions, pattern)]
+
+
+def _version(name: str, packages: Inventory) -> str | None:
+    """apt's prompt prints none, but a kernel's and a driver branch's are in the name."""
+    version = packages.versions[name]
+    if name.startswith("linux-image-"):
+        if version and kernel_abi(version) != version and "-" not in version:
+            return kernel_abi(version)
+        return version or (kernel_release(name) or "").removesuffix("-64k").rpartition("-")[0] or None
+    return version or branch_in_name(name)
+
+
+def _within(wanted: Range, version: str | None) -> Answer:
+    """Advisories are written without epochs."""
+    if version is None:
+        return None if wanted.first or wanted.below else True
+    bare = version.split(":", 1)[-1]
+    return (wanted.first is None or _order(bare, wanted.first) >= 0) and (
+        wanted.below is None or _order(bare, wanted.below) < 0
+    )
+
+
+def _order(version: str, bound: str) -> int:
+    return compare_versions(version if "-" in bound else upstream(version), bound.split(":", 1)[-1])
+
+
+def _finding(advisory: Advisory, machine: _Machine, name: str, already_so: bool) -> Finding | None:
+    answers = list(_conditions(advisory, machine))
+    if any(holds is False for holds, _ in answers):
+        return None
+    unread = dict.fromkeys(what for holds, what in answers if holds is None)
+    doubt = f" Could not read {listed(unread, last='or')}, so it counts as unfixed." if unread else ""
+    message = f"{advisory.problem} {advisory.remedy}{doubt} (Advisory: {advisory.standing}.)"
+    return Finding(advisory.level, message, name, already_so, advisory.source)
+
+
+def _conditions(advisory: Advisory, machine: _Machine) -> Iterator[tuple[Answer, str]]:
+    """Whether each condition for trouble holds, and what would tell."""
+    evidence, packages = machine.evidence, machine.packages
+    if advisory.gpu:
+        yield _has_gpu(advisory.gpu, machine), "the GPU model"
+    if advisory.makes:
+        hardware = evidence.facts.get(Fact.HARDWARE, "").lower()
+        yield any(make.lower() in hardware for make in advisory.makes) if hardware else None, "the make"
+    if advisory.with_any:
+        yield _has_any(advisory.with_any, packages), "the other packages' versions"
+    if advisory.mixed_versions:
+        versions = {packages.versions[name] for name in advisory.mixed_versions if name in packages.versions}
+        known = packages.whole or all(name in packages.versions for name in advisory.mixed_versions)
+        mixed = len({upstream(version) for version in versions if version}) > 1
+        yield mixed or (False if known and None not in versions else None), "the other packages' versions"
+    if advisory.firmware_pending:
+        yield bool(pending_firmware(evidence)) or (False if _offers_were_read(evidence) else None), "pending firmware"
+    if advisory.fixed_by:
+        fixed = _has_any(advisory.fixed_by, packages)
+        yield None if fixed is None else not fixed, "the fix's package"
+    if advisory.fixed_by_option:
+        line = evidence.facts.get(Fact.KERNEL_COMMAND_LINE)
+        yield None if line is None else not _has_option(line, advisory.fixed_by_option), "the kernel command line"
+
+
+def _has_any(ranges: Sequence[Range], packages: Inventory) -> Answer:
+    answers = [_within(wanted, packages.versions[name]) for wanted in ranges for name in _named(wanted, packages)]
+    all_seen = packages.whole or all(_named(wanted, packages) for wanted in ranges)
+    return any(answers) or (False if all_seen and None not in answers else None)
+
+
+def _has_option(command_line: str, option: str) -> bool:
+    """`a=x` is also in `a=w,x`."""
+    key, _, value = option.partition("=")
+    given = (word.partition("=") for word in command_line.split())
+    return any(name == key and (not value or value in values.split(",")) for name, _, values in given)
+
+
+def _offers_were_read(evidence: Evidence) -> bool:
+    return any("get-updates" in source.name or "fwupd-updates" in source.name for source in evidence.read)
+
+
+def _has_gpu(gpu: str, machine: _Machine) -> Answer:
+    evidence = machine.evidence
+    names = list(filter(None, (evidence.facts.get(Fact.GPU), *(reading.name for reading in evidence.gpu_readings))))
+    if any(gpu.lower() in name.lower() for name in names):
+        return True
+    if gpu.upper() != _SPARK_GPU:
+        return False if names else None
+    hardware = evidence.facts.get(Fact.HARDWARE, "").lower()
+    has_packages = any(name.startswith(_SPARK_PACKAGES) for name in machine.packages.versions)
+    if has_packages or any(name in hardware for name in _SPARK_NAMES):
+        return True
+    architectures = {evidence.facts.get(Fact.ARCHITECTURE), *(item.arch for item in evidence.installed.values())}
+    if names or machine.packages.whole or "amd64" in architectures | {event.arch for event in machine.moves}:
+        return False
+    return any(gpu.lower() in name.lower() for name in evidence.gpus_mentioned) or None

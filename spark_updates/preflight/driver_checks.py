@@ -1,0 +1,214 @@
+"""Will the GPU work afterwards? The checks on the NVIDIA driver and its kernel modules."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from spark_updates.model.pending import Finding, Level, Plan, PlanKind
+from spark_updates.model.wording import listed
+from spark_updates.preflight.inventory import Inventory
+from spark_updates.timeline.versions import kernel_abi, kernel_release
+
+
+@dataclass(frozen=True)
+class Transition:
+    """A plan, and the machine on each side of it."""
+
+    plan: Plan
+    before: Inventory
+    running_kernel: str | None = None
+    loaded_driver: str | None = None
+    unpackaged_dkms: bool = False  # NVIDIA's own installer registered the driver with DKMS
+
+    @cached_property
+    def after(self) -> Inventory:
+        return self.before.after(self.plan.events)
+
+    @cached_property
+    def new_kernels(self) -> list[str]:
+        old = set(self.before.kernels)
+        return [release for release in self.after.kernels if release not in old]
+
+    @cached_property
+    def touched(self) -> set[str]:
+        return {event.name for event in self.plan.events}
+
+    @cached_property
+    def gone(self) -> list[str]:
+        return [name for name in self.before.versions if name not in self.after.versions]
+
+    @property
+    def uses_driver(self) -> bool:
+        return self.before.has_driver or self.after.has_driver or self.loaded_driver is not None
+
+
+def driver_findings(move: Transition) -> list[Finding]:
+    if removal := _driver_removed(move):
+        return [removal]
+    return [*_new_kernels(move), *_hidden_kernel(move), *_lost_modules(move), *_mismatches(move), *_switches(move)]
+
+
+def _driver_removed(move: Transition) -> Finding | None:
+    """Losing a metapackage alone breaks nothing yet, but leaves the rest to the next autoremove."""
+    gone = [name for name in move.gone if name in move.before.driver_parts and "fabricmanager" not in name]
+    arrivals = [name for name in move.after.driver_parts if name not in move.before.versions]
+    essential = [name for name in gone if name.startswith(("nvidia-driver", "nvidia-open", "nvidia-headless"))]
+    essential += [name for name in gone if name.startswith(("cuda-drivers", "libnvidia-compute", "libcuda1"))]
+    essential += [name for name in gone if name.startswith("nvidia-kernel-common") or name[7:].isdigit()]
+    # What is left of an earlier branch may go.
+    current = [name for name in essential if move.before.driver_parts[name] in (None, move.before.driver_version)]
+    kinds_kept = {_kind(name) for name in move.after.driver_parts}
+    lost = [name for name in current if _kind(name) not in kinds_kept]
+    if not lost or any(not name.startswith(("lib", "xserver", "nvidia-fabric")) for name in arrivals):
+        return None
+    if move.before.whole and not move.uses_driver:
+        return None
+    names = listed(lost, most=2)
+    return Finding(Level.STOP, f"The plan removes the NVIDIA driver ({names}) and installs no other.", lost[0])
+
+
+def _kind(name: str) -> str:
+    """`libnvidia-compute-580-server` to `libnvidia-compute`."""
+    return "-".join(word for word in name.split("-") if not word.isdigit() and word != "server")
+
+
+def _new_kernels(move: Transition) -> Iterator[Finding]:
+    after = move.after
+    for release in move.new_kernels:
+        image = next(name for name in after.versions if "image-" in name and kernel_release(name) == release)
+        if after.prebuilt_module_for(release):
+            driver = move.before.driver_version
+            stays = f" The driver stays at {driver}." if driver and driver == after.driver_version else ""
+            yield Finding(Level.OK, f"The NVIDIA module for {release} is included.{stays}", image)
+        elif (after.has_dkms or move.unpackaged_dkms) and after.has_headers_for(release):
+            message = f"DKMS will build the NVIDIA module for {release}. Check `dkms status` before you reboot."
+            yield Finding(Level.OK, message, image)
+        elif move.uses_driver and (after.whole or after.has_dkms or after.prebuilt_modules):
+            message = f"Kernel {release} comes with no NVIDIA module, so it would boot without the GPU."
+            yield Finding(Level.STOP, f"{message} {_module_remedy(move, release)}", image)
+        elif not after.whole:
+            message = f"The plan has no NVIDIA module for {release}. That is safe only with DKMS and its headers."
+            yield Finding(Level.WARN, message, image)
+
+
+def _module_remedy(move: Transition, release: str) -> str:
+    after = move.after
+    if after.has_dkms or move.unpackaged_dkms:
+        return f"DKMS needs linux-headers-{release}: install it too."
+    models = [name for name in (*after.prebuilt_modules, *move.before.prebuilt_modules) if kernel_release(name)]
+    if models:
+        wanted = models[0].removesuffix(kernel_release(models[0]) or "") + release
+        if wanted not in after.versions:
+            return f"Hold the kernel until {wanted} comes with it."
+    if not move.before.has_driver and not after.has_driver:
+        return "The driver is not from a package: its installer would have to be run again."
+    return "Hold the kernel until its module comes with it."
+
+
+def _hidden_kernel(move: Transition) -> Iterator[Finding]:
+    """An upgradable list shows only the metapackages, so they have to speak for the kernel and its module."""
+    if move.plan.kind is not PlanKind.UPGRADABLE or not move.uses_driver:
+        return
+    after = move.after
+    for name in after.kernel_metapackages:
+        old, new = (kernel_abi(side.versions.get(name) or "") for side in (move.before, after))
+        if not name.startswith("linux-image-") or old == new:
+            continue
+        headers = [name.replace("-image-", "-headers-")] if after.has_dkms or move.unpackaged_dkms else []
+        if any(kernel_abi(after.versions.get(other) or "") == new for other in (*after.module_metapackages, *headers)):
+            yield Finding(Level.OK, f"The package that brings the NVIDIA module moves to {new} too.", name)
+        elif after.whole or after.module_metapackages:
+            message = f"Nothing in the list brings an NVIDIA module for kernel {new}, so it would boot without the GPU."
+            yield Finding(Level.STOP, f"{message} Hold the kernel until its module comes with it.", name)
+
+
+def _lost_modules(move: Transition) -> Iterator[Finding]:
+    before, after = move.before, move.after
+    gone = [name for name in move.gone if name in before.prebuilt_modules or "dkms" in name or "-headers-" in name]
+    gone.sort(key=lambda name: name not in before.prebuilt_modules)
+    anchor = next(iter(gone), None)
+    next_boot = next(reversed(after.kernels), None) if after.whole else None
+    if next_boot is None:
+        yield from _lost_modules_of_unknown_kernels(move)
+        return
+    lacking = [release for release in after.kernels if not after.has_module_for(release)]
+    lost = [release for release in lacking if release in before.kernels and before.has_module_for(release)]
+    for release in lost:
+        message = f"The plan leaves kernel {release} with no NVIDIA module"
+        if release == next_boot:
+            yield Finding(Level.STOP, f"{message}: it removes the modules, and nothing replaces them.", anchor)
+        else:
+            level = Level.WARN if release in (move.running_kernel, after.kernels[-2]) else Level.NOTE
+            yield Finding(level, f"{message}, so you could not go back to it and keep the GPU.", anchor)
+    if next_boot in lacking and next_boot not in (*lost, *move.new_kernels) and after.has_driver:
+        message = f"Kernel {next_boot}, the newest installed, has no NVIDIA module. Install it before you reboot."
+        yield Finding(Level.WARN, message, already_so=next_boot in before.kernels[-1:])
+    elif before.module_metapackages and not (after.module_metapackages or after.has_dkms or next_boot in lacking):
+        name = before.module_metapackages[0]
+        yield Finding(Level.WARN, f"The plan removes {name}, so later kernels will get no NVIDIA module.", name)
+
+
+def _lost_modules_of_unknown_kernels(move: Transition) -> Iterator[Finding]:
+    before, after = move.before, move.after
+    leaving = set(before.kernels) - set(after.kernels)
+    gone = [name for name in move.gone if name in before.prebuilt_modules and kernel_release(name) not in leaving]
+    gone += [name for name in move.gone if "dkms" in name and name in before.driver_parts]
+    if not gone or after.has_dkms or after.module_metapackages or move.touched & set(after.prebuilt_modules):
+        return
+    names = listed(gone, most=1)
+    if all(kernel_release(name) not in (None, move.running_kernel) for name in gone):
+        yield Finding(Level.WARN, f"The plan removes {names}. Stop if that is for a kernel you boot.", gone[0])
+    else:
+        yield Finding(Level.STOP, f"The plan removes the NVIDIA modules ({names}) and installs no others.", gone[0])
+
+
+def _mismatches(move: Transition) -> Iterator[Finding]:
+    """Only the driver in use counts: parts left over from an earlier branch were at another version before."""
+    before, after = move.before, move.after
+    in_use = {
+        name: version
+        for name, version in after.driver_parts.items()
+        if before.driver_parts.get(name) in (None, before.driver_version) or "fabricmanager" in name
+    }
+    moved = [name for name in in_use if name in move.touched and _moves(move, name)]
+    target = next((in_use[name] for name in moved if "fabricmanager" not in name), after.driver_version)
+    odd = {name: version for name, version in in_use.items() if version and target and version != target}
+    if moved and (target != before.driver_version or target is None):
+        left = {*move.plan.kept_back, *move.plan.phased}
+        odd |= {name: version or "its old version" for name, version in in_use.items() if name in left}
+    if target is None and any("fabricmanager" not in name for name in moved) and after.whole:
+        odd |= {name: version for name, version in in_use.items() if version and name not in move.touched}
+    if not odd:
+        return
+    name, version = next(iter(odd.items()))
+    what = "Fabric Manager" if "fabricmanager" in name and len(odd) == 1 else listed(odd, most=1)
+    state = f"{what} at {version} and the driver at {target or 'another'}. CUDA needs them at one version"
+    if moved:
+        yield Finding(Level.STOP, f"The plan leaves {state}: move or hold them together.", moved[0])
+    else:
+        yield Finding(Level.WARN, f"This machine has {state}.", already_so=True)
+
+
+def _moves(move: Transition, name: str) -> bool:
+    new = move.after.driver_parts[name]
+    return new is None or new != move.before.driver_parts.get(name)
+
+
+def _switches(move: Transition) -> Iterator[Finding]:
+    before, after = move.before, move.after
+    moved = [name for name in after.driver_parts if name in move.touched and _moves(move, name)]
+    anchor = next((name for name in (*moved, *after.prebuilt_modules) if name in move.touched), None)
+    if before.driver_branches and (arriving := after.driver_branches - before.driver_branches):
+        old = (before.driver_version or max(before.driver_branches))[:3]
+        message = f"The driver changes branch, from {old} to {max(arriving)}. Check that your engine supports it."
+        yield Finding(Level.WARN, message, anchor)
+    if len(before.module_flavours) == 1 and (arriving := after.module_flavours - before.module_flavours):
+        message = f"The driver switches from the {min(before.module_flavours)} to the {min(arriving)} kernel modules."
+        yield Finding(Level.WARN, f"{message} Blackwell needs open; Volta and older need closed.", anchor)
+    replaced = after.driver_version != before.driver_version or after.driver_version is None
+    if not (moved and replaced and before.driver_parts):
+        return
+    if after.whole and after.prebuilt_modules and not (after.has_dkms or move.touched & set(after.prebuilt_modules)):
+        message = "The driver moves but its prebuilt kernel modules do not, and CUDA needs them at one version."
+        yield Finding(Level.WARN, message, anchor)
+    yield Finding(Level.WARN, "Once it is installed, new GPU processes fail until you reboot: plan for it.", anchor)

@@ -1,0 +1,153 @@
+"""The packages on a machine, before or after a plan, and the kernels and NVIDIA driver that they amount to."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, cmp_to_key
+
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.packages import Action, PackageEvent
+from spark_updates.model.pending import Plan
+from spark_updates.model.timeline import Category, Timeline
+from spark_updates.timeline.versions import compare_versions, kernel_release, upstream
+
+_IMAGE = re.compile(r"linux-(?:signed-)?image-(?:unsigned-)?\d(?!.*-dbg(?:sym)?$)")
+_PREBUILT = re.compile(r"linux-modules-nvidia-(\d{3})(?:-server)?(-open)?-|nvidia-kernel-\d+\.\d")
+_DKMS = re.compile(r"nvidia-dkms(?:-|$)|nvidia-[a-z0-9-]{0,40}kernel(?:-open)?-dkms$")
+# What must be at the kernel module's exact version. Settings, modprobe and the persistence daemon need not be.
+_LOCKSTEP = re.compile(
+    r"(?:nvidia-(?:driver|open|headless|headless-no-dkms|utils|compute-utils|dkms|kernel-source|kernel-common)"
+    r"|nvidia-(?:kernel|kernel-open|open-kernel)-dkms|nvidia-(?:smi|driver-libs|driver-cuda|fabricmanager)"
+    r"|libnvidia-(?:compute|gl|decode|encode|extra|cfg1|fbc1|ml1)|libcuda1|cuda-drivers(?:-fabricmanager)?"
+    r"|xserver-xorg-video-nvidia|nvidia-(?:legacy-\d{3}xx|tesla(?:-\d{3})?)-driver|nvidia(?=-\d{3}$))"
+    r"(?:-(\d{3}))?(?:-server)?(?:-open)?"
+)
+# Other programs pull in the driver's libraries on machines with no GPU, so those alone prove nothing.
+_LIBRARIES = ("libnvidia-", "libcuda1", "xserver-")
+_DRIVER_VERSION = re.compile(r"\d{3}\.\d+(?:\.\d+)?")
+_KERNEL_METAPACKAGE = re.compile(
+    r"linux-(?:(?:image|headers|tools|signed|signed-image|modules-extra|modules-nvidia-fs)-)?"
+    r"(?:nvidia|generic|virtual|lowlatency|oem|aws|azure|gcp|oracle|kvm|raspi|amd64|arm64|cloud|rt)(?:-|$)"
+)
+_MOST_ROUTINE_EVENTS = 20_000  # beyond this, making a record of each would take longer than the whole analysis
+
+by_version = cmp_to_key(compare_versions)
+
+
+@dataclass(frozen=True)
+class Inventory:
+    versions: Mapping[str, str | None]  # None: it is there, at a version that nobody printed
+    whole: bool  # so a package that is not listed is not installed
+
+    @classmethod
+    def installed(cls, evidence: Evidence) -> "Inventory":
+        """A pasted `dpkg -l` has usually been through grep."""
+        versions = {name: package.version for name, package in evidence.installed.items() if ":" not in name}
+        return cls(versions, bool(versions) and (evidence.machine is not None or "dpkg" in versions))
+
+    @classmethod
+    def now(cls, evidence: Evidence, timeline: Timeline) -> "Inventory":
+        """Failing a package list, what the logs last installed."""
+        listed = cls.installed(evidence)
+        if listed.whole:
+            return listed
+        routine = sum(len(change.packages) for change in timeline.changes if change.category is Category.ROUTINE)
+        changes = [c for c in timeline.changes if c.category is not Category.ROUTINE or routine <= _MOST_ROUTINE_EVENTS]
+        logged = cls({}, whole=False).after(event for change in changes for event in change.packages)
+        return cls({**logged.versions, **listed.versions}, whole=False)
+
+    @classmethod
+    def before(cls, plan: Plan, evidence: Evidence) -> "Inventory":
+        """A plan also tells of the packages that it moves or keeps back."""
+        listed = cls.installed(evidence)
+        implied: dict[str, str | None] = dict.fromkeys((*plan.kept_back, *plan.phased))
+        present = (event for event in plan.events if event.action is not Action.INSTALL and not event.config_only)
+        implied |= {event.name: event.old_version for event in present}
+        return cls({**implied, **listed.versions}, listed.whole)
+
+    def after(self, events: Iterable[PackageEvent]) -> "Inventory":
+        versions = dict(self.versions)
+        for event in events:
+            if event.undone or (event.action.removes and event.arch == "i386"):
+                continue
+            if event.action.removes:
+                versions.pop(event.name, None)
+            else:
+                versions[event.name] = event.new_version
+        return Inventory(versions, self.whole)
+
+    @cached_property
+    def kernels(self) -> list[str]:
+        """Releases, oldest first. GRUB boots the last."""
+        releases = {kernel_release(name) for name in self.versions if _IMAGE.match(name)}
+        return sorted(filter(None, releases), key=lambda release: (by_version(_numbers(release)), release))
+
+    @cached_property
+    def kernel_metapackages(self) -> list[str]:
+        names = (name for name in self.versions if _KERNEL_METAPACKAGE.match(name))
+        return [name for name in names if not re.search(r"-(?:headers|tools|source)-\d", name)]
+
+    @cached_property
+    def prebuilt_modules(self) -> list[str]:
+        return [name for name in self.versions if _PREBUILT.match(name)]
+
+    @cached_property
+    def module_metapackages(self) -> list[str]:
+        return [name for name in self.prebuilt_modules if kernel_release(name) is None]
+
+    @cached_property
+    def has_dkms(self) -> bool:
+        return any(_DKMS.match(name) for name in self.versions)
+
+    @cached_property
+    def driver_parts(self) -> dict[str, str | None]:
+        """By name, the driver version of each package that must match the others."""
+        parts = {name: version for name, version in self.versions.items() if _LOCKSTEP.fullmatch(name)}
+        numbers = {name: _DRIVER_VERSION.match(upstream(version or "")) for name, version in parts.items()}
+        return {name: found and found[0] for name, found in numbers.items() if found or parts[name] is None}
+
+    @cached_property
+    def has_driver(self) -> bool:
+        telling = (name for name in self.driver_parts if not name.startswith(_LIBRARIES))
+        return self.has_dkms or bool(self.prebuilt_modules) or any(telling)
+
+    @cached_property
+    def driver_version(self) -> str | None:
+        """The one that most parts have, Fabric Manager aside."""
+        parts = sorted(self.driver_parts.items(), key=lambda part: not part[0].startswith("nvidia-driver"))
+        votes = Counter(version for name, version in parts if version and "fabricmanager" not in name)
+        return votes.most_common(1)[0][0] if votes else None
+
+    @cached_property
+    def driver_branches(self) -> set[str]:
+        """The number in a name can mislead, so it counts only when there is no version."""
+        numbers = (version or branch_in_name(name) for name, version in self.driver_parts.items())
+        return {number[:3] for number in numbers if number}
+
+    @cached_property
+    def module_flavours(self) -> set[str]:
+        names = [name for name in self.versions if _PREBUILT.match(name) or _DKMS.match(name)]
+        names = names or [name for name in self.driver_parts if re.match(r"nvidia-driver-\d", name)]
+        return {"open" if "-open" in name else "closed" for name in names}
+
+    def prebuilt_module_for(self, release: str) -> str | None:
+        """One built for another driver branch does not count."""
+        built = (name for name in self.prebuilt_modules if name.endswith(f"-{release}"))
+        fitting = self.driver_branches
+        return next((name for name in built if not fitting or branch_in_name(name) in (None, *fitting)), None)
+
+    def has_headers_for(self, release: str) -> bool:
+        return f"linux-headers-{release}" in self.versions
+
+    def has_module_for(self, release: str) -> bool:
+        return self.prebuilt_module_for(release) is not None or (self.has_dkms and self.has_headers_for(release))
+
+
+def branch_in_name(name: str) -> str | None:
+    found = _PREBUILT.match(name) or _LOCKSTEP.fullmatch(name)
+    return found[1] if found else None
+
+
+def _numbers(release: str) -> str:
+    return re.split(r"-(?=[a-z])", release, maxsplit=1)[0]

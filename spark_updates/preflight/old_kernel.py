@@ -1,0 +1,47 @@
+"""Going back to the previous kernel, which stays installed beside the new one."""
+
+import re
+
+from spark_updates.model.blame import Step
+from spark_updates.model.timeline import Change
+from spark_updates.preflight.inventory import Inventory
+from spark_updates.timeline.versions import kernel_abi
+
+_RELEASE = re.compile(r"\d[a-z0-9.+-]{1,80}")
+
+
+def previous_kernel(change: Change, packages: Inventory, ran_before: str | None) -> str | None:
+    """The one that ran before if that is known, else the one the metapackage pointed to, else the next older."""
+    new = change.kernel_releases
+    others = [release for release in packages.kernels if release not in new]
+    if ran_before and not any(release.startswith(ran_before) for release in new):
+        # `last` cuts a release at 16 characters.
+        whole = next((release for release in others if release.startswith(ran_before)), None)
+        if whole or len(ran_before) != 16:
+            return whole or ran_before
+    old = kernel_abi(change.old_version or "")
+    if old != (change.old_version or ""):
+        flavour = new[0].split("-", 2)[-1] if new else _flavour_of_metapackage(change)
+        named = [release for release in others if release.startswith(f"{old}-")]
+        return f"{old}-{flavour}" if not named or f"{old}-{flavour}" in named else named[-1]
+    position = next((index for index, release in enumerate(packages.kernels) if release in new), len(packages.kernels))
+    return packages.kernels[position - 1] if position else None
+
+
+def boot_step(release: str | None, packages: Inventory) -> Step:
+    if release is None or not _RELEASE.fullmatch(release):
+        return Step("To undo, choose the previous kernel under Advanced options in GRUB's menu.")
+    if packages.whole and release not in packages.kernels:
+        return Step(f"The previous kernel, {release}, is not installed afterwards, so there is none to boot instead.")
+    if packages.whole and packages.has_driver and not packages.has_module_for(release):
+        return Step(f"The previous kernel, {release}, has no NVIDIA module, so it would boot without the GPU.")
+    # Menu titles differ between distributions and languages; the entry's id does not.
+    entry = f"$(sudo grep -om1 'gnulinux-{release}-advanced-[^'\\'']*' /boot/grub/grub.cfg)"
+    text = f"Boot kernel {release} once, and check it with `uname -r`."
+    return Step(text, (f'sudo grub-reboot "1>{entry}"', "sudo reboot"))
+
+
+def _flavour_of_metapackage(change: Change) -> str:
+    """`linux-image-nvidia-64k-hwe-24.04` to `nvidia-64k`."""
+    name = change.packages[0].name.removeprefix("linux-").removeprefix("image-")
+    return re.split(r"-hwe|-lts|-\d+\.\d", name, maxsplit=1)[0]

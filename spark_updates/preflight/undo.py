@@ -1,0 +1,93 @@
+"""The commands that hold a change back or roll it back. They are printed, never run."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+
+from spark_updates.collect.case import Case
+from spark_updates.model.blame import Step
+from spark_updates.model.machine import Fact
+from spark_updates.model.names import is_package_name
+from spark_updates.model.packages import Action
+from spark_updates.model.pending import Finding, Level, Undo
+from spark_updates.model.timeline import Activation, Category, Change
+from spark_updates.preflight.driver_checks import Transition
+from spark_updates.preflight.inventory import Inventory
+from spark_updates.preflight.old_kernel import boot_step, previous_kernel
+from spark_updates.preflight.rollback import Rollback, spelled
+
+
+def undo_steps(change: Change, case: Case) -> list[Step]:
+    """For a change that has happened: the way back, then the hold that keeps it there, then how to lift that."""
+    if change.category in (Category.ROUTINE, Category.ENGINE) or change.activation is Activation.FAILED:
+        return []
+    if not change.packages:
+        advice = "As a last resort, downgrade the firmware. That works only where its maker still offers the old one."
+        return [Step(advice, ("fwupdmgr downgrade",))]
+    packages = Inventory.now(case.evidence, case.timeline)
+    if _brings_a_kernel(change):
+        boots = (boot for boot in case.timeline.boots if change.installed_at and boot.time < change.installed_at)
+        release = previous_kernel(change, packages, next((boot.kernel for boot in reversed(list(boots))), None))
+        back = boot_step(release, packages)
+        if release == case.evidence.facts.get(Fact.KERNEL) and release:
+            back = Step(f"Kernel {release} is running now; the next boot may pick the newer one again.")
+    else:
+        back = Rollback.of(change, packages, case).checked_step(_then(change))
+    if not back.commands:
+        return [back]
+    return [back, *_hold_steps("If that cures it, hold", _names_to_hold(change, packages, case))]
+
+
+def pending_undo(change: Change, move: Transition, case: Case) -> Undo:
+    """For a change that is still to come: how to skip it, and the way back if it is installed."""
+    if change.category is Category.ROUTINE:
+        return Undo()
+    holds = _hold_steps("To skip it, hold", _names_to_hold(change, move.before, case, pending=True))
+    anchor = change.packages[0].name
+    if not _brings_a_kernel(change):
+        back = Rollback.of(change, move.before, case).foreseen_step(_then(change))
+        summary = Finding(Level.OK, f"To undo, reinstall {change.old_version or 'the old versions'}.", anchor)
+        return Undo(summary if back.commands else Finding(Level.NOTE, back.text, anchor), (*holds, back))
+    release = previous_kernel(change, move.before, move.running_kernel)
+    back = boot_step(release, move.after)
+    if not back.commands:
+        return Undo(Finding(Level.NOTE, back.text, anchor), (*holds, back))
+    return Undo(Finding(Level.OK, f"To undo, boot {release}. Don't autoremove it yet.", anchor), (*holds, back))
+
+
+def _brings_a_kernel(change: Change) -> bool:
+    """A new one is installed beside the old, unless it replaces it under the same name."""
+    lead = change.packages[0]
+    in_place = lead.action is not Action.INSTALL and (change.kernel_releases or not lead.name.startswith("linux-"))
+    added = any(event.action is Action.INSTALL and event.name.startswith("linux-image-") for event in change.packages)
+    return change.category is Category.KERNEL and (added or not in_place)
+
+
+def _then(change: Change) -> str:
+    return ", then reboot" if change.category.needs_boot else ""
+
+
+def _names_to_hold(change: Change, packages: Inventory, case: Case, pending: bool = False) -> list[str]:
+    """The kernel and module metapackages do not depend on each other: holding one alone boots without a GPU."""
+    stays = (event for event in change.packages if event.action is not Action.INSTALL and not event.config_only)
+    names = [spelled(event, case) for event in stays if pending or event.old_version]
+    has_modules = change.category in (Category.DRIVER, Category.KERNEL, Category.KERNEL_MODULE)
+    if change.category is Category.DRIVER and pending:
+        names += packages.driver_parts
+    if change.category is Category.KERNEL or (has_modules and any(name.startswith("linux-modules-") for name in names)):
+        arrived = {event.name for event in change.packages if event.action is Action.INSTALL}
+        together = (*packages.kernel_metapackages, *packages.module_metapackages)
+        names += [name for name in together if name not in arrived]
+    return list(dict.fromkeys(names))
+
+
+def _hold_steps(opening: str, names: Sequence[str]) -> list[Step]:
+    if not names or not all(is_package_name(part) for name in names for part in name.split(":", 1)):
+        return []
+    return [
+        Step(f"{opening} {'these together' if len(names) > 1 else 'it'}.", (_apt_mark("hold", names),)),
+        Step("A hold blocks fixes too, so lift it later.", (_apt_mark("unhold", names),)),
+    ]
+
+
+def _apt_mark(verb: str, names: Iterable[str]) -> str:
+    return shlex.join(["sudo", "apt-mark", verb, *names])

@@ -1,0 +1,136 @@
+"""`preflight`: is this update safe?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, Literal
+
+from spark_updates.model.pending import Finding, Level, PendingChange, Preflight
+from spark_updates.model.timeline import Category, Risk
+from spark_updates.model.wording import counted, listed
+from spark_updates.report.blocks import Block, Folded, Headline, Item, Items, Paragraph
+from spark_updates.report.records import change_record
+from spark_updates.report.style import Style
+from spark_updates.report.view import View
+from spark_updates.report.views.changelog import changelog_items, changelog_record
+
+_EFFECTS = {
+    Category.DRIVER: ": all GPU work, active at the next boot",
+    Category.KERNEL: ", active at the next boot",
+    Category.KERNEL_MODULE: ", active when it next loads",
+    Category.LIBC: ": host programs only, as each restarts",
+    Category.CUDA: ": engines on the host, as each restarts",
+    Category.FIRMWARE: ": devices, active at the next boot",
+    Category.CONTAINER: ": containers started afterwards",
+    Category.NETWORK: ": work across machines, as it restarts",
+    Category.TUNING: ": clocks, memory or boot options, from the next boot",
+}
+_TONES: dict[Risk, Literal["good", "unsure", "bad"]] = {Risk.LOW: "good", Risk.STOP: "bad"}
+_HIGHLIGHTS_ON_SCREEN = 2
+
+
+class Detail(Enum):
+    """How much a terminal shows, from the most to the least."""
+
+    EVERYTHING = auto()
+    COMMANDS = auto()
+    FIRST_COMMANDS = auto()
+    FINDINGS = auto()
+
+
+@dataclass(frozen=True)
+class PreflightView(View):
+    result: Preflight
+    detail: Detail = Detail.COMMANDS
+
+    @property
+    def title(self) -> str:
+        changes = listed((item.change.title for item in self.result.changes), most=2)
+        return f"Pending update, risk {self.result.risk}: {changes or 'nothing to install'}"
+
+    @property
+    def warnings(self) -> Sequence[str]:
+        return [*self.case.evidence.warnings, *self.result.warnings]
+
+    def blocks(self, style: Style) -> list[Block]:
+        result = self.result
+        whole = self.detail is Detail.EVERYTHING
+        risky = [item for item in result.changes if item.change.risk is not Risk.LOW]
+        with_commands = risky[: {Detail.FIRST_COMMANDS: 1, Detail.FINDINGS: 0}.get(self.detail, len(risky))]
+        inline = with_commands if style is Style.TEXT else []
+        items = [self._change_item(item, item in inline, style) for item in result.changes]
+        items += [self._finding_item(finding, style) for finding in result.general]
+        blocks: list[Block] = [Headline(self._answer(), str(result.risk), _TONES.get(result.risk, "unsure"))]
+        blocks += [Items(items)] if items else []
+        if risky and style is not Style.TEXT:
+            undoing = [Item(item.change.title, details=_step_items(item)) for item in risky]
+            blocks.append(Folded("Hold and rollback commands", [Items(undoing)]))
+        closing = [result.basis]
+        if style is Style.TEXT and not whole and len(inline) < len(risky):
+            closing.append("--all adds the hold and rollback commands.")
+        blocks.append(Paragraph(" ".join(closing), quiet=True))
+        if risky and result.risk is not Risk.STOP:
+            blocks.append(Paragraph("First take a baseline: `spark-updates bench`"))
+        return blocks
+
+    def data(self) -> dict[str, Any]:
+        plan = self.result.plan
+        return {
+            "risk": self.result.risk,
+            "changes": [_change_record(item) for item in self.result.changes],
+            "findings": [
+                {"level": finding.level, "message": finding.message, "source": finding.source}
+                for finding in self.result.findings
+            ],
+            "plan": {
+                "source": plan.source,
+                "kind": plan.kind,
+                "basis": self.result.basis,
+                "kept_back": list(plan.kept_back),
+                "phased": list(plan.phased),
+            },
+        }
+
+    def _answer(self) -> str:
+        result = self.result
+        count = sum(finding.level is Level.WARN for finding in result.findings)
+        warned = f", with {counted(count, 'warning')}" if count else ""
+        if result.risk is Risk.STOP:
+            return "Stop: don't install this update as it is."
+        if not result.changes:
+            return f"{result.risk.capitalize()} risk{warned}: nothing would be installed."
+        risky = [item.change.name for item in result.changes if item.change.risk is not Risk.LOW]
+        what = f"it changes {listed(dict.fromkeys(risky), most=3)}" if risky else "only routine packages change"
+        return f"{result.risk.capitalize()} risk{warned}: {what}."
+
+    def _change_item(self, item: PendingChange, commands: bool, style: Style) -> Item:
+        change, whole = item.change, self.detail is Detail.EVERYTHING
+        size = f" ({len(change.packages)} packages)" if len(change.packages) > 1 and change.category in _EFFECTS else ""
+        # The steps say the same as the one line about undoing, except that the old kernel should be kept.
+        repeated = item.undo.summary if commands and change.category is not Category.KERNEL else None
+        details = [self._finding_item(finding, style) for finding in item.findings if finding is not repeated]
+        if item.changelog and (item.changelog.entries or whole):
+            most = len(item.changelog.highlights) if whole or style is Style.HTML else _HIGHLIGHTS_ON_SCREEN
+            details += changelog_items(item.changelog, 0 if self.detail is Detail.FINDINGS else most)
+        if commands:
+            said = {detail.text for detail in details}
+            details += [step for step in _step_items(item) if step.text not in said]
+        if whole:
+            details.append(Item(f"Packages: {listed(event.name for event in change.packages)}."))
+        return Item(f"{change.title}{size}{_EFFECTS.get(change.category, '')}", change.risk.value, details)
+
+    def _finding_item(self, finding: Finding, style: Style) -> Item:
+        """A new forum account may post only two links."""
+        cited = finding.source and (self.detail is Detail.EVERYTHING or style in (Style.HTML, Style.MARKDOWN))
+        return Item(f"{finding.message} {finding.source}" if cited else finding.message, finding.level.value)
+
+
+def _step_items(item: PendingChange) -> list[Item]:
+    return [Item(step.text, commands=step.commands) for step in item.undo.steps]
+
+
+def _change_record(item: PendingChange) -> dict[str, Any]:
+    return change_record(item.change) | {
+        "undo": [{"text": step.text, "commands": list(step.commands)} for step in item.undo.steps],
+        "changelog": changelog_record(item.changelog) if item.changelog else None,
+    }

@@ -86,7 +86,7 @@ def _updated(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str]:
 
 def _differ(stated: Sequence[_Facts]) -> bool:
     keys = {key for facts in stated for key in facts.software}
-    kinds = (
+    kinds: tuple[Sequence[object], ...] = (
         *([facts.software.get(key) for facts in stated] for key in keys),
         [frozenset(facts.flags.items()) or None for facts in stated],
         [facts.model for facts in stated],

@@ -57,14 +57,14 @@ def show(view: "View", options: OutputOptions) -> None:
     from spark_updates.sources.atomic import write_atomically
 
     style, file = options.style, options.file
-    if file and _is_an_input(file, view.case):
-        raise UsageError(f"{file}: is one of the inputs, so it is not overwritten. Name another file with -o.")
+    if file:
+        refuse_to_overwrite_an_input(file, view.case)
     choices = RenderOptions(style, mask_personal=not options.no_redact)
     to_terminal = style is Style.TEXT and file is None
     text = render(view, _for_stdout(choices) if to_terminal else choices)
     with suppress(BrokenPipeError):
         if file is None:
-            _write_stdout(text.encode(sys.stdout.encoding if to_terminal else "utf-8", "replace"))
+            write_stdout(text.encode(sys.stdout.encoding if to_terminal else "utf-8", "replace"))
         else:
             write_atomically(file, text.encode("utf-8", "replace"))
             if sys.stderr.isatty():
@@ -84,7 +84,7 @@ def _for_stdout(choices: RenderOptions) -> RenderOptions:
     return replace(choices, colour=colour, width=max(_NARROWEST, min(_WIDEST, shutil.get_terminal_size().columns)))
 
 
-def _write_stdout(content: bytes) -> None:
+def write_stdout(content: bytes) -> None:
     try:
         sys.stdout.flush()
         sys.stdout.buffer.write(content)
@@ -96,9 +96,10 @@ def _write_stdout(content: bytes) -> None:
             raise SparkUpdatesError(f"stdout: cannot be written ({error.strerror}). Name a file with -o.") from error
 
 
-def _is_an_input(file: Path, case: "Case") -> bool:
+def refuse_to_overwrite_an_input(file: Path, case: "Case") -> None:
     target = _identity(file)
-    return target is not None and any(_identity(source) == target for source in _inputs(case))
+    if target and any(_identity(source) == target for source in _inputs(case)):
+        raise UsageError(f"{file}: is one of the inputs, so it is not overwritten. Name another file with -o.")
 
 
 def _identity(file: Path) -> tuple[int, int] | None:
@@ -112,7 +113,7 @@ def _identity(file: Path) -> tuple[int, int] | None:
 def _inputs(case: "Case") -> Iterator[Path]:
     from spark_updates.sources.folders import list_folder
 
-    for name in getattr(case, "named", ()):
+    for name in case.named:
         path = Path("/dev/stdin" if name == "-" else name)
         yield from list_folder(path).files if path.is_dir() else [path]
     # What a machine gave is named by its path; what a snapshot gave, by a path under the snapshot's.

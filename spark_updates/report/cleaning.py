@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar
 
-from spark_updates.redact.secrets import remove_secrets
+from spark_updates.redact.secrets import REMOVED, is_secret_name, remove_secrets
 
 Tree = TypeVar("Tree")
 
@@ -20,14 +20,23 @@ def clean(text: str) -> str:
 
 
 def map_strings(tree: Tree, change: Callable[[str], str]) -> Tree:
-    """A copy of nested dataclasses, lists and tuples. Fields marked `raw` are left for a later step."""
+    """A copy of nested dataclasses, lists, tuples and dictionaries. Fields marked `raw` are left for a later step."""
     node: Any = tree
     if type(node) is str:
         node = change(node)
     elif isinstance(node, list | tuple):
         node = [map_strings(item, change) for item in node]
+    elif isinstance(node, dict):
+        node = {
+            change(key): REMOVED if _holds_secret(key, item) else map_strings(item, change)
+            for key, item in node.items()
+        }
     elif is_dataclass(node) and not isinstance(node, type):
         names = (item.name for item in fields(node) if "raw" not in item.metadata)
         node = replace(node, **{name: map_strings(getattr(node, name), change) for name in names})
     copy: Tree = node
     return copy
+
+
+def _holds_secret(key: str, value: object) -> bool:
+    return isinstance(value, str) and is_secret_name(key)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
+from itertools import pairwise
 
 from spark_updates.model.machine import Boot
 from spark_updates.model.packages import Action, Outcome, PackageEvent
@@ -11,7 +12,7 @@ from spark_updates.report.blocks import Badge, Item
 
 _LONGEST_COMMAND = 110
 _MOST_FAILURES = 5
-_BADGES: dict[Risk, Badge] = {Risk.LOW: "low", Risk.MEDIUM: "medium", Risk.HIGH: "high", Risk.STOP: "stop"}
+BADGES: dict[Risk, Badge] = {Risk.LOW: "low", Risk.MEDIUM: "medium", Risk.HIGH: "high", Risk.STOP: "stop"}
 _ACTIVATIONS = {
     Activation.AT_ONCE: "active at once",
     Activation.UNKNOWN: "active once booted",
@@ -30,6 +31,14 @@ def in_order(timeline: Timeline) -> list[Update | Boot]:
             entries.append(boots.pop())
         entries.append(update)
     return [*entries, *reversed(boots)]
+
+
+def notable_boots(timeline: Timeline) -> set[Boot]:
+    """Those that made a change active, or ran another kernel than the one before."""
+    activations = {change.active_at for change in timeline.changes if change.category.needs_boot}
+    named = [boot for boot in timeline.boots if boot.kernel]
+    switches = {boot for last, boot in pairwise(named) if boot.kernel != last.kernel}
+    return switches | {boot for boot in timeline.boots if boot.time in activations}
 
 
 def time_of(entry: Update | Boot) -> datetime:
@@ -75,7 +84,7 @@ def change_item(change: Change, zone: tzinfo, with_reason: bool = True, with_pac
         return Item(change.title, "low", packages)
     count = f" ({counted(len(change.packages), 'package')})" if len(change.packages) > 1 else ""
     text = f"{change.title}{count}, {activation_words(change, zone)}"
-    return Item(text, _BADGES[change.risk], [Item(change.reason), *packages] if with_reason else packages)
+    return Item(text, BADGES[change.risk], [Item(change.reason), *packages] if with_reason else packages)
 
 
 def failure_items(update: Update) -> list[Item]:

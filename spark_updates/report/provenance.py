@@ -1,20 +1,22 @@
 """Whose history a report used, what was read, and what was missing."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from spark_updates.collect.case import Case
 from spark_updates.model.wording import counted, listed
-from spark_updates.report.blocks import Block, Item, Items, Paragraph, Table
+from spark_updates.report.blocks import Block, Heading, Item, Items, Paragraph, Table
 
 _MOST_SOURCES = 40
+_MOST_WARNINGS = 20
 _MOST_GAPS_IN_A_TERMINAL = 4
 
 
 def whose_history(case: Case) -> str:
     machine = case.evidence.machine
     if machine is None:
-        return "Only the named files were read." if getattr(case, "named", ()) else "No machine was read."
-    if getattr(case, "named", ()) and case.machine and case.machine.live:
+        return "Only the named files were read." if case.named else "No machine was read."
+    if case.named and case.machine and case.machine.live:
         return "Joined with this machine's history. If the files come from another machine, add `--no-system`."
     return f"History read from {machine}."
 
@@ -23,6 +25,12 @@ def in_brief(case: Case) -> list[str]:
     """For a terminal."""
     gaps = [f"{adds} ({listed(causes, most=1)})" for adds, causes in _gaps(case).items()]
     return [whose_history(case), *([f"Missing: {listed(gaps, _MOST_GAPS_IN_A_TERMINAL)}."] if gaps else [])]
+
+
+def warning_blocks(warnings: Sequence[str]) -> list[Block]:
+    more = [f"And {len(warnings) - _MOST_WARNINGS:,} more."] if len(warnings) > _MOST_WARNINGS else []
+    items = [Item(text) for text in [*warnings[:_MOST_WARNINGS], *more]]
+    return [Heading("Warnings"), Items(items)] if items else []
 
 
 def what_was_missing(case: Case) -> list[Item]:

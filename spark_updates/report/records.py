@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from spark_updates.model.blame import Drop
 from spark_updates.model.packages import PackageEvent
+from spark_updates.model.runs import Run, Series
 from spark_updates.model.timeline import Change
 
 
@@ -30,4 +32,34 @@ def change_record(change: Change) -> dict[str, Any]:
         "active_at": change.active_at,
         "activation": change.activation,
         "packages": [package_record(event) for event in change.packages],
+    }
+
+
+def run_record(run: Run, series: Series) -> dict[str, Any]:
+    return {
+        "time": run.time,
+        "time_source": run.time_source,
+        "format": run.format,
+        "source": run.source,
+        "line": run.line,
+        "series": series.name,
+        "metrics": {metric.name: metric.value for metric in run.metrics},
+        "software": dict(run.software),
+        "failed_requests": run.failed_requests,
+        "note": run.note,
+    }
+
+
+def drop_record(drop: Drop) -> dict[str, Any]:
+    return {
+        "series": drop.track.series.name,
+        "metric": drop.track.metric.name,
+        "unit": drop.track.metric.unit,
+        "phase": drop.track.metric.phase,
+        "before": float(f"{drop.before:.6g}"),
+        "after": float(f"{drop.after:.6g}"),
+        "slowdown": round(drop.slowdown, 4),
+        "last_good": drop.last_good,
+        "first_bad": drop.first_bad,
+        "recovered": drop.recovered,
     }

@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from spark_updates.collect.case import Case
+from spark_updates.model.blame import Drop
+from spark_updates.model.pending import Plan
 from spark_updates.model.timeline import Timeline
 from spark_updates.report.blocks import Block
 from spark_updates.report.style import Style
@@ -28,6 +31,29 @@ class View(ABC):
     def timeline(self) -> Timeline:
         """The updates and boots that a page or a forum post shows beside the result."""
         return self.case.timeline
+
+    @property
+    def drops(self) -> Sequence[Drop]:
+        """The one that the result is about comes first."""
+        return ()
+
+    @property
+    def focus(self) -> datetime:
+        """The time that matters most. What must be left out for lack of room is what lies farthest from it."""
+        if self.drops and self.drops[0].first_bad:
+            return self.drops[0].first_bad
+        times = [run.time for run in self.case.evidence.runs if run.time]
+        return max(times or [update.end for update in self.timeline.updates[-1:]], default=self.case.now)
+
+    @property
+    def plan(self) -> Plan | None:
+        """The pending update that the result is about, for a forum post to carry."""
+        return None
+
+    @property
+    def flags(self) -> str:
+        """What the reader of a forum post must add to the command line to get the same result."""
+        return ""
 
     @abstractmethod
     def blocks(self, style: Style) -> list[Block]:

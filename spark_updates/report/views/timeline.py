@@ -5,14 +5,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import Any
 
 from spark_updates.model.machine import Boot
 from spark_updates.model.timeline import Category, Change, Risk, Timeline, Update
 from spark_updates.model.wording import counted, listed, minute
 from spark_updates.report.blocks import Block, Charts, Headline, Item, Items, Paragraph
-from spark_updates.report.history import boot_words, change_item, failure_items, in_order, origin_words, time_of
+from spark_updates.report.history import (
+    boot_words,
+    change_item,
+    failure_items,
+    in_order,
+    notable_boots,
+    origin_words,
+    time_of,
+)
 from spark_updates.report.records import change_record
 from spark_updates.report.style import Style
 from spark_updates.report.view import View
@@ -112,13 +120,11 @@ class TimelineView(View):
     def _items(self) -> Iterator[Item]:
         entries = in_order(self.timeline)
         folding = not self.every_package and len(entries) > _MOST_UNFOLDED
-        notable_times = {change.active_at for change in self.timeline.changes if change.category.needs_boot}
-        boots = [boot for boot in self.timeline.boots if boot.kernel]
-        notable_times |= {boot.time for last, boot in pairwise(boots) if boot.kernel != last.kernel}
+        notable = notable_boots(self.timeline)
 
         def is_quiet(entry: Update | Boot) -> bool:
             if isinstance(entry, Boot):
-                return entry.time not in notable_times
+                return entry not in notable
             return entry.risk is Risk.LOW and not failure_items(entry)
 
         # A long timeline gives each reason once, where the reader is left: at its latest change.

@@ -1,0 +1,86 @@
+"""One post's folded lines to evidence."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC
+from typing import Any
+
+import polars as pl
+
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.packages import PackageEvent
+from spark_updates.readers.format import ReadOptions, unreadable_lines
+from spark_updates.readers.forum_post import CLOSING, DATA
+from spark_updates.readers.forum_post.packages import PLANNED, REMARKS, UNCONFIRMED, planned_event, with_status
+from spark_updates.readers.forum_post.records import KINDS, RecordReader, System
+from spark_updates.readers.packages import dpkg_log
+from spark_updates.sources.source import Source
+
+
+def read_post(post: str, first_line: int, source: Source, options: ReadOptions) -> Evidence:
+    if DATA not in post:
+        advice = "If it is a forum post, open its folded parts before copying; else name the files it was made from."
+        return Evidence(warnings=[f"{source.name}: skipped a spark-updates report that has no data. {advice}"])
+    reader = RecordReader(source.name)
+    records: dict[str, list[Any]] = defaultdict(list)
+    log: list[tuple[int, str]] = []
+    planned: list[PackageEvent] = []
+    broken: list[int] = []
+    remark = UNCONFIRMED
+    for number, line in _data_lines(post, first_line):
+        word = line.partition(" ")[0]
+        try:
+            if line in REMARKS:
+                remark = line
+            elif word in KINDS:
+                records[word].append(reader.read(line, number))
+            elif remark == PLANNED:
+                planned.append(planned_event(line))
+            else:
+                log += [(number, text) for text in with_status(line, remark)]
+        except ValueError:
+            broken.append(number)
+
+    evidence = _gathered(records, planned, source)
+    if log:
+        lines = pl.DataFrame(log, {"line": pl.UInt32, "text": pl.String}, orient="row")
+        evidence.absorb(dpkg_log.read(dpkg_log.scan(lines), source, replace(options, zone=UTC)))
+    if broken:
+        evidence.warnings.append(unreadable_lines(source, "a spark-updates post", broken))
+    if CLOSING not in post or "system" not in records:
+        evidence.warnings.append(f"{source.name}: part of the spark-updates post is missing. Copy all of it.")
+    return evidence
+
+
+def _data_lines(post: str, first_line: int) -> Iterator[tuple[int, str]]:
+    """From each DATA line to the end of its fence or, where the page itself was copied, to the next fold."""
+    inside = False
+    for number, raw in enumerate(post.split("\n"), first_line):
+        line = raw.lstrip("> \t").rstrip()
+        if line == DATA or line.startswith(("```", CLOSING, "Data for spark-updates")):
+            inside = line == DATA
+        elif inside and line:
+            yield number, line
+
+
+def _gathered(records: dict[str, list[Any]], planned: list[PackageEvent], source: Source) -> Evidence:
+    system: System = records.get("system", [System()])[0]
+    left_out = f"{source.name}: the post is shortened, so the answer may differ from its author's. {system.left_out}"
+    return Evidence(
+        apt_runs=records["apt-run"],
+        installed={package.name: package for package in records["installed"]},
+        plans=[replace(plan, events=tuple(planned)) for plan in records["plan"]],
+        boots=records["boot"],
+        driver_loads=records["driver-load"],
+        kernel_errors=records["kernel-error"],
+        firmware=records["firmware"],
+        gpu_readings=records["gpu-reading"],
+        gpu_faults=records["gpu-fault"],
+        facts=system.facts,
+        runs=records["run"],
+        setups=records["setup"],
+        gpus_mentioned=list(system.gpus_mentioned),
+        mentions_narrow_pcie_link=system.mentions_narrow_pcie_link,
+        warnings=[left_out] if system.left_out else [],
+    )

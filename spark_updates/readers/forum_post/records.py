@@ -1,0 +1,133 @@
+"""A post's other evidence: one record a line, giving only what differs from the last record of its kind.
+
+    boot {"time":"2026-07-24T06:00:00Z","kernel":"6.17.0-1026-nvidia"}
+    boot {"time":"2026-07-25T06:10:00Z"}
+
+Null returns a field to its default. A run's figures are in `values`, apart from the `metrics` that describe them.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, fields, is_dataclass
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from spark_updates.model.machine import Boot, DriverLoad, Fact, FirmwareUpdate, GpuFault, GpuReading, KernelError
+from spark_updates.model.packages import AptRun, InstalledPackage
+from spark_updates.model.pending import Plan
+from spark_updates.model.runs import EngineSetup, Run
+from spark_updates.readers.clock import FIRST_YEAR, LAST_YEAR
+
+Fields = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class System:
+    """The parts of the evidence that are not lists of records."""
+
+    facts: dict[Fact, str] = field(default_factory=dict)
+    gpus_mentioned: tuple[str, ...] = ()
+    mentions_narrow_pcie_link: bool = False
+    left_out: str = ""
+
+
+KINDS: dict[str, type] = {
+    "system": System,
+    "setup": EngineSetup,
+    "run": Run,
+    "boot": Boot,
+    "driver-load": DriverLoad,
+    "firmware": FirmwareUpdate,
+    "kernel-error": KernelError,
+    "gpu-reading": GpuReading,
+    "gpu-fault": GpuFault,
+    "apt-run": AptRun,
+    "installed": InstalledPackage,
+    "plan": Plan,
+}
+_WORDS = {kind: word for word, kind in KINDS.items()}
+# The reader supplies these itself.
+_IMPLIED = {"source", "line", "wall_start", "wall_end", "lists", "requested_by", "events"}
+_LARGEST = 1e18
+
+
+@cache
+def _adapter(word: str) -> TypeAdapter[Any]:
+    return TypeAdapter(KINDS[word])
+
+
+def to_fields(record: object) -> tuple[str, Fields]:
+    word = _WORDS[type(record)]
+    found = _adapter(word).dump_python(record, mode="json", exclude=_IMPLIED, exclude_defaults=True, warnings=False)
+    if word == "run":
+        found["values"] = [metric.pop("value") for metric in found["metrics"]]
+        spreads = [metric.pop("spread", None) for metric in found["metrics"]]
+        found |= {"spreads": spreads} if any(spread is not None for spread in spreads) else {}
+        found.get("gpu", {}).pop("source", None)
+    return word, found
+
+
+def record_lines(records: Iterable[tuple[str, Fields]]) -> Iterator[str]:
+    latest: dict[str, Fields] = {}
+    for word, found in records:
+        last = latest.get(word, {})
+        changed = {name: found.get(name) for name in last | found if found.get(name) != last.get(name)}
+        latest[word] = found
+        # A forum must not find its own tags in here. Outside a string, JSON never has these after a bracket.
+        yield f"{word} " + re.sub(r"\[(?=[/dD])", r"\\u005b", json.dumps(changed, separators=(",", ":")))
+
+
+class RecordReader:
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._latest: dict[str, Fields] = {}
+        self._broken: set[str] = set()
+
+    def read(self, line: str, number: int) -> Any:
+        """Raises ValueError, and again for the later records of that kind, which build on this one."""
+        word, _, text = line.partition(" ")
+        if word in self._broken:
+            raise ValueError(f"an earlier {word} is damaged")
+        try:
+            merged = self._latest.get(word, {}) | json.loads(text)
+            found = self._latest[word] = {name: value for name, value in merged.items() if value is not None}
+            record = _adapter(word).validate_python(self._completed(word, found, number))
+            _check(record)
+        except (ValueError, TypeError, KeyError, RecursionError, OverflowError) as error:
+            self._broken.add(word)
+            raise ValueError(f"damaged {word}") from error
+        return record
+
+    def _completed(self, word: str, found: Fields, number: int) -> Fields:
+        absent = dict.fromkeys(("time", "old_version", "new_version", "end", "command", "requested_by", "error"))
+        found = absent | found | {"source": self._source, "line": number, "lists": (), "events": ()}
+        if word == "run":
+            spreads = found.get("spreads") or [None] * len(found["values"])
+            figures = zip(found["metrics"], found["values"], spreads, strict=True)
+            found["metrics"] = [metric | {"value": value, "spread": spread} for metric, value, spread in figures]
+            if not found["metrics"]:
+                raise ValueError("a run with no figures")
+        elif word == "apt-run":
+            for name in ("start", "end"):
+                time = found[name] and datetime.fromisoformat(found[name]).astimezone(UTC)
+                found[f"wall_{name}"] = time and time.replace(tzinfo=None)
+        return found
+
+
+def _check(value: object, name: str = "") -> None:
+    """What the types allow but no reader would produce."""
+    if isinstance(value, datetime):
+        if not FIRST_YEAR <= value.year <= LAST_YEAR or (value.utcoffset() is None and not name.startswith("wall")):
+            raise ValueError(value)
+    elif isinstance(value, int | float) and not abs(value) < _LARGEST:
+        raise ValueError(value)
+    elif isinstance(value, tuple):
+        for item in value:
+            _check(item)
+    elif is_dataclass(value):
+        for member in fields(value):
+            _check(getattr(value, member.name), member.name)

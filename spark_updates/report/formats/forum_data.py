@@ -1,0 +1,150 @@
+"""The evidence that a forum post carries, in the order that it gives way when there is no room."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import IntEnum
+from heapq import nsmallest
+from itertools import count
+from typing import Any
+
+from spark_updates.model.blame import Drop
+from spark_updates.model.packages import Action, Outcome, PackageEvent
+from spark_updates.model.pending import Plan
+from spark_updates.model.runs import Series
+from spark_updates.model.timeline import Category, Change, Update
+from spark_updates.model.wording import counted, listed
+from spark_updates.report.history import notable_boots
+from spark_updates.report.view import View
+
+_MOST_PIECES = 2000  # no post has room for more
+_CORE_RUNS, _CORE_RECORDS = 60, 12
+# Advisories also ask about packages that are routine in themselves.
+_WATCHED = re.compile(r"nvidia|dgx|docker|podman|containerd|enroot")
+
+
+class Need(IntEnum):
+    CORE = 0  # what the finding rests on
+    VERSIONS = 1  # the lines that name each risky change, and the boots that activated them
+    DETAIL = 2
+    ROUTINE = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    record: Any
+    noun: str
+    need: Need
+    distance: float  # from the view's focus; only pieces of one noun compare
+    place: int  # in the post
+
+
+class PostData:
+    def __init__(self, view: View, series: Sequence[Series], drop: Drop | None) -> None:
+        self._view, self._drop = view, drop
+        self._focus = view.focus
+        self._places = count()
+        self._totals: Counter[str] = Counter()
+        by_noun: dict[tuple[str, Need], list[Piece]] = {}
+        for piece in (*self._runs(series), *self._records(), *self._plan(view.plan), *self._history()):
+            self._totals[piece.noun] += 1
+            by_noun.setdefault((piece.noun, piece.need), []).append(piece)
+        # Within one need the kinds take turns, so that none crowds out the others.
+        turns = [
+            (piece.need, turn, piece.place, piece)
+            for pieces in by_noun.values()
+            for turn, piece in enumerate(nsmallest(_MOST_PIECES, pieces, key=lambda piece: piece.distance))
+        ]
+        self.pieces = [piece for *_, piece in sorted(turns)[:_MOST_PIECES]]
+
+    def left_out(self, kept: Sequence[Piece]) -> str:
+        lost = self._totals - Counter(piece.noun for piece in kept)
+        parts = (f"{number:,} of {counted(self._totals[noun], noun)}" for noun, number in lost.most_common())
+        focus = f"{self._focus.astimezone(self._view.case.zone):%Y-%m-%d}"
+        return f"Left out to fit, keeping what is nearest to {focus}: {listed(parts)}." if lost else ""
+
+    def _piece(self, record: Any, noun: str, need: Need, time: datetime | None) -> Piece:
+        return Piece(record, noun, need, abs((time - self._focus).total_seconds()) if time else 0, next(self._places))
+
+    def _runs(self, series: Sequence[Series]) -> Iterator[Piece]:
+        drop = self._drop
+        for one in series:
+            is_main = one.name == drop.track.series.name if drop else len(series) <= 2
+            edges = [len(one.runs)]
+            if drop and is_main:
+                edges += [edge for edge in (drop.first_bad_run, drop.recovered_run) if edge is not None]
+            for index, run in enumerate(one.runs):
+                distance = min(abs(index + 0.5 - edge) for edge in edges)
+                is_core = is_main and distance < _CORE_RUNS / len(edges) / 2
+                yield Piece(run, "run", Need.CORE if is_core else Need.DETAIL, distance, next(self._places))
+
+    def _records(self) -> Iterator[Piece]:
+        evidence = self._view.case.evidence
+        kinds: dict[str, Sequence[Any]] = {
+            "engine setup": evidence.setups,
+            "firmware record": list(dict.fromkeys(replace(item, source="") for item in evidence.firmware)),
+            "GPU fault": evidence.gpu_faults,
+            "GPU reading": evidence.gpu_readings,
+            "kernel-log error": evidence.kernel_errors,
+            "driver load": evidence.driver_loads,
+        }
+        for noun, records in kinds.items():
+            for index, record in enumerate(records):
+                need = Need.CORE if len(records) - index <= _CORE_RECORDS else Need.DETAIL
+                yield self._piece(record, noun, need, getattr(record, "time", None))
+
+    def _plan(self, plan: Plan | None) -> Iterator[Piece]:
+        if plan is None:
+            return
+        case = self._view.case
+
+        def matters(name: str) -> bool:
+            return case.rules.rule_for(name).category is not Category.ROUTINE or bool(_WATCHED.search(name))
+
+        yield self._piece(replace(plan, announced=len(plan.events) + plan.unseen), "plan", Need.CORE, None)
+        for event in plan.events:
+            yield self._piece(event, "planned package", Need.CORE if matters(event.name) else Need.DETAIL, None)
+        for name, package in case.evidence.installed.items():
+            if matters(name) or package.held or package.state != "installed":
+                yield self._piece(package, "installed package", Need.VERSIONS, None)
+
+    def _history(self) -> Iterator[Piece]:
+        timeline = self._view.timeline
+        notable = {*notable_boots(timeline), *timeline.boots[:1]}
+        for boot in timeline.boots:
+            need = Need.VERSIONS if boot in notable else Need.DETAIL
+            yield self._piece(replace(boot, boot_id=None), "boot", need, boot.time)
+        nearest = nsmallest(_MOST_PIECES, timeline.updates, key=lambda update: abs(update.start - self._focus))
+        with_routine = set(map(id, nearest))
+        for update in timeline.updates:
+            yield from self._update(update, id(update) in with_routine)
+
+    def _update(self, update: Update, with_routine: bool) -> Iterator[Piece]:
+        events: list[tuple[PackageEvent, str, Need]] = []
+        for change in update.changes:
+            if change.category is not Category.ROUTINE:
+                events += [(event, "other package line", need) for event, need in _risky_events(change)]
+            elif with_routine:
+                events += [
+                    (event, "routine package", Need.DETAIL if event.outcome is Outcome.FAILED else Need.ROUTINE)
+                    for event in change.packages
+                ]
+            else:
+                self._totals["routine package"] += len(change.packages)
+        for event, noun, need in sorted(events, key=lambda item: (item[0].time, item[0].line)):
+            yield self._piece(event, noun, need, event.time)
+        for run in update.apt_runs:
+            yield self._piece(run, "apt command", Need.ROUTINE, run.start)
+
+
+def _risky_events(change: Change) -> Iterator[tuple[PackageEvent, Need]]:
+    versions = (change.old_version, change.new_version)
+    speaker = next((event for event in change.packages if (event.old_version, event.new_version) == versions), None)
+    for index, event in enumerate(change.packages):
+        need = Need.VERSIONS if index == 0 or event is speaker else Need.DETAIL
+        if event.action is Action.PURGE and not event.config_only:
+            # apt's history has one entry where dpkg.log has two lines, and the removal is the one that counts.
+            yield replace(event, action=Action.REMOVE), need
+        yield event, need

@@ -10,7 +10,7 @@ import polars as pl
 
 from spark_updates.model.errors import LimitError, NotEvidenceError
 from spark_updates.model.evidence import Evidence, SourceRead
-from spark_updates.readers import benchmarks, context, machine, packages, pending, servers, tables
+from spark_updates.readers import benchmarks, context, forum_post, machine, packages, pending, servers, tables
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import BinaryFormat, Format, LineFormat, ReadOptions, TextFormat, unreadable_lines
 from spark_updates.sources import limits
@@ -47,12 +47,17 @@ def read_source(source: Source, options: ReadOptions, formats: Sequence[Format] 
     """Text in which nothing is recognised gives empty evidence: it may be a paste with nothing to measure."""
     blocks = source.blocks()
     head = next(blocks, b"")
+    posted = Evidence()
     if is_binary(head):
         found = _read_binary(source, head, blocks, formats, options)
         document = None
     else:
-        scan = _scan(text_chunks(chain([head], blocks), source.name), formats)
-        if not scan.rows and not scan.has_other_text:
+        chunks = text_chunks(chain([head], blocks), source.name)
+        if formats is FORMATS:
+            first, posted = forum_post.lift(next(chunks, b""), source, options)
+            chunks = chain([first] if first else [], chunks)
+        scan = _scan(chunks, formats)
+        if not (scan.rows or scan.has_other_text or posted.has_records or posted.warnings):
             raise NotEvidenceError(source.name, "is empty", "Check that it is the right file.")
         found, document = _read_text(source, scan, options)
     evidence = Evidence()
@@ -62,6 +67,8 @@ def read_source(source: Source, options: ReadOptions, formats: Sequence[Format] 
         from spark_updates.readers.run_context import complete_runs
 
         complete_runs(evidence, source, document, options)
+    evidence.absorb(posted)
+    found["spark-updates post"] = posted
     evidence.read.append(SourceRead(source.name, tuple(name for name, part in found.items() if part.has_records)))
     return evidence
 

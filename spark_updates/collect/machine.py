@@ -1,43 +1,94 @@
-"""Evidence from a machine's own files and commands."""
+"""Evidence from a whole machine: this one, a copy of a root, a snapshot or a sos report."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+from spark_updates.collect.gathering import Gatherer
+from spark_updates.collect.machine_state import commands_started, read_state
 from spark_updates.collect.paths import Progress
-from spark_updates.model.errors import InputError, NotEvidenceError
-from spark_updates.model.evidence import Evidence, SourceMissing
+from spark_updates.collect.places import APT_HISTORY, DPKG_LOG, INSTALLED
+from spark_updates.model.errors import InputError
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.machine import Fact
 from spark_updates.readers.format import ReadOptions
-from spark_updates.readers.registry import read_source
-from spark_updates.sources.machine import Machine
-
-_FILES = {
-    "var/log/dpkg.log*": "every package change",
-    "var/log/apt/history.log*": "the command behind each update",
-    "var/lib/dpkg/status": "the installed packages",
-}
+from spark_updates.sources.machine import SNAPSHOT_MANIFEST, SNAPSHOT_STORE, Machine
+from spark_updates.sources.source import Source, unreadable
 
 
 @contextmanager
 def open_root(root: Path) -> Iterator[Machine]:
-    if not root.is_dir():
-        raise InputError(str(root), "is not a folder", "Give --root the folder that holds var/log.")
-    yield Machine(root, str(root), live=False)
+    """An archive is unpacked into a temporary folder, which lasts as long as the block."""
+    try:
+        is_folder = root.is_dir()
+    except OSError as error:
+        raise unreadable(str(root), error) from error
+    with ExitStack() as stack:
+        machine = Machine(root if is_folder else stack.enter_context(_unpacked(root)), str(root), live=False)
+        if machine.find(SNAPSHOT_MANIFEST):
+            from spark_updates.collect.snapshot_format import capture_time
+
+            machine = replace(machine, captured=capture_time(machine))
+        yield machine
 
 
 def read_machine(machine: Machine, options: ReadOptions, progress: Progress) -> Evidence:
-    """What is absent or unreadable is listed, never fatal."""
+    """What is absent or unreadable is listed, never fatal, unless a root has nothing at all."""
     evidence = Evidence(machine=machine.name)
-    for pattern, adds in _FILES.items():
-        found = machine.find(pattern)
-        if not found:
-            evidence.missing.append(SourceMissing(machine.label(pattern.rstrip("*")), "not there", adds))
-        for inside in found:
-            progress(f"Reading {machine.label(inside)}")
-            try:
-                evidence.absorb(read_source(machine.source(inside), options))
-            except NotEvidenceError:
-                continue
-            except InputError as error:
-                evidence.missing.append(SourceMissing(error.source, error.cause, adds))
+    with commands_started(Gatherer(machine, options, progress)) as gatherer:
+        for kind in (DPKG_LOG, APT_HISTORY, INSTALLED):
+            evidence.absorb(gatherer.gather(kind))
+        if not machine.captured:
+            evidence.absorb(read_state(gatherer))
+    evidence.absorb(_saved(machine))
+    if machine.captured:
+        _add_snapshot_records(machine, evidence)
+    elif not machine.live and not evidence.has_records:
+        raise _nothing_there(machine, evidence)
+    if (dpkg := evidence.installed.get("dpkg")) and dpkg.arch:
+        evidence.facts.setdefault(Fact.ARCHITECTURE, dpkg.arch)
     return evidence
+
+
+def _add_snapshot_records(machine: Machine, evidence: Evidence) -> None:
+    """They also say what was read and missed on the machine, in place of what is and is not in the archive."""
+    from spark_updates.collect.snapshot_format import read_records
+
+    records = read_records(machine)
+    known = {warning.partition(": ")[2] for warning in records.warnings}
+    evidence.warnings = [warning for warning in evidence.warnings if warning.partition(": ")[2] not in known]
+    evidence.read, evidence.missing = [], []
+    evidence.absorb(records)
+
+
+def _nothing_there(machine: Machine, evidence: Evidence) -> InputError:
+    problems = [f"{item.name}: {item.cause}." for item in evidence.missing if item.cause != "not there"]
+    advice = (
+        " ".join(evidence.warnings[:3] or problems[:3]) or "Give --root the folder that holds var/log, or a snapshot."
+    )
+    return InputError(machine.name, "holds no package log, boot record or other evidence that can be read", advice)
+
+
+@contextmanager
+def _unpacked(archive: Path) -> Iterator[Path]:
+    from spark_updates.sources.archive import scratch_folder, unpack_archive
+
+    with scratch_folder() as folder:
+        yield unpack_archive(Source.from_path(archive), folder)
+
+
+def _saved(machine: Machine) -> Evidence:
+    try:
+        path = machine.store_path
+        if not os.path.lexists(path):
+            return Evidence()
+        from spark_updates.store.saved import read_saved
+
+        saved = read_saved(path)
+    except InputError as error:
+        return Evidence(warnings=[str(error) if machine.live else str(error).replace(str(machine.root), machine.name)])
+    if not machine.live:
+        saved.read = [replace(item, name=machine.label(SNAPSHOT_STORE)) for item in saved.read]
+    return saved

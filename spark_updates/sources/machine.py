@@ -1,17 +1,27 @@
 """A machine whose files are read: this one, or a copy of another's root."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from spark_updates.model.errors import InputError, LimitError
+from spark_updates.sources import limits
 from spark_updates.sources.commands import Output, run_command
 from spark_updates.sources.folders import natural_order
 from spark_updates.sources.source import Source, unreadable
 from spark_updates.sources.user_folders import data_folder
 
 _MOST_LINKS = 40  # Linux's own limit
+_SMALL_FILE_BYTES = limits.MIB
 STORE_FILE = "runs.db"
+# What a snapshot adds to the machine's own paths. The manifest is its first member.
+SNAPSHOT_MANIFEST = "spark-updates/manifest.json"
+SNAPSHOT_RECORDS = "spark-updates/records.json"
+SNAPSHOT_SIZES = "spark-updates/sizes.txt"
+SNAPSHOT_STORE = f"spark-updates/{STORE_FILE}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +29,8 @@ class Command:
     """A read-only command, and where a snapshot or sos report keeps its output."""
 
     arguments: tuple[str, ...]
-    saved_as: tuple[str, ...]  # patterns under the root; a snapshot writes the first
+    saved_as: tuple[str, ...] = ()  # patterns under the root; a snapshot writes the first
+    seconds: float = limits.COMMAND_SECONDS
 
 
 APT_PLAN = Command(("apt-get", "-s", "dist-upgrade"), ("commands/apt-plan.txt",))
@@ -31,6 +42,7 @@ class Machine:
     root: Path
     name: str
     live: bool  # commands can be run on it
+    captured: datetime | None = None  # when a snapshot was taken of it
 
     @classmethod
     def this_one(cls) -> "Machine":
@@ -39,7 +51,7 @@ class Machine:
     @property
     def store_path(self) -> Path:
         """Where its saved runs are, if it has any."""
-        return data_folder() / STORE_FILE if self.live else self.path(f"spark-updates/{STORE_FILE}")
+        return data_folder() / STORE_FILE if self.live else self.path(SNAPSHOT_STORE)
 
     def path(self, inside: str) -> Path:
         """The real path, following links as that machine would: never out of the root."""
@@ -78,6 +90,22 @@ class Machine:
         matches = (str(wanted.parent / name) for name in names if fnmatchcase(name, wanted.name))
         return sorted(matches, key=natural_order)
 
+    def readable(self, pattern: str) -> list[str]:
+        """Like `find`, but a folder that cannot be listed holds nothing."""
+        try:
+            return self.find(pattern)
+        except InputError:
+            return []
+
+    def sizes(self, pattern: str) -> dict[str, int]:
+        """Bytes in each file that matches and can be seen. Of those in /boot, a snapshot keeps only this."""
+        noted = re.findall(r"^([0-9]{1,15}) (.+)", self.text(SNAPSHOT_SIZES) if self.captured else "", re.MULTILINE)
+        sizes = {inside: int(size) for size, inside in noted if fnmatchcase(inside, pattern)}
+        for inside in self.readable(pattern):
+            with suppress(InputError, OSError):
+                sizes[inside] = self.path(inside).stat().st_size
+        return sizes
+
     def source(self, inside: str) -> Source:
         path, label = self.path(inside), self.label(inside)
         try:
@@ -88,10 +116,22 @@ class Machine:
             raise InputError(label, "is not a regular file", "Check the root.")
         return Source.from_path(path, label)
 
+    def text(self, *candidates: str) -> str:
+        """The start of the first of these small files that can be read and says anything; else empty."""
+        for inside in candidates:
+            try:
+                with self.source(inside).open() as stream:
+                    text = stream.read(_SMALL_FILE_BYTES).decode(errors="replace").strip("\0 \n")
+            except (InputError, OSError):
+                continue
+            if text:
+                return text
+        return ""
+
     def output(self, command: Command) -> Output:
         """Runs it here; elsewhere, what was saved of it. Raises InputError when there is neither."""
         if self.live:
-            return run_command(command.arguments)
+            return run_command(command.arguments, command.seconds)
         for pattern in command.saved_as:
             for inside in self.find(pattern):
                 return Output(0, b"".join(self.source(inside).blocks()), b"")

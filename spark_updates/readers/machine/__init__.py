@@ -1,6 +1,7 @@
 """Boots, firmware, kernel messages and GPU readings."""
 
 from spark_updates.readers.format import BinaryFormat, Format, LineFormat, TextFormat
+from spark_updates.sources.machine import SNAPSHOT_MANIFEST
 
 _DATED_ROWS = tuple(f"{day} 20" for day in ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"))
 _QUERY_FIELDS = ("clocks", "utilization.", "power.draw", "temperature.gpu", "pcie.link", "memory.", "driver_version")
@@ -23,4 +24,5 @@ FORMATS: tuple[Format, ...] = (
     TextFormat("nvidia-smi dmon", "machine.nvidia_smi_monitor", ("pclk", "gtemp")),
     TextFormat("nvidia-smi failure", "machine.nvidia_smi_failures", _GPU_FAULTS),
     TextFormat("running versions", "machine.running_versions", (" SMP ", "NVRM version:")),
+    BinaryFormat("snapshot", "machine.snapshot", (SNAPSHOT_MANIFEST.encode(),)),
 )

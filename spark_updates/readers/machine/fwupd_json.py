@@ -18,7 +18,7 @@ from spark_updates.readers.machine.firmware import Entry, firmware_evidence
 
 
 def read(document: Document, options: ReadOptions) -> Evidence:
-    entries = []
+    entries: list[Entry] = []
     for block in find_json(document):
         if devices := [device for device in objects(member(block.value, "Devices")) if "Releases" in device]:
             document.claim(block.lines)

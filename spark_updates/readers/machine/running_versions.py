@@ -18,12 +18,16 @@ _DRIVER = re.compile(rf"NVRM version: {DRIVER_BANNER}")
 
 
 def read(document: Document, options: ReadOptions) -> Evidence:
+    return Evidence(facts=stated_facts(document.text))
+
+
+def stated_facts(text: str) -> dict[Fact, str]:
     """A paste that shows them before and after ends with the current ones."""
-    evidence = Evidence()
-    for host, release, rest in _UNAME.findall(document.text):
-        evidence.facts |= {Fact.HOST_NAME: host, Fact.KERNEL: release}
-        for machine in DEBIAN_ARCHITECTURES.keys() & rest.split():
-            evidence.facts[Fact.ARCHITECTURE] = DEBIAN_ARCHITECTURES[machine]
-    for version in _DRIVER.findall(document.text):
-        evidence.facts[Fact.DRIVER] = version
-    return evidence
+    facts: dict[Fact, str] = {}
+    for host, release, rest in _UNAME.findall(text):
+        facts |= {Fact.HOST_NAME: host, Fact.KERNEL: release}
+        for machine in sorted(DEBIAN_ARCHITECTURES.keys() & rest.split()):
+            facts[Fact.ARCHITECTURE] = DEBIAN_ARCHITECTURES[machine]
+    for version in _DRIVER.findall(text):
+        facts[Fact.DRIVER] = version
+    return facts

@@ -1,0 +1,120 @@
+"""Reads one kind of evidence from every place that has it. No failure is fatal."""
+
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+
+from spark_updates.collect.paths import Progress
+from spark_updates.collect.places import INSTALLED, Kind, Place
+from spark_updates.model.errors import InputError, NotEvidenceError
+from spark_updates.model.evidence import Evidence, SourceMissing, SourceRead
+from spark_updates.readers.format import ReadOptions
+from spark_updates.readers.registry import FORMATS, read_source
+from spark_updates.sources.commands import Output
+from spark_updates.sources.machine import Command, Machine
+from spark_updates.sources.source import Source
+
+_NOTHING_TO_REPORT = {"fwupdmgr": 2, "journalctl": 1}  # exit statuses
+_NO_ACCESS = "permission denied"
+
+
+@dataclass
+class _Tally:
+    evidence: Evidence = field(default_factory=Evidence)
+    answered: bool = False
+    causes: list[str] = field(default_factory=list)
+    damage: list[InputError] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Gatherer:
+    machine: Machine
+    options: ReadOptions
+    progress: Progress
+    started: Mapping[Command, Future[Output]] = field(default_factory=dict)
+
+    def gather(self, kind: Kind) -> Evidence:
+        tally = _Tally()
+        for place in kind.places:
+            self._visit(place, kind, tally)
+        for place in kind.fallbacks:
+            if not tally.answered:
+                self._visit(place, kind, tally)
+        tally.evidence.warnings += map(str, tally.damage)
+        if not tally.answered:
+            name = self.machine.label(kind.name) if "/" in kind.name else kind.name
+            tally.evidence.missing.append(SourceMissing(name, _first_few(tally.causes) or "not there", kind.adds))
+        return tally.evidence
+
+    def _visit(self, place: Place, kind: Kind, tally: _Tally) -> None:
+        if isinstance(place, str):
+            self._read_files(place, kind, tally)
+        elif place in self.started:
+            program = place.arguments[0]
+            try:
+                _add(self._read_output(place, kind), kind, tally)
+            except InputError as error:
+                tally.causes.append(error.cause if kind.name == program else f"{program}: {error.cause}")
+
+    def _read_files(self, pattern: str, kind: Kind, tally: _Tally) -> None:
+        try:
+            files = self.machine.find(pattern)
+        except InputError as error:
+            tally.causes.append(error.cause)
+            return
+        failures = []
+        for inside in files:
+            self.progress(f"Reading {self.machine.label(inside)}")
+            try:
+                _add(self._read(self.machine.source(inside), kind, inside), kind, tally)
+            except InputError as error:
+                failures.append(error)
+        tally.causes += [error.cause for error in failures]
+        # Whole logs are often closed to a user, and another place stands in. A gap in one is worth a word.
+        is_partial = len(failures) < len(files)
+        tally.damage += [error for error in failures if is_partial or error.cause != _NO_ACCESS]
+
+    def _read(self, source: Source, kind: Kind, inside: str = "") -> Evidence:
+        if inside in INSTALLED.places:
+            from spark_updates.readers.pending.dpkg_status import read_database
+
+            found = read_database(source)
+            found.read.append(SourceRead(source.name, INSTALLED.formats[:1]))
+            return found
+        try:
+            return read_source(source, self.options, [item for item in FORMATS if item.name in kind.formats])
+        except NotEvidenceError:  # logrotate leaves empty files
+            return Evidence()
+
+    def _read_output(self, command: Command, kind: Kind) -> Evidence:
+        program = command.arguments[0]
+        self.progress(f"Asking {program}")
+        output = self.started[command].result()
+        found = self._read(Source.from_bytes(program, output.stdout + b"\n" + output.stderr), kind)
+        is_quiet = output.status == _NOTHING_TO_REPORT.get(program) and (program == "fwupdmgr" or not output.stderr)
+        if not found.has_records and (complaint := _complaint(output)) and not is_quiet:
+            raise InputError(program, complaint, "Try it by hand.")
+        now = self.options.now
+        if program == "nvidia-smi":
+            found.gpu_readings = [replace(reading, time=now) for reading in found.gpu_readings]
+            found.gpu_faults = [replace(fault, time=now) for fault in found.gpu_faults]
+        return found
+
+
+def _add(found: Evidence, kind: Kind, tally: _Tally) -> None:
+    found.read = [item for item in found.read if found.has_records]
+    tally.evidence.absorb(found)
+    tally.answered = tally.answered or found.has_records or kind.may_be_empty
+    tally.causes.append("nothing recorded")
+
+
+def _complaint(output: Output) -> str:
+    """journalctl succeeds even when it finds no journal, and says so on stderr."""
+    said = (output.stderr or (output.stdout if output.status else b"")).decode(errors="replace").strip()
+    if said and (output.status or said.startswith("No journal files")):
+        return said.splitlines()[-1].strip()[:120].rstrip(".")
+    return f"exit status {output.status}" if output.status else ""
+
+
+def _first_few(causes: Iterable[str]) -> str:
+    return "; ".join(list(dict.fromkeys(causes))[:3])

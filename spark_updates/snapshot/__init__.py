@@ -1,0 +1,1 @@
+"""Captures a machine's evidence in one redacted archive, before a reboot destroys it."""

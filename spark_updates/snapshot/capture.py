@@ -1,0 +1,77 @@
+"""Puts a snapshot together."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import tzinfo
+from itertools import chain
+
+from spark_updates.collect.case import Case
+from spark_updates.collect.paths import Progress
+from spark_updates.collect.places import GPU_QUERY
+from spark_updates.collect.snapshot_format import manifest_text, records_text
+from spark_updates.model.errors import InputError, UsageError
+from spark_updates.model.machine import GpuReading
+from spark_updates.readers.machine.nvidia_smi_query import parse_query_csv
+from spark_updates.snapshot.packages import changelogs, installed_packages, package_logs
+from spark_updates.snapshot.packing import Member, packed
+from spark_updates.snapshot.pending import pending_update
+from spark_updates.sources.archive import scratch_folder
+from spark_updates.sources.machine import SNAPSHOT_MANIFEST, SNAPSHOT_RECORDS, SNAPSHOT_STORE, STORE_FILE, Machine
+from spark_updates.sources.zones import named_zone
+from spark_updates.store.kinds import Clean
+from spark_updates.store.saved import copy_store
+
+_MORE_SAMPLES = 4
+_SECONDS_BETWEEN_SAMPLES = 0.25
+
+
+def capture(machine: Machine, case: Case, clean: Clean, progress: Progress) -> bytes:
+    """The archive. All free text in it has been through `clean`."""
+    evidence = case.evidence
+    if machine.live and evidence.gpu_readings:
+        progress("Sampling the GPU")
+        evidence = replace(evidence, gpu_readings=[*evidence.gpu_readings, *_more_readings(machine, case)])
+    progress("Packing")
+    captured = machine.captured or case.now
+    files = list(
+        chain(
+            package_logs(machine, clean),
+            installed_packages(case),
+            changelogs(machine, case),
+            pending_update(machine, captured, clean),
+            _zone(machine, case.zone),
+            _saved_runs(machine, clean),
+        )
+    )
+    manifest = Member(SNAPSHOT_MANIFEST, manifest_text(captured).encode())
+    return packed([manifest, Member(SNAPSHOT_RECORDS, records_text(evidence, clean).encode()), *files], captured)
+
+
+def _more_readings(machine: Machine, case: Case) -> Iterator[GpuReading]:
+    """A stuck clock wanders, so one sample says little."""
+    with suppress(InputError):
+        for _ in range(_MORE_SAMPLES):
+            time.sleep(_SECONDS_BETWEEN_SAMPLES)
+            text = machine.output(GPU_QUERY).stdout.decode(errors="replace")
+            yield from (replace(reading, time=case.now) for reading in parse_query_csv(text, case.zone))
+
+
+def _zone(machine: Machine, zone: tzinfo) -> Iterator[Member]:
+    try:
+        named_zone(str(zone))
+    except UsageError:  # it is known only by its rules
+        with suppress(InputError):
+            yield Member("etc/localtime", b"".join(machine.source("etc/localtime").blocks()))
+    else:
+        yield Member("etc/timezone", f"{zone}\n".encode())
+
+
+def _saved_runs(machine: Machine, clean: Clean) -> Iterator[Member]:
+    """A store that cannot be read has its warning among the records."""
+    with scratch_folder() as folder, suppress(InputError):
+        copy = folder / STORE_FILE
+        copy_store(machine.store_path, copy, clean)
+        if copy.exists():
+            yield Member(SNAPSHOT_STORE, copy.read_bytes())

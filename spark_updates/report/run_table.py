@@ -21,7 +21,7 @@ def run_table(series: Series, shown: range, zone: tzinfo, with_origins: bool = T
     """A column that would be empty, or the same all the way down, is left out."""
     runs = [series.runs[index] for index in shown]
     figures = [
-        *((_heading(name), [_value(run, name) for run in runs]) for name in _judged_metrics(runs)),
+        *((metric_words(name), [_value(run, name) for run in runs]) for name in _judged_metrics(runs)),
         ("failed requests", [str(run.failed_requests or "") for run in runs]),
     ]
     origins = [
@@ -41,7 +41,7 @@ def run_table(series: Series, shown: range, zone: tzinfo, with_origins: bool = T
     return Table([name for name, _ in columns], rows, [at for at, column in enumerate(columns) if column in figures])
 
 
-def _heading(metric_name: str) -> str:
+def metric_words(metric_name: str) -> str:
     return metric_name.replace("tok_s", "tok/s").replace("_pct", " %").replace("_", " ")
 
 

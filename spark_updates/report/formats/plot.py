@@ -5,6 +5,7 @@ from datetime import tzinfo
 
 from spark_updates.model.blame import Drop, Track
 from spark_updates.model.wording import day, figure
+from spark_updates.report.run_table import metric_words
 
 _HEIGHT = 6
 _WIDEST_STEP = 8
@@ -49,7 +50,7 @@ def plot_caption(track: Track, drops: Sequence[Drop]) -> str:
     drop = next((drop for drop in drops if drop.track is track), None)
     mark = f"; ^ marks the drop from {figure(drop.before)} to {figure(drop.after)}" if drop else ""
     lower = "" if track.metric.higher_is_better else " (lower is better)"
-    return f"{track.series.name}: {track.metric.name}{lower}{mark}"
+    return f"{track.series.name}: {metric_words(track.metric.name)}{lower}{mark}"
 
 
 def _medians(values: Sequence[float], columns: list[int]) -> dict[int, float]:

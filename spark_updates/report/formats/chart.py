@@ -1,0 +1,142 @@
+"""Tracks as shapes that templates/chart.html draws."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from itertools import groupby
+
+from spark_updates.model.blame import Drop, Track
+from spark_updates.model.timeline import Timeline
+from spark_updates.model.wording import counted, figure, minute, percent
+from spark_updates.report.blocks import Charts
+from spark_updates.report.formats.lane import Strip, strip
+from spark_updates.report.formats.scales import Scale, Tick, order_ticks, time_ticks, value_ticks
+from spark_updates.report.run_table import metric_words
+
+_TOP, _FIRST_HEIGHT, _OTHER_HEIGHT = 22, 190, 110  # in pixels
+_MOST_DOTS = 200
+_COLUMNS = 300
+_LABEL_ROOM = 25  # percent
+
+
+@dataclass(frozen=True, slots=True)
+class Dot:
+    x: float
+    y: float
+    tip: str
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """Between the last good run and the first bad one."""
+
+    start: float
+    end: float
+    label: str
+
+
+@dataclass(frozen=True, slots=True)
+class Plot:
+    name: str
+    measure: str
+    description: str
+    top: int
+    bottom: int
+    grid: list[Tick]
+    ticks: list[Tick]
+    dots: list[Dot]
+    band: str  # a path, in place of the dots where they would not be told apart
+    level: str
+    windows: list[Window]
+    dated: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Figure:
+    plots: list[Plot]
+    plots_left_out: int
+    strip: Strip | None
+    ticks: list[Tick]
+
+
+def figure_of(charts: Charts, timeline: Timeline, focus: datetime, zone: tzinfo, most_plots: int) -> Figure:
+    """Dated tracks set the time axis; with none, the timeline does."""
+    tracks = [track for track in charts.tracks if track.values]
+    shown = tracks[:most_plots]
+    ends = [run.time for track in shown if track.series.dated for run in (track.series.runs[0], track.series.runs[-1])]
+    ends = ends or [*(update.start for update in timeline.updates), *(c.active_at for c in timeline.changes)]
+    seconds = [time.timestamp() for time in ends if time] or [focus.timestamp()]
+    scale = Scale.around(min(seconds), max(seconds), 60 if max(seconds) > min(seconds) else 12 * 3600)
+    ticks = time_ticks(scale, zone)
+    plots = [
+        _plot(track, [drop for drop in charts.drops if drop.track is track], scale, ticks, zone, track is shown[0])
+        for track in shown
+    ]
+    return Figure(plots, len(tracks) - len(shown), strip(timeline, scale, focus, zone), ticks)
+
+
+def _plot(track: Track, drops: list[Drop], scale: Scale, ticks: list[Tick], zone: tzinfo, is_first: bool) -> Plot:
+    count, metric, runs = len(track.values), track.metric, track.series.runs
+    if track.series.dated:
+        xs = [scale.at_time(run.time) for run in runs if run.time]
+    else:
+        scale = Scale.around(0, count - 1, 0.5)
+        xs, ticks = [scale.at(index) for index in range(count)], order_ticks(scale, count)
+    columns = _columns(xs, track.values) if count > _MOST_DOTS else []
+    drawn = [*track.levels, *([value for _, *ends in columns for value in ends] or track.values)]
+    grid = value_ticks(min(drawn), max(drawn))
+    height = _FIRST_HEIGHT if is_first else _OTHER_HEIGHT
+
+    def y_of(value: float) -> float:
+        return round(_TOP + height * (grid[-1][0] - value) / (grid[-1][0] - grid[0][0]), 1)
+
+    def tip(index: int) -> str:
+        time = runs[index].time
+        return f"{figure(track.values[index])} {metric.unit}, {minute(time, zone) if time else f'run {index + 1}'}"
+
+    direction = "higher" if metric.higher_is_better else "lower"
+    moves = (f" Drops from {figure(drop.before)} to {figure(drop.after)} {metric.unit}." for drop in drops[:3])
+    return Plot(
+        name=track.series.name,
+        measure=f"{metric_words(metric.name)}, {direction} is better",
+        description=f"{counted(count, 'run')}{'' if track.series.dated else ', in order'}.{''.join(moves)}",
+        top=_TOP,
+        bottom=_TOP + height,
+        grid=[Tick(y_of(value), label) for value, label in grid],
+        ticks=ticks,
+        dots=[] if columns else [Dot(x, y_of(track.values[index]), tip(index)) for index, x in enumerate(xs)],
+        band="".join(f"M{x} {y_of(low)}V{round(y_of(high) - 1, 1)}" for x, low, high in columns),
+        level=_level(xs, track.levels, y_of),
+        windows=_windows(xs, drops),
+        dated=track.series.dated,
+    )
+
+
+def _columns(xs: Sequence[float], values: Sequence[float]) -> list[tuple[float, float, float]]:
+    """Where nine in ten of the runs lie, in each narrow column that has any."""
+    columns = []
+    for column, members in groupby(zip(xs, values, strict=True), lambda point: round(point[0] * _COLUMNS / 100)):
+        ordered = sorted(value for _, value in members)
+        outliers = len(ordered) // 20
+        columns.append((round(100 * column / _COLUMNS, 2), ordered[outliers], ordered[-1 - outliers]))
+    return columns
+
+
+def _level(xs: Sequence[float], levels: Sequence[float], y_of: Callable[[float], float]) -> str:
+    """A level that holds needs only its two ends, and a column only its first and last point."""
+    corners: dict[int, list[str]] = {}
+    for index, (x, level) in enumerate(zip(xs, levels, strict=True)):
+        if not 0 < index < len(xs) - 1 or not levels[index - 1] == level == levels[index + 1]:
+            points = corners.setdefault(round(x * _COLUMNS / 100), [])
+            points[1:] = [f"{x} {y_of(level)}"]
+    return "M" + "L".join(point for points in corners.values() for point in points)
+
+
+def _windows(xs: Sequence[float], drops: Sequence[Drop]) -> list[Window]:
+    windows: list[Window] = []
+    for drop in drops[:50]:
+        start, end = xs[drop.first_bad_run - 1], xs[drop.first_bad_run]
+        crowded = any(window.label and abs(window.end - end) < _LABEL_ROOM for window in windows)
+        label = f"{percent(drop.slowdown)} slower{', then recovered' if drop.recovered else ''}"
+        windows.append(Window(start, end, "" if crowded else label))
+    return windows

@@ -1,0 +1,75 @@
+"""One self-contained page. The templates escape every string."""
+
+import base64
+import hashlib
+import re
+
+from markupsafe import Markup, escape
+
+from spark_updates.report.abridge import abridged
+from spark_updates.report.blocks import Block, Charts, Headline
+from spark_updates.report.formats.chart import figure_of
+from spark_updates.report.formats.entries import entries_of
+from spark_updates.report.masking import masker_for, masking_note, shareable
+from spark_updates.report.provenance import warning_blocks, what_was_read, whose_history
+from spark_updates.report.style import RenderOptions, Style
+from spark_updates.report.system import system_rows
+from spark_updates.report.templates import fill
+from spark_updates.report.view import View
+from spark_updates.sources.bundled import bundled
+
+LARGEST_PAGE = 1_900_000  # bytes
+# At full size. Each is cut by the same factor until the page fits.
+_MOST_PLOTS, _MOST_ENTRIES, _MOST_PACKAGES, _LONGEST_LIST = 24, 4000, 9000, 600
+
+
+def render(view: View, options: RenderOptions) -> str:
+    blocks = [*view.blocks(Style.HTML), *warning_blocks(view.warnings)]
+    for share in (1, 0.7, 0.4, 0.1, 0.02, 0.005):
+        page = _page(view, blocks, options, share)
+        if len(page.encode()) <= LARGEST_PAGE:
+            break
+    return page
+
+
+def _page(view: View, blocks: list[Block], options: RenderOptions, share: float) -> str:
+    case, timeline, focus = view.case, view.timeline, view.focus
+    headline = blocks[0] if blocks and isinstance(blocks[0], Headline) else Headline(view.title)
+    most_plots = max(2, int(share * _MOST_PLOTS))
+    content = {
+        "title": view.title,
+        "zone": str(case.zone),
+        "headline": headline,
+        "blocks": [block for block in blocks if block is not headline],
+        "figures": [figure_of(b, timeline, focus, case.zone, most_plots) for b in blocks if isinstance(b, Charts)],
+        "entries": entries_of(timeline, focus, case.zone, int(share * _MOST_ENTRIES), int(share * _MOST_PACKAGES)),
+        "system": [row for row in system_rows(case).items() if row[1]],
+        "history": whose_history(case),
+        "sources": what_was_read(case),
+    }
+    masker = masker_for(case) if options.mask_personal else None
+    content = shareable(content, masker)
+    script = (bundled("templates") / "report.js").read_text("utf-8")
+    return fill(
+        "report.html",
+        {"prose": _prose, "kind": lambda block: type(block).__name__, "sentences": _first_sentence_and_rest},
+        **content,
+        abridged=lambda part: abridged(part, int(share * _LONGEST_LIST)),
+        date=case.now.astimezone(case.zone).date(),
+        masking=masking_note(masker),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _prose(text: str) -> Markup:
+    parts = re.split(r"`([^`]+)`", text)
+    return Markup("").join(
+        Markup("<code>{}</code>").format(part) if index % 2 else escape(part.replace(" -> ", " → "))
+        for index, part in enumerate(parts)
+    )
+
+
+def _first_sentence_and_rest(text: str) -> tuple[str, str]:
+    first, stop, rest = text.partition(". ")
+    return first + stop.strip(), rest

@@ -85,8 +85,7 @@ def _stamps_beside(runs: Sequence[Run], document: Document, options: ReadOptions
     if repeats and sum(date.from_nvidia_smi for date in found) == 1:
         found = [date for date in found if not date.from_nvidia_smi]
     above = {bisect_left(starts, date.line): date for date in found if not date.marks_an_end}
-    below = {bisect_left(starts, date.line): date for date in reversed(found) if _follows_a_run(date, document)}
-    below.pop(0, None)
+    below = {bisect_left(starts, date.line): date for date in reversed(found) if _follows_a_run(date, starts, document)}
     stamps: list[Stamp | None] = [None] * len(runs)
     if 0 not in above and len(runs) in below:
         ends = sorted(below)
@@ -122,11 +121,13 @@ def _sitting_length(runs: Sequence[Run], document: Document) -> int:
     return len(runs)
 
 
-def _follows_a_run(date: _DateLine, document: Document) -> bool:
-    if date.marks_an_end:
-        return True
-    above = (number for number in range(date.line - 1, 0, -1) if document.lines[number - 1].strip(" `"))
-    return not date.from_nvidia_smi and next(above, 0) in document.claimed
+def _follows_a_run(date: _DateLine, starts: Sequence[int], document: Document) -> bool:
+    """It says that it marks an end, or nothing lies between it and the run above."""
+    index = bisect_left(starts, date.line)
+    if index == 0 or date.from_nvidia_smi:
+        return False
+    between = range(date.line - 1, starts[index - 1], -1)
+    return date.marks_an_end or all(n in document.claimed or not document.lines[n - 1].strip(" `") for n in between)
 
 
 def _date_lines(document: Document, options: ReadOptions) -> Iterator[_DateLine]:

@@ -54,6 +54,17 @@ def test_llama_bench_csv_from_a_european_spreadsheet():
     assert [run.metrics[0].value for run in runs_in(text)] == [2990.125, 50.125]
 
 
+def test_llama_bench_csv_with_thousands_points_and_a_total_row():
+    header, prefill, decode = sample("llama-bench.csv").replace('"', "").replace(",", ";").splitlines()
+    rows = header, prefill.replace("2990.125000", "2.990,125"), decode.replace("4096", "4.096")
+    evidence = read("\n".join([*rows, "Total;;;;;;;;;512;128;4096;;3040,25;28"]))
+    assert [(run.workload["test"], run.metrics[0].value) for run in evidence.runs] == [
+        ("pp512", 2990.125),
+        ("tg128 @ d4096", 50.125),
+    ]
+    assert "line 4" in evidence.warnings[0]
+
+
 def test_an_added_column_or_changed_option_keeps_the_series():
     wider = TABLE.replace("| fa |", "| fa | dio |").replace("|  1 |", "|  0 | 1 |").replace("| -: |", "| -: | -: |")
     assert series_sizes(TABLE + wider) == [2, 2]
@@ -85,6 +96,7 @@ def test_batched_bench():
     assert judged(four) == {"decode": 160.0, "prefill": 4000.0}
     assert (saved.model, saved.concurrency) == ("demo-8b", 4)
     assert series_sizes(text) == [1, 2]
+    assert runs_in(text + TABLE)[0].software == {"engine": "llama.cpp b99001 (abcdef0)"}
     assert series_sizes(text + text.replace("demo-8b", "other")) == [1, 1, 2, 2]
 
 

@@ -57,6 +57,11 @@ def test_dates_above_or_below_each_run():
     assert days(f"{BLOCK}2026-07-25\n{BLOCK}") == [None, "07-25"]
 
 
+def test_a_date_below_counts_only_right_below():
+    assert days(sample("llama-bench.md") + "2026-07-20\n") == ["07-20", "07-20"]
+    assert days(f"{BLOCK}My log:\n{upgrade('2026-07-20 10:00', 'libc6', '1', '2')}2026-07-25\n") == [None]
+
+
 def test_a_date_covers_one_sitting():
     assert days(f"2026-07-20\n{TEXT}{TEXT}") == ["07-20", "07-20"]
     assert days(f"2026-07-20\n{BLOCK}After the update:\n{BLOCK}") == ["07-20", None]

@@ -27,6 +27,8 @@ def positive(value: object) -> float | None:
 
 def count(value: object) -> int:
     """Zero for anything that is not a count."""
+    if isinstance(value, str) and _THOUSANDS.fullmatch(value.replace(".", ",")):
+        value = value.replace(".", "")
     return int(positive(value) or 0)
 
 

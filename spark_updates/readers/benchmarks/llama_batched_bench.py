@@ -13,7 +13,7 @@ from dataclasses import replace
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.runs import Phase, Run
 from spark_updates.readers.benchmarks.figures import count, rate
-from spark_updates.readers.benchmarks.llama_cpp import DEVICE, engine_name, settings_in
+from spark_updates.readers.benchmarks.llama_cpp import DEVICE, FOOTER, engine_name, footer_parts, settings_in
 from spark_updates.readers.benchmarks.mentions import MODEL_LABEL, Mentions, command_option
 from spark_updates.readers.benchmarks.results import Results, known
 from spark_updates.readers.benchmarks.rows import claim_tables
@@ -35,12 +35,14 @@ def read(document: Document, options: ReadOptions) -> Evidence:
         previous = table.line
         records += [(line, shared | {_JSON_NAMES.get(k, k): v for k, v in row.items()}) for line, row in table.rows]
     models, builds, devices = Mentions(document, *_MODEL), Mentions(document, _BUILD), Mentions(document, DEVICE)
+    # A report often has llama-bench tables too, and those name the build.
+    beside = engine_name(*footer_parts(Mentions(document, FOOTER.pattern).only or ""))
     for line, record in records:
         number, _, commit = (builds.above(line) or "").partition(" (")
         blank = replace(
             results.blank(line),
             model=(models.above(line) or "").rstrip("/").rpartition("/")[2].removesuffix(".gguf") or None,
-            software=known({"engine": engine_name(commit, number)}),
+            software=known({"engine": engine_name(commit, number) or beside}),
             gpu_name=devices.above(line),
         )
         results.add(_run(blank, record))

@@ -15,7 +15,14 @@ from itertools import pairwise
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.runs import Phase, Run
 from spark_updates.readers.benchmarks.figures import NUMBER, count, mean_and_spread, positive, rate
-from spark_updates.readers.benchmarks.llama_cpp import DEVICE, engine_name, settings_in, split_by_swept_settings
+from spark_updates.readers.benchmarks.llama_cpp import (
+    DEVICE,
+    FOOTER,
+    engine_name,
+    footer_parts,
+    settings_in,
+    split_by_swept_settings,
+)
 from spark_updates.readers.benchmarks.mentions import Mentions
 from spark_updates.readers.benchmarks.results import Results, known
 from spark_updates.readers.benchmarks.rows import Cells, Table, claim_tables
@@ -24,7 +31,6 @@ from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.json_values import as_text
 
 _TEST = re.compile(r"(?:pp ?(\d{1,9}))?\+?(?:tg ?(\d{1,9}))?(?: ?@ ?d(\d{1,9}))?")
-_BUILD = r"^[ `*]{0,8}build: (\w{1,40} \(\d{1,9}\))"
 _AMOUNT = re.compile(rf"({NUMBER}) ?(GiB|MiB|B|M)")
 _SCALE = {"GiB": 1 << 30, "MiB": 1 << 20, "B": 1e9, "M": 1e6}
 _OWN_COLUMNS = {"model", "size", "params", "backend", "test", "t/s"}
@@ -72,9 +78,10 @@ def _add_printed_tables(results: Results) -> None:
     tables = sorted([*tables, *_headless_tables(document)], key=lambda table: table.line)
     if not tables:
         return
-    builds, devices = Mentions(document, _BUILD), Mentions(document, DEVICE)
+    document.claim(number for number, line in enumerate(document.lines, 1) if FOOTER.match(line))
+    builds, devices = Mentions(document, FOOTER.pattern), Mentions(document, DEVICE)
     for table, end in zip(tables, [*(table.line for table in tables[1:]), len(document.lines)], strict=True):
-        commit, _, number = "".join(builds.between(table.line, end)[:1]).rstrip(")").partition(" (")
+        commit, number = footer_parts("".join(builds.between(table.line, end)[:1]))
         shared = {"build_commit": commit, "build_number": number, "gpu_info": devices.above(table.line)}
         runs = [_run(results, line, {**shared, **_as_record(cells)}) for line, cells in table.rows]
         for run in split_by_swept_settings(runs):
@@ -119,12 +126,12 @@ def _run(results: Results, line: int, record: Mapping[str, object]) -> Run:
     test = "+".join(f"{name}{size}" for name, size in parts.items()) + (f" @ d{depth}" if depth else "")
     phase = Phase.OVERALL if prompt and generated else Phase.PREFILL if prompt else Phase.DECODE
     speed = rate("_".join([*parts, "tok_s"]), record.get("avg_ts"), phase, record.get("stddev_ts"))
-    size = positive(record.get("model_size"))
+    model, size = as_text(record.get("model_type")), positive(record.get("model_size"))
     engine = engine_name(record.get("build_commit"), record.get("build_number"))
     return replace(
         results.blank(line, record.get("test_time")),
-        metrics=tuple(speed if parts else ()),
-        model=as_text(record.get("model_type")),
+        metrics=tuple(speed if parts and model else ()),
+        model=model,
         concurrency=1,
         prompt_tokens=prompt + depth or None,
         output_tokens=generated or None,

@@ -1,5 +1,6 @@
 """What llama.cpp's benchmark tools have in common."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from spark_updates.readers.benchmarks.figures import count
 from spark_updates.readers.json_values import as_text
 
 DEVICE = r"Device \d: ([^,\n]{1,80}), (?:compute capability|gfx)"
+FOOTER = re.compile(r"^[ `*]{0,8}build: (\w{1,40} \(\d{1,9}\))")
 
 _SHORT_NAMES = {
     "ngl": "n_gpu_layers", "fa": "flash_attn", "threads": "n_threads", "mmap": "use_mmap", "dio": "use_direct_io",
@@ -27,6 +29,12 @@ def engine_name(commit: object, build_number: object) -> str | None:
     short = (as_text(commit) or "").replace("unknown", "")[:7]
     parts = [*([f"b{count(build_number)}"] if count(build_number) > 1 else []), *([f"({short})"] if short else [])]
     return " ".join(["llama.cpp", *parts]) if parts else None
+
+
+def footer_parts(build: str) -> tuple[str, str]:
+    """The commit and number in `308f61c31 (9536)`."""
+    commit, _, number = build.rstrip(")").partition(" (")
+    return commit, number
 
 
 def settings_in(columns: Mapping[str, object]) -> dict[str, str]:

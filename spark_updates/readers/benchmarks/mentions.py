@@ -23,7 +23,7 @@ class Mentions:
         matches = list(re.finditer("|".join(patterns), document.text, re.MULTILINE))
         self._lines = [document.line_at(match.start()) for match in matches]
         self._values = [match[match.lastindex or 0] for match in matches]
-        self._only = self._values[0] if len(set(self._values)) == 1 else None
+        self.only = self._values[0] if len(set(self._values)) == 1 else None
 
     def count_above(self, line: int) -> int:
         return bisect_right(self._lines, line)
@@ -31,7 +31,7 @@ class Mentions:
     def above(self, line: int) -> str | None:
         """The nearest one above. If the text names just one, that holds for all of it."""
         index = self.count_above(line)
-        return self._values[index - 1] if index else self._only
+        return self._values[index - 1] if index else self.only
 
     def between(self, first: int, last: int) -> list[str]:
         """Those after line `first`, up to and with line `last`."""

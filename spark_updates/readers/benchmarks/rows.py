@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from spark_updates.readers.document import Document
 from spark_updates.readers.markdown_tables import find_tables
 
-_DECIMAL_COMMA = re.compile(r"\d+,\d+")
+# With one point and no comma, a figure may as well have a decimal point.
+_EUROPEAN_FIGURE = re.compile(r"\d[\d. ]*+,\d++|\d{1,3}(?:(?: \d{3})++|(?:\.\d{3}){2,}+)")
+_TO_DECIMAL_POINT = str.maketrans(",", ".", ". ")
 _LONGEST_LINE = 10_000
 
 Cells = dict[str, str]
@@ -67,7 +69,7 @@ def _row(table: Table, number: int, cells: list[str], delimiter: str) -> list[st
     if not any(cell[:1].isdigit() for cell in cells):
         return None
     if delimiter == ";":
-        cells = [cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell for cell in cells]
+        cells = [cell.translate(_TO_DECIMAL_POINT) if _EUROPEAN_FIGURE.fullmatch(cell) else cell for cell in cells]
     if len(cells) == len(table.header):
         return cells
     if len(cells) > len(table.header) or number != (table.rows[-1][0] if table.rows else table.line) + 1:

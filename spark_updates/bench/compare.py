@@ -19,6 +19,7 @@ class Comparison:
     run: Run
     series: Series
     blame: Blame
+    case: Case  # only what bears on this series
 
     @property
     def earlier(self) -> list[Run]:
@@ -40,6 +41,8 @@ def compare(run: Run, case: Case, local: bool) -> Comparison:
     """`case` was read before the run was saved. Its updates count only for a server on this machine."""
     own = [saved for saved in case.evidence.runs if saved.tool == run.tool]
     series = next(series for series in group_series([*own, run]) if run in series.runs)
-    evidence = replace(case.evidence if local else Evidence(), runs=list(series.runs))
+    evidence = case.evidence if local else Evidence(warnings=case.evidence.warnings)
+    evidence = replace(evidence, runs=list(series.runs), missing=[])  # listing the gaps is left to `blame`
+    case = replace(case, evidence=evidence)
     question = Question(case.zone, run.time or case.now, gpu=identify_gpu(evidence, load_gpus(), None))
-    return Comparison(run, series, analyse(evidence, replace(case, evidence=evidence).timeline, question))
+    return Comparison(run, series, analyse(evidence, case.timeline, question), case)

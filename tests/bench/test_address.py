@@ -89,3 +89,12 @@ def test_loopback_never_goes_through_a_proxy(serve, bench, monkeypatch):
     monkeypatch.setenv("http_proxy", proxy.url)
     bench(serve())
     assert proxy.seen == []
+
+
+def test_another_machine_is_reached_through_the_proxy_and_gets_no_other_services_key(serve, cli, monkeypatch):
+    proxy, server = serve(), serve()
+    monkeypatch.setattr("spark_updates.bench.address._is_this_machine", lambda host: False)
+    monkeypatch.setenv("http_proxy", proxy.url)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    cli.run("bench", "--url", server.url)
+    assert [(seen.path, seen.authorization) for seen in proxy.seen] == [(f"{server.url}/v1/models", None)]

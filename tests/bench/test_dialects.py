@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from tests.bench.made_up_server import PROMPT_TOKENS
@@ -76,3 +78,11 @@ def test_of_several_models_one_is_named_once(serve, bench, cli):
     bench(server, "--model", "small")
     bench(server)
     assert {body["model"] for body in server.bodies} == {"small:latest"}
+
+
+def test_progress_is_drawn_only_on_a_terminal(serve, cli, monkeypatch):
+    arguments = ("bench", "--url", serve().url, "--seconds", 0, "--json")
+    monkeypatch.setenv("TERM", "xterm")
+    assert cli.run(*arguments).err == ""
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "Measuring" in cli.run(*arguments).err

@@ -111,7 +111,9 @@ def test_a_drop_without_the_gate_exits_0_and_another_series_never_trips_it(serve
     server = serve()
     bench(server)
     give_history(builders.steady(FAST, 6))
-    assert bench(server)["in_a_drop"]
+    report = bench(server)
+    assert report["in_a_drop"]
+    assert [(drop["metric"], drop["recovered"]) for drop in report["drops"]] == [("decode_tok_s", False)]
     other = serve(models=("another-model",))
     assert not bench(other, "--fail-on", "drop")["in_a_drop"]
 

@@ -55,7 +55,7 @@ def slowed(process):
 def main():
     if not find_llama_server():
         sys.exit("llama-server was not found. Run .ci/install-llama-server.")
-    with tempfile.TemporaryDirectory() as home, serving(write_model(Path(home, "random.gguf"), 256, 6)) as server:
+    with tempfile.TemporaryDirectory() as home, serving(write_model(Path(home, "random.gguf"), 128, 4)) as server:
         healthy = [bench(server, home) for _ in range(HEALTHY_RUNS)]
         with slowed(server.process):
             slow = [bench(server, home) for _ in range(SLOWED_RUNS)]

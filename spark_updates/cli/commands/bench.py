@@ -84,7 +84,7 @@ def command(
             Remembered(client.address.url, server.model, said_local)
         )
         comparison = compare(run, case, local)
-        show(BenchView(case, client.address.url, measurement, comparison), output)
+        show(BenchView(comparison.case, client.address.url, measurement, comparison), output)
     if fail_on and comparison.in_a_drop:
         raise Exit(3)
 

@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 from spark_updates.cli.inputs import MachineOptions, RunOptions, open_case
 from spark_updates.cli.run_lists import print_runs
-from spark_updates.cli.terminal import say
+from spark_updates.cli.terminal import progress_line, say
 from spark_updates.model.errors import InputError
 from spark_updates.model.wording import counted, listed
 
@@ -33,7 +33,8 @@ def command(
         if not case.evidence.runs:
             names = listed(map(str, paths), most=3)
             raise InputError(names, "no measurements to save", "Name a benchmark result or a table of runs.")
-        saving = save(Machine.this_one().store_path, case.evidence.runs)
+        with progress_line("Saving"):
+            saving = save(Machine.this_one().store_path, case.evidence.runs)
     known = f"; {len(saving.already_saved):,} already saved" if saving.already_saved else ""
     print_runs(f"Saved {counted(len(saving.added), 'run')}{known}", saving.added, case.zone)
     if saving.redated:

@@ -7,11 +7,12 @@ from typing import Any
 
 from spark_updates.bench.compare import Comparison
 from spark_updates.bench.measure import Measurement, Sample
+from spark_updates.model.blame import Drop
 from spark_updates.model.machine import GpuReading
 from spark_updates.model.runs import Metric, Run
 from spark_updates.model.wording import counted, figure
 from spark_updates.report.blocks import Block, Headline, Paragraph, Table
-from spark_updates.report.records import run_record
+from spark_updates.report.records import drop_record, run_record
 from spark_updates.report.style import Style
 from spark_updates.report.view import View
 
@@ -37,6 +38,10 @@ class BenchView(View):
     @property
     def title(self) -> str:
         return f"{figure(self.run.metrics[0].value)} tok/s from {self.run.model}"
+
+    @property
+    def drops(self) -> Sequence[Drop]:
+        return self.comparison.blame.drops
 
     def blocks(self, style: Style) -> list[Block]:
         run, blame = self.run, self.comparison.blame
@@ -65,6 +70,7 @@ class BenchView(View):
             "in_a_drop": self.comparison.in_a_drop,
             "verdict": blame.verdict,
             "summary": blame.summary,
+            "drops": [drop_record(drop) for drop in self.drops],
         }
 
     def rows(self) -> list[Sequence[object]]:

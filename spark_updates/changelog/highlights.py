@@ -63,10 +63,14 @@ _SPEED = re.compile(
 )
 _TROUBLE = re.compile(r"regression|\bstalls?\b|lockup|\bhangs?\b|livelock|infinite loop|by default|\boom\b")
 _REVERT = re.compile(r"\brevert")
-_TIDYING = re.compile(r"typo|comment|unused|kernel-doc|rename|clean ?up|refactor|warning|debugfs|\bleak|helper|build")
+_TIDYING = re.compile(
+    r"typo|comment|unused|kernel-doc|rename|clean ?up|refactor|warning|debugfs"
+    r"|\bleak|helper|build|config_|unnecessary|redundant"
+)
 _NOISE = re.compile(
     r"tracker|packaging|selftest|kselftest|kunit|\btests?\b|\btst-|documentation|\bdocs?:|dt-bindings|\bdts\b|debian[./]"
     r"|stable (patchset|release|update)|new upstream|^cve-[\d-]+$|^(main|master) version|\bkvm\b|\bxen\b"
+    r"|^perf |\bhid:|quirk for|\bstubs\b"
 )
 _OTHER_HARDWARE = re.compile(
     r"amdgpu|amdkfd|radeon|\brocm|drm/|i915|nouveau|alsa|asoc|\bhda\b|audio|wi-?fi|bluetooth|s390|powerpc|\bppc|power\d"
@@ -75,7 +79,7 @@ _OTHER_HARDWARE = re.compile(
 )
 _ONLY_FOR = {
     "arm64": re.compile(r"arm64|aarch64|\barm\b"),
-    "amd64": re.compile(r"x86|amd64|i[36]86|\bintel|\bamd\b|\bzen ?\d"),
+    "amd64": re.compile(r"x86|amd64|i[36]86|\bintel|\bamd\b|\bzen ?\d|\bepp\b|\brapids\b|lake\b"),
 }
 _BULLET = re.compile(r"\s*+[*+-]\s++")
 _TAGS = re.compile(r'(?:revert |"|ubuntu: |sauce: |nvidia: (?=sauce|vr)|vr: |\[config\]:? |security update: )*+')

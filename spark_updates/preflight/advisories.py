@@ -164,7 +164,7 @@ def _has_option(command_line: str, option: str) -> bool:
 
 
 def _offers_were_read(evidence: Evidence) -> bool:
-    return any("get-updates" in source.name or "fwupd-updates" in source.name for source in evidence.read)
+    return evidence.machine is not None and not any(gap.would_add.startswith("firmware") for gap in evidence.missing)
 
 
 def _has_gpu(gpu: str, machine: _Machine) -> Answer:

@@ -28,7 +28,7 @@ def assess(case: Case, advisories: Sequence[Advisory], changelog_of: Callable[[C
         *planned_advisories(case.evidence, move, advisories),
         *machine_findings(case, move),
         *_left_out(plan, case),
-        *_blind_spots(move),
+        *_blind_spots(move, case.machine is not None),
         *_freshness(plan, case),
     ]
     findings.sort(key=lambda finding: -finding.level.rank)
@@ -80,7 +80,7 @@ def _left_out(plan: Plan, case: Case) -> Iterator[Finding]:
         yield Finding(Level.NOTE, f"Phased, so they come with a later update: {listed(names, most=2)}.")
 
 
-def _blind_spots(move: Transition) -> Iterator[Finding]:
+def _blind_spots(move: Transition, has_machine: bool) -> Iterator[Finding]:
     plan = move.plan
     if plan.unseen:
         yield Finding(Level.WARN, f"The plan is cut off: {counted(plan.unseen, 'package')} of it could not be judged.")
@@ -91,14 +91,20 @@ def _blind_spots(move: Transition) -> Iterator[Finding]:
         message = "Versions are missing, so driver parts and advisories could not all be checked."
         yield Finding(Level.NOTE, f"{message} `{ASKED_APT}` prints them.")
     if not move.before.whole:
-        checks = "a module for every kernel, matching driver parts, an unfinished dpkg run, advisories' conditions"
-        yield Finding(Level.NOTE, f"Without the machine's package list these checks could not run: {checks}.")
+        checks = [
+            "each kernel's module",
+            "driver parts outside the plan",
+            "an unfinished dpkg run",
+            "advisories' fixes",
+        ]
+        checks += [] if has_machine else ["a pending reboot", "/boot", "firmware"]
+        yield Finding(Level.NOTE, f"Without the machine's package list, these checks could not run: {listed(checks)}.")
+    elif not has_machine:
+        yield Finding(Level.NOTE, "No machine is read, so a pending reboot, /boot and firmware were not checked.")
 
 
 def _freshness(plan: Plan, case: Case) -> Iterator[Finding]:
-    if case.machine is None:
-        yield Finding(Level.NOTE, "No machine is read, so a pending reboot, /boot and firmware were not checked.")
-    elif not case.evidence.plans:
+    if case.machine and not case.evidence.plans:
         age = lists_age(case.machine, case.now)
         if age is None and case.machine.live and not plan.events:
             raise InputError("apt", "has no package lists, so it knows of no updates", "Run `sudo apt update` first.")

@@ -32,13 +32,13 @@ def boot_step(release: str | None, packages: Inventory) -> Step:
     if release is None or not _RELEASE.fullmatch(release):
         return Step("To undo, choose the previous kernel under Advanced options in GRUB's menu.")
     if packages.whole and release not in packages.kernels:
-        return Step(f"The previous kernel, {release}, is not installed afterwards, so there is none to boot instead.")
+        return Step(f"The previous kernel, {release}, is removed, so it cannot be booted instead.")
     if packages.whole and packages.has_driver and not packages.has_module_for(release):
         return Step(f"The previous kernel, {release}, has no NVIDIA module, so it would boot without the GPU.")
     # Menu titles differ between distributions and languages; the entry's id does not.
     entry = f"$(sudo grep -om1 'gnulinux-{release}-advanced-[^'\\'']*' /boot/grub/grub.cfg)"
     text = f"Boot kernel {release} once, and check it with `uname -r`."
-    return Step(text, (f'sudo grub-reboot "1>{entry}"', "sudo reboot"))
+    return Step(text, (f'sudo grub-reboot "1>{entry}" && sudo reboot',))
 
 
 def _flavour_of_metapackage(change: Change) -> str:

@@ -102,7 +102,7 @@ class Rollback:
         if self.remove:
             caution = "Not simulated: answer no if apt would remove a package that the command does not name."
         else:
-            caution = "Not simulated, but apt stops rather than remove anything."
+            caution = "Not simulated."
         return Step(f"{self._opening}{then}. {caution}", (self._command,))
 
     def _flaw(self) -> str | None:

@@ -41,17 +41,18 @@ def pending_undo(change: Change, move: Transition, case: Case) -> Undo:
     """For a change that is still to come: how to skip it, and the way back if it is installed."""
     if change.category is Category.ROUTINE:
         return Undo()
-    holds = _hold_steps("To skip it, hold", _names_to_hold(change, move.before, case, pending=True))
+    holds = _hold_steps("To skip this change, hold", _names_to_hold(change, move.before, case, pending=True))
     anchor = change.packages[0].name
     if not _brings_a_kernel(change):
         back = Rollback.of(change, move.before, case).foreseen_step(_then(change))
-        summary = Finding(Level.OK, f"To undo, reinstall {change.old_version or 'the old versions'}.", anchor)
-        return Undo(summary if back.commands else Finding(Level.NOTE, back.text, anchor), (*holds, back))
+        summary = f"To undo, go back to {change.old_version}." if change.old_version else "To undo, reverse it."
+        return Undo(Finding(Level.NOTE, summary if back.commands else back.text, anchor), (back, *holds))
     release = previous_kernel(change, move.before, move.running_kernel)
     back = boot_step(release, move.after)
     if not back.commands:
-        return Undo(Finding(Level.NOTE, back.text, anchor), (*holds, back))
-    return Undo(Finding(Level.OK, f"To undo, boot {release}. Don't autoremove it yet.", anchor), (*holds, back))
+        return Undo(Finding(Level.NOTE, back.text, anchor), (back, *holds))
+    summary = f"To undo, boot {release}. Don't autoremove it yet."
+    return Undo(Finding(Level.OK, summary, anchor), (Step(summary, back.commands), *holds))
 
 
 def _brings_a_kernel(change: Change) -> bool:
@@ -84,7 +85,7 @@ def _hold_steps(opening: str, names: Sequence[str]) -> list[Step]:
     if not names or not all(is_package_name(part) for name in names for part in name.split(":", 1)):
         return []
     return [
-        Step(f"{opening} {'these together' if len(names) > 1 else 'it'}.", (_apt_mark("hold", names),)),
+        Step(f"{opening} {'these together' if len(names) > 1 else 'this package'}.", (_apt_mark("hold", names),)),
         Step("A hold blocks fixes too, so lift it later.", (_apt_mark("unhold", names),)),
     ]
 

@@ -87,7 +87,8 @@ def read(document: Document, options: ReadOptions) -> Evidence:
             drafts.append(_Draft())
         draft = drafts[-1]
         if line in _HEADINGS:
-            heading, indented = _HEADINGS[line], False
+            # apt 3's headings are words that anyone writes, so their lists must keep the indent.
+            heading, indented = _HEADINGS[line], not line.startswith("The following")
             draft.headings.add(line)
         elif heading and (names := _names(line)) and (raw[0].isspace() or not indented):
             # A forum may strip the indent; where it is kept, a line without it is something else.

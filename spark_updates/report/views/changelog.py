@@ -8,6 +8,7 @@ from spark_updates.model.changelog import Changelog, Entry
 from spark_updates.model.timeline import Change
 from spark_updates.model.wording import counted, listed
 from spark_updates.report.blocks import Block, Code, Folded, Heading, Headline, Item, Items, Paragraph
+from spark_updates.report.provenance import whose_history
 from spark_updates.report.records import change_record
 from spark_updates.report.style import Style
 from spark_updates.report.view import View
@@ -50,6 +51,10 @@ class ChangelogView(View):
     @property
     def title(self) -> str:
         return f"Changelog of {listed((change.title for change, _ in self.logs), most=2)}" if self.logs else "Changelog"
+
+    @property
+    def about(self) -> list[str]:
+        return [whose_history(self.case)]
 
     def blocks(self, style: Style) -> list[Block]:
         if not self.logs:

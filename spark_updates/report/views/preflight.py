@@ -1,11 +1,11 @@
 """`preflight`: is this update safe?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any, Literal
 
-from spark_updates.model.pending import Finding, Level, PendingChange, Preflight
+from spark_updates.model.pending import Finding, Level, PendingChange, Plan, Preflight
 from spark_updates.model.timeline import Category, Risk
 from spark_updates.model.wording import counted, listed
 from spark_updates.report.blocks import Block, Folded, Headline, Item, Items, Paragraph
@@ -52,9 +52,16 @@ class PreflightView(View):
     def warnings(self) -> Sequence[str]:
         return [*self.case.evidence.warnings, *self.result.warnings]
 
+    @property
+    def about(self) -> list[str]:
+        return [self.result.basis]
+
+    @property
+    def plan(self) -> Plan:
+        return self.result.plan
+
     def blocks(self, style: Style) -> list[Block]:
         result = self.result
-        whole = self.detail is Detail.EVERYTHING
         risky = [item for item in result.changes if item.change.risk is not Risk.LOW]
         with_commands = risky[: {Detail.FIRST_COMMANDS: 1, Detail.FINDINGS: 0}.get(self.detail, len(risky))]
         inline = with_commands if style is Style.TEXT else []
@@ -65,12 +72,12 @@ class PreflightView(View):
         if risky and style is not Style.TEXT:
             undoing = [Item(item.change.title, details=_step_items(item)) for item in risky]
             blocks.append(Folded("Hold and rollback commands", [Items(undoing)]))
-        closing = [result.basis]
-        if style is Style.TEXT and not whole and len(inline) < len(risky):
-            closing.append("--all adds the hold and rollback commands.")
-        blocks.append(Paragraph(" ".join(closing), quiet=True))
         if risky and result.risk is not Risk.STOP:
             blocks.append(Paragraph("First take a baseline: `spark-updates bench`"))
+        if style is not Style.TEXT:
+            blocks.append(Paragraph(result.basis, quiet=True))
+        elif len(inline) < len(risky):
+            blocks.append(Paragraph("Add --all for every hold and rollback command.", quiet=True))
         return blocks
 
     def data(self) -> dict[str, Any]:
@@ -106,17 +113,16 @@ class PreflightView(View):
     def _change_item(self, item: PendingChange, commands: bool, style: Style) -> Item:
         change, whole = item.change, self.detail is Detail.EVERYTHING
         size = f" ({len(change.packages)} packages)" if len(change.packages) > 1 and change.category in _EFFECTS else ""
-        # The steps say the same as the one line about undoing, except that the old kernel should be kept.
-        repeated = item.undo.summary if commands and change.category is not Category.KERNEL else None
-        details = [self._finding_item(finding, style) for finding in item.findings if finding is not repeated]
+        details = [self._finding_item(finding, style) for finding in item.findings if finding is not item.undo.summary]
         if item.changelog and (item.changelog.entries or whole):
             most = len(item.changelog.highlights) if whole or style is Style.HTML else _HIGHLIGHTS_ON_SCREEN
-            details += changelog_items(item.changelog, 0 if self.detail is Detail.FINDINGS else most)
+            details += [replace(line, badge="note") for line in changelog_items(item.changelog, most)]
         if commands:
-            said = {detail.text for detail in details}
-            details += [step for step in _step_items(item) if step.text not in said]
+            details += _step_items(item)
+        elif item.undo.summary:
+            details.append(self._finding_item(item.undo.summary, style))
         if whole:
-            details.append(Item(f"Packages: {listed(event.name for event in change.packages)}."))
+            details.append(Item(f"Packages: {listed(event.name for event in change.packages)}.", "note"))
         return Item(f"{change.title}{size}{_EFFECTS.get(change.category, '')}", change.risk.value, details)
 
     def _finding_item(self, finding: Finding, style: Style) -> Item:
@@ -126,7 +132,7 @@ class PreflightView(View):
 
 
 def _step_items(item: PendingChange) -> list[Item]:
-    return [Item(step.text, commands=step.commands) for step in item.undo.steps]
+    return [Item(step.text, "note", commands=step.commands) for step in item.undo.steps]
 
 
 def _change_record(item: PendingChange) -> dict[str, Any]:

@@ -1,0 +1,88 @@
+import shlex
+import subprocess
+
+import pytest
+
+from spark_updates.preflight.undo import undo_steps
+from tests.builders import NEW_KERNEL, OLD_KERNEL, boots, driver, kernel, remove, upgrade
+from tests.preflight import machines as m
+from tests.preflight.machines import case_of, inst, judge, root
+
+WHEN = "2026-07-10 10:00"
+
+
+def steps_for(*paths, **where):
+    with case_of(*paths, **where) as case:
+        return undo_steps(case.timeline.updates[-1].changes[0], case)
+
+
+def commands(steps):
+    return [command for step in steps for command in step.commands]
+
+
+def test_the_driver_goes_back_with_its_modules_and_nothing_is_run(cli, monkeypatch):
+    monkeypatch.setattr(subprocess, "run", lambda *arguments, **options: pytest.fail("a command was run"))
+    log = kernel("2026-07-01 10:00", 1000, 1001) + driver(WHEN)
+    log += upgrade(WHEN, m.MODULES_META, "6.99.0-1001.1~24.04", "6.99.0-1001.1+3")
+    back, hold, lift = commands(steps_for(cli.file("dpkg.log", log)))
+    names = [*m.DRIVER, "nvidia-dkms-999-open"]
+    assert shlex.split(back) == [
+        *("sudo", "apt-get", "install", "--allow-downgrades", "--no-remove"),
+        *(f"{name}={m.OLD}" for name in names),
+        f"{m.MODULES_META}=6.99.0-1001.1~24.04",
+    ]
+    # With the module metapackage held and the kernel's free, the next kernel would have no module.
+    assert hold == f"sudo apt-mark hold {' '.join(names)} {m.MODULES_META} {m.KERNEL_META}"
+    assert lift == hold.replace(" hold ", " unhold ")
+
+
+def test_a_branch_switch_is_reversed(cli):
+    log = remove(WHEN, "nvidia-driver-998", "998.1-1") + upgrade(WHEN, "nvidia-driver-999", None, "999.1-1")
+    back = commands(steps_for(cli.file("dpkg.log", log)))[0]
+    assert back == "sudo apt-get install --allow-downgrades nvidia-driver-998=998.1-1 nvidia-driver-999-"
+
+
+def test_a_kernel_is_undone_by_booting_the_one_that_ran_before(cli):
+    log = cli.file("dpkg.log", kernel(WHEN))
+    assert steps_for(log)[0].text.startswith(f"Boot kernel {OLD_KERNEL} once")
+    earlier = cli.file("kern.log", boots(("2026-07-01 09:00", "6.99.0-990-nvidia"), ("2026-07-11 09:00", NEW_KERNEL)))
+    assert steps_for(log, earlier)[0].text.startswith("Boot kernel 6.99.0-990-nvidia once")
+
+
+def test_the_grub_command_finds_the_entry(cli):
+    entries = [
+        f"gnulinux-{release}-{kind}-12ab-34"
+        for release in (NEW_KERNEL, OLD_KERNEL)
+        for kind in ("advanced", "recovery")
+    ]
+    menu = cli.file("grub.cfg", "".join(f"menuentry 'Linux' $menuentry_id_option '{entry}' {{\n" for entry in entries))
+    command = commands(steps_for(cli.file("dpkg.log", kernel(WHEN))))[0]
+    argument = command.removeprefix("sudo grub-reboot ").partition(" && ")[0]
+    script = "echo " + argument.replace("sudo ", "").replace("/boot/grub/grub.cfg", menu.name)
+    printed = subprocess.run(["sh", "-c", script], capture_output=True, text=True, timeout=20).stdout
+    assert printed == f"1>gnulinux-{OLD_KERNEL}-advanced-12ab-34\n"
+
+
+@pytest.mark.parametrize(
+    ("gone", "words"), [(f"linux-image-{OLD_KERNEL}", "is removed"), (f"{m.MODULES}-{OLD_KERNEL}", "no NVIDIA module")]
+)
+def test_an_old_kernel_that_would_not_work_is_withheld(cli, gone, words):
+    cli.file("root/var/log/dpkg.log", kernel(WHEN))
+    installed = m.PREBUILT | {f"linux-image-{NEW_KERNEL}": "6.99.0-1002.1"}
+    (step,) = steps_for(root=root(cli, {name: version for name, version in installed.items() if name != gone}))
+    assert words in step.text and not step.commands
+
+
+def test_a_pending_kernel_is_held_together_with_the_module_metapackage(cli):
+    (change,) = judge(cli, m.NEW_IMAGE, m.PREBUILT)["changes"]
+    assert change["undo"][1]["commands"] == [f"sudo apt-mark hold {m.KERNEL_META} {m.MODULES_META}"]
+
+
+@pytest.mark.parametrize(
+    ("name", "old"), [("-oAPT-dkms", "1-1"), ("a;reboot-dkms", "1-1"), ("zfs-dkms", "1$(reboot)"), ("zfs-dkms", "1-")]
+)
+def test_what_debian_would_not_allow_never_reaches_a_command(cli, name, old):
+    (change,) = judge(cli, inst(name, old, "2-1"))["changes"]
+    printed = [command for step in change["undo"] for command in step["commands"]]
+    assert printed in ([], ["sudo apt-mark hold zfs-dkms", "sudo apt-mark unhold zfs-dkms"])
+    assert "not one that Debian allows" in change["undo"][0]["text"]

@@ -1,0 +1,149 @@
+import shlex
+
+import pytest
+
+from spark_updates.preflight.undo import undo_steps
+from tests.apt_root import AptRoot, changelog
+from tests.builders import NEW_KERNEL, OLD_KERNEL
+from tests.preflight.machines import KERNEL_META, MODULES, MODULES_META, NEW, OLD, case_of, said
+
+DRIVER, LIBRARY = "nvidia-driver-999-open", "libnvidia-compute-999"
+
+
+@pytest.fixture
+def apt(tmp_path, monkeypatch):
+    """One kernel and one driver, whose prebuilt module needs that very driver."""
+    apt = AptRoot(tmp_path / "apt", monkeypatch)
+    apt.pose_as_this_machine()
+    offer_kernel(apt, OLD_KERNEL, "6.99.0-1001.1")
+    offer_driver(apt, OLD)
+    offer_module(apt, OLD_KERNEL, "6.99.0-1001.1", OLD)
+    apt.update()
+    apt.install(KERNEL_META, MODULES_META, DRIVER)
+    for log in ("dpkg.log", "apt/history.log"):
+        (apt.root / "var/log" / log).unlink()  # so that what a test installs is an update of its own
+    return apt
+
+
+def offer_kernel(apt, release, version):
+    apt.build(f"linux-image-{release}", version)
+    apt.build(KERNEL_META, version, depends=f"linux-image-{release}")
+
+
+def offer_driver(apt, version):
+    log = changelog("nvidia-graphics-drivers-999", (NEW, "Lower the power limit"), (OLD, "New upstream release"))
+    apt.build(LIBRARY, version, log=log if version == NEW else None)
+    apt.build(DRIVER, version, depends=f"{LIBRARY} (= {version})")
+
+
+def offer_module(apt, release, version, driver):
+    apt.build(f"{MODULES}-{release}", version, depends=f"linux-image-{release}, {LIBRARY} (= {driver})")
+    apt.build(MODULES_META, version, depends=f"{MODULES}-{release} (= {version})")
+
+
+def offer_driver_update(apt):
+    offer_driver(apt, NEW)
+    offer_module(apt, OLD_KERNEL, "6.99.0-1001.1+3", NEW)
+    apt.update()
+
+
+def driver_undo():
+    with case_of() as case:
+        return undo_steps(next(change for change in case.timeline.changes if change.category == "driver"), case)
+
+
+def carry_out(apt, command):
+    sudo, program, *arguments = shlex.split(command)
+    assert sudo == "sudo"
+    apt.run(program, *(["-y"] if program == "apt-get" else []), *arguments)
+
+
+def test_apt_plans_a_kernel_without_its_module(apt, cli):
+    assert cli.json("preflight")["changes"] == []
+    offer_kernel(apt, NEW_KERNEL, "6.99.0-1002.2")
+    apt.update()
+    report = cli.json("preflight")
+    assert report["risk"] == "stop"
+    assert "lists are under an hour old" in said(report, "note")
+
+    offer_module(apt, NEW_KERNEL, "6.99.0-1002.2", OLD)
+    apt.update()
+    report = cli.json("preflight")
+    assert (report["risk"], report["changes"][0]["title"]) == ("high", "kernel 6.99.0-1001 -> 1002")
+
+    _, hold, lift = report["changes"][0]["undo"]
+    carry_out(apt, *hold["commands"])
+    report = cli.json("preflight")
+    assert report["risk"] == "low" and KERNEL_META in said(report, "note")
+    carry_out(apt, *lift["commands"])
+    assert cli.json("preflight")["risk"] == "high"
+
+
+def test_what_apt_prints_in_other_ways_gives_the_same_change(apt, cli):
+    offer_driver_update(apt)
+    listing = apt.run("apt", "list", "--upgradable")
+    prompt = apt.run("apt-get", "-V", "--assume-no", "dist-upgrade", succeeds=False)
+    for text in (listing, prompt):
+        report = cli.json("preflight", cli.file("paste.txt", text))
+        assert [change["title"] for change in report["changes"]] == ["NVIDIA driver 999.10.01 -> 999.20.02"]
+        assert "If it is another machine's, add --no-system" in report["plan"]["basis"]
+
+
+def test_a_downloaded_package_gives_the_pending_changelog(apt, cli):
+    offer_driver_update(apt)
+    name = f"{LIBRARY}_{NEW}_all.deb"
+    (apt.root / "var/cache/apt/archives" / name).write_bytes((apt.repository / name).read_bytes())
+    assert cli.json("preflight")["changes"][0]["changelog"]["highlights"] == ["Lower the power limit"]
+    assert cli.json("changelog", "--pending")["changes"][0]["changelog"]["complete"]
+
+
+def test_the_printed_rollback_works(apt):
+    offer_driver_update(apt)
+    apt.run("apt-get", "-y", "dist-upgrade")
+    back, hold, _ = driver_undo()
+    assert "simulation of this is clean" in back.text
+    carry_out(apt, *back.commands)
+    carry_out(apt, *hold.commands)
+    with case_of() as case:
+        versions = {name: package.version for name, package in case.evidence.installed.items()}
+    assert (versions[DRIVER], versions[f"{MODULES}-{OLD_KERNEL}"]) == (OLD, "6.99.0-1001.1")
+    assert "Inst " not in apt.run("apt-get", "-s", "dist-upgrade")
+    assert "already back" in driver_undo()[0].text
+
+
+def test_a_rollback_that_removes_a_later_kernels_module_is_withheld(apt):
+    offer_driver_update(apt)
+    apt.run("apt-get", "-y", "dist-upgrade")
+    logs = {path: path.read_bytes() for path in (apt.root / "var/log").rglob("*.log")}
+    offer_kernel(apt, NEW_KERNEL, "6.99.0-1002.2")
+    offer_module(apt, NEW_KERNEL, "6.99.0-1002.2", NEW)
+    apt.update()
+    apt.run("apt-get", "-y", "dist-upgrade")
+    for path, content in logs.items():
+        path.write_bytes(content)
+    (step,) = driver_undo()
+    assert f"apt would remove {MODULES}-{NEW_KERNEL}" in step.text and not step.commands
+
+
+def test_a_rollback_to_versions_that_are_gone_is_withheld(apt, cli):
+    apt.withdraw(LIBRARY, OLD)
+    offer_driver_update(apt)
+    assert f"No rollback afterwards: no repository has {LIBRARY} {OLD}" in said(cli.json("preflight"), "note")
+    apt.run("apt-get", "-y", "dist-upgrade")
+    (step,) = driver_undo()
+    assert f"no repository has {LIBRARY} {OLD} any more" in step.text and not step.commands
+
+
+def test_trouble_with_apt_is_never_a_low_risk(apt, cli, monkeypatch, tmp_path):
+    def complaint():
+        result = cli.run("preflight")
+        assert (result.status, result.out) == (1, "")
+        return result.err
+
+    for path in (apt.root / "var/lib/apt/lists").glob("*Packages*"):
+        path.unlink()
+    assert "no package lists" in complaint()
+    (apt.root / "etc/apt/sources.list").write_text("nonsense\n")
+    assert "failed (Malformed line 1" in complaint()
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "apt-get: not installed" in complaint()

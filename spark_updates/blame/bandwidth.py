@@ -18,6 +18,8 @@ _REACHED = 0.5
 _HIGHEST_SHARE = 1.1
 
 _FIGURE = re.compile(r"([0-9]{1,6}(?:\.[0-9]{1,3})?) ?(?:([GT])B(?:/s|ps)?)?", re.IGNORECASE)
+# With no concurrency set, these send requests without waiting for replies.
+_LOAD_GENERATORS = ("vllm bench serve", "sglang bench_serving", "guidellm", "aiperf")
 _SPECULATION = re.compile(r"specul|draft|^spec-type|(?<![a-z])(?:mtp|eagle|dflash|ngram)(?![a-z])")
 _SEVERAL_GPUS = re.compile(r"(?:tensor|pipeline|data).parallel|^(?:tp|pp|nnodes|nodes|gpus|tensor.split)$")
 _OFFLOADING = re.compile(r"cpu.moe|cpu.offload|override.tensor|^(?:ncmoe|ot)$")
@@ -96,8 +98,7 @@ def _decode_speed(run: Run) -> float | None:
 
 
 def _is_one_plain_stream(run: Run) -> bool:
-    # Load generators report request lengths, and with no concurrency set they send everything at once.
-    one_stream = run.concurrency == 1 or (run.concurrency is None and run.metric(Phase.STEP) is None)
+    one_stream = run.concurrency == 1 or (run.concurrency is None and run.tool not in _LOAD_GENERATORS)
     if not one_stream or run.metric(Phase.ACCEPTANCE) or _SPECULATION.search((run.model or "").lower()):
         return False
     for key, value in (*run.workload.items(), *run.settings.items()):

@@ -14,7 +14,8 @@ SPARK = Gpu("GB10", 273)
 
 def ceilings(value=4.0, unit="tok/s", phase=Phase.DECODE, **fields):
     metric = Metric("speed", value, unit, unit != "ms", phase)
-    run = Run("typed", "typed", "input.txt", 1, (metric,), **{"model": "Dense-27b (BF16)"} | fields)
+    fields = {"tool": "table", "model": "Dense-27b (BF16)"} | fields
+    run = Run(format="table", source="input.txt", line=1, metrics=(metric,), **fields)
     return check_bandwidth([Series("series", (run,), False)], SPARK)
 
 
@@ -38,6 +39,7 @@ def test_time_per_token_is_a_speed():
         {"value": 9},
         {"phase": Phase.PREFILL},
         {"concurrency": 4},
+        {"tool": "vllm bench serve"},
         {"model": "Dense-27b"},
         {"workload": {"speculation": "on"}},
         {"settings": {"speculative-config.method": "mtp"}},

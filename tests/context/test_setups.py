@@ -120,6 +120,7 @@ def test_environment_dump(text):
 def test_dumps_that_disagree_state_no_fact():
     evidence = read(DUMP + DUMP.replace("999.10.01", "999.20.02"))
     assert Fact.DRIVER not in evidence.facts
+    assert [setup.software["driver"] for setup in evidence.setups] == ["999.10.01", "999.20.02"]
     assert "differ in driver: 999.10.01 and 999.20.02" in evidence.warnings[0]
 
 

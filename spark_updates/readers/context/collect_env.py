@@ -43,6 +43,7 @@ def read(document: Document, options: ReadOptions) -> Evidence:
                 engine=VLLM if "vllm" in dump else None,
                 version=dump.get("vllm"),
                 in_container=True if "container" in dump else None,
+                software={name: dump[name] for name in ("driver", "kernel", "torch") if name in dump},
             )
         )
     for name, fact in _FACTS.items():

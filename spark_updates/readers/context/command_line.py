@@ -11,7 +11,7 @@ from dataclasses import replace
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.runs import EngineSetup
 from spark_updates.readers.context.engines import setup_from_command
-from spark_updates.readers.context.shell import split_words
+from spark_updates.readers.context.shell import expanded, split_words
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
 
@@ -19,7 +19,8 @@ _OPENING = re.compile(
     r"(?:docker|podman) (?:container )?(?P<container>run|exec) |vllm serve\b|vllm\.entrypoints\.openai\.api_server"
     r"|sglang(?:\.launch_server| serve)\b|llama-server(?:\.exe)?(?= +[-–—\\])"
 )
-_ASSIGNMENT = re.compile(r"\s*(?:export +)?([A-Za-z_]\w{0,80})=(\S.{0,1000})")
+_ASSIGNMENT = re.compile(r"""\s*(?:export +)?([A-Za-z_]\w{0,80})=(?:["“]([^"”]*)|'([^']*)|(\S+))""")
+_LONGEST_VARIABLE = 500
 _CONTINUES = re.compile(r"\s*(?:--|–|-(?=[a-z]{1,5}\b))[a-z]")
 _DOCKER_SWITCH = re.compile(r"-[ditP]+|--(?:rm|detach|interactive|tty|privileged|init|read-only|replace)|-.*=.*")
 
@@ -40,7 +41,8 @@ def read(document: Document, options: ReadOptions) -> Evidence:
                 # A sentence that quotes a command may also give its speed.
                 document.claim(range(first + 1 + ("`" in lines[first]), index + 1))
         elif assignment := _ASSIGNMENT.match(lines[first]):
-            variables[assignment[1]] = "".join(split_words(assignment[2], variables)[:1])[:1000]
+            value = (assignment[2] or assignment[3] or assignment[4] or "")[:_LONGEST_VARIABLE]
+            variables[assignment[1]] = expanded(value, variables)[:_LONGEST_VARIABLE]
     return evidence
 
 

@@ -11,18 +11,17 @@ _VARIABLE = re.compile(r"\$(?:(\w{1,80})|\{(\w{1,80})(?::?[-=]([^{}]{0,300}))?\}
 _ENDS_COMMAND = re.compile(r"#|\||&|;|[0-9]?>")
 
 
+def expanded(text: str, variables: Mapping[str, str]) -> str:
+    """A variable that the paste never sets stays as written."""
+    return _VARIABLE.sub(lambda use: variables.get(use[1] or use[2], use[3] or use[0]), text)
+
+
 def split_words(command: str, variables: Mapping[str, str]) -> list[str]:
-    """A variable that the text never sets stays as written."""
-
-    def value(use: re.Match[str]) -> str:
-        return variables.get(use[1] or use[2], use[3] or use[0])
-
-    plain = command[:LONGEST_COMMAND].translate(_TYPOGRAPHY)
-    expanded = _VARIABLE.sub(value, plain)[:LONGEST_COMMAND]
+    plain = expanded(command[:LONGEST_COMMAND].translate(_TYPOGRAPHY), variables)[:LONGEST_COMMAND]
     try:
-        words = shlex.split(expanded)
+        words = shlex.split(plain)
     except ValueError:  # cut short, or an apostrophe in the sentence around it
-        words = expanded.split()
+        words = plain.split()
     return [word.strip() for word in words if word.strip()]
 
 

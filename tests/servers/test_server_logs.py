@@ -142,7 +142,7 @@ def test_llama_keeps_long_replies_that_were_served_alone():
     assert figures(short_prompt) == {"decode_tok_s": 31}
     assert figures(plain) == {"decode_tok_s": 30, "prefill_tok_s": 1000}
     assert (plain.model, plain.gpu_name, plain.concurrency, plain.time) == ("Tiny-7B-Q8_0.gguf", "NVIDIA GB10", 1, None)
-    assert (plain.software, plain.settings) == ({"engine": "llama.cpp b99001"}, {"parallel": "4"})
+    assert (plain.software, plain.settings) == ({"engine": "llama.cpp b99001 (abc1234)"}, {"parallel": "4"})
     assert figures(speculative) == {"decode_tok_s": 50, "step_ms": 40, "acceptance_rate_pct": 50}
     assert "kept 3 of 6 requests" in evidence.warnings[0]
 

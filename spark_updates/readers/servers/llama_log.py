@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping
 import polars as pl
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.readers.benchmarks.llama_cpp import engine_name
 from spark_updates.readers.context.engines import LLAMA_CPP
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.servers.fields import number_after
@@ -37,7 +38,7 @@ LINE = (
     r"|layers to GPU|- CUDA[0-9] +: |using device CUDA|system_info: n_threads"
 )
 _START_UP = (
-    r"build(?:_info)?:? b?(?P<version>[0-9]{1,6})[ -]\(?[0-9a-f]{7}",
+    r"build(?:_info)?:? b?(?P<build>[0-9]{1,6})[ -]\(?(?P<version>[0-9a-f]{7})",
     r"loading model '(?:[^']{0,500}[/\\])?(?P<model>[^'/\\]{1,300})'",
     r"(?:- CUDA0 {1,9}: |using device CUDA0 \()(?P<gpu>\w[\w -]{0,80}\w)",
     r"(?:- CUDA1 {1,9}: |using device CUDA1 \()(?P<second_gpu>\w[\w -]{0,80}\w)",
@@ -71,8 +72,8 @@ def read(rows: pl.DataFrame, source: Source, options: ReadOptions) -> Evidence:
     rows, warnings = dated(rows, source, options)
     rows, starts = find_starts(rows, _START_UP)
     for start in starts.values():
-        if "version" in start.said:
-            start.said["version"] = f"b{start.said['version']}"
+        if name := engine_name(start.said.get("version"), start.said.get("build")):
+            start.said["version"] = name.removeprefix(f"{LLAMA_CPP} ")
     setups = {line: start.setup(source.name, LLAMA_CPP) for line, start in starts.items()}
     requests = _requests(rows.sort("start", "line"), starts).sort("line")
     return summarise(requests, setups, _KIND, source, warnings)

@@ -46,7 +46,7 @@ def scan(lines: pl.DataFrame) -> pl.DataFrame:
         rank=number_after(" DP"),
         speed=number_after(r"gen throughput \(token/s\):"),
         concurrency=number_after("#running-req:").cast(pl.Int32),
-        waiting=number_after("#queue-req:", "(?:[^0-9]|$)"),
+        queued=text.str.contains("#queue-req: [1-9]"),
         tokens=number_after("#(?:full )?token:"),
         acceptance_length=number_after("accept len:"),
     )
@@ -65,7 +65,7 @@ def read(rows: pl.DataFrame, source: Source, options: ReadOptions) -> Evidence:
     unbroken = (pl.col("is_window").shift() & (running == running.shift())).over(stream)
     if rows["is_window"].all():  # prefill lines were filtered out, but a new request shows as a shorter context
         unbroken &= (pl.col("tokens").diff().over(stream) >= 0).fill_null(True)
-    quiet = (running > 0) & (pl.col("waiting").fill_null(0) == 0)
+    quiet = (running > 0) & ~pl.col("queued")
     windows = rows.with_columns(
         comparable=unbroken & quiet & follows_closely(_LONGEST_INTERVAL, *stream),
         speculation=pl.col("acceptance_length").is_not_null(),

@@ -11,7 +11,7 @@ from spark_updates.model.runs import EngineSetup
 from spark_updates.readers.context.flags import flags_from_pairs
 
 _LONGEST_LINE = 50_000
-_LONGEST_VALUE = 5_000
+_LONGEST_VALUE = 3_000
 # Another value for one of these means another start, even if nothing was served in between.
 _IDENTITY = ("version", "model", "arguments")
 _PIECE = re.compile(r"""'[^']*+'|"[^"]*+"|[][(){},]""")

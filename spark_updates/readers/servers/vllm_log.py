@@ -20,7 +20,7 @@ _KIND = LogKind("vllm-log", "vLLM log", "window", "steady load, no prefill or id
 _WINDOW, _DRAFTS = "Avg generation throughput", "SpecDecoding metrics|Speculative metrics"
 _DATED = r"flashinfer\.jit"  # its lines have the year
 # Plain words only, which the regular expression engine finds at the speed of grep.
-LINE = rf"{_WINDOW}|{_DRAFTS}|{_DATED}|non-default args|LLM engine \(v|server version |█ +version |GPU KV cache size"
+LINE = rf"{_WINDOW}|{_DRAFTS}|{_DATED}|non-default args|LLM engine \(v|server version |█  ?version|KV cache size"
 
 _START_UP = (
     r"(?:vLLM (?:API )?server version |█ {1,4}version |LLM engine \(v)(?P<version>[0-9][\w.+-]{0,80})",
@@ -40,11 +40,11 @@ def scan(lines: pl.DataFrame) -> pl.DataFrame:
         "stamp",
         "service",
         is_window=True,
-        engine=number_after("Engine"),
-        prompt_speed=number_after("prompt throughput:"),
+        engine=text.str.extract("Engine (?:00[1-9]|0[1-9][0-9])", 0).fill_null(""),
+        prefilled=text.str.contains(r"prompt throughput: (?:[1-9]|0\.[1-9])"),
         speed=number_after("generation throughput:"),
         concurrency=number_after("Running:").cast(pl.Int32),
-        waiting=number_after("(?:Waiting|Pending):"),
+        queued=text.str.contains("(?:Waiting|Pending): [1-9]"),
         cache_pct=number_after("GPU KV cache usage:"),
     )
     others = lines.filter(~is_window)
@@ -83,8 +83,7 @@ def read(rows: pl.DataFrame, source: Source, options: ReadOptions) -> Evidence:
 def _marked(windows: pl.DataFrame) -> pl.DataFrame:
     """`Running` is a count at the window's end, so it holds for the whole only if the last window ended with it too."""
     stream, running = ("start", "engine"), pl.col("concurrency")
-    decoding = (running > 0) & (pl.col("speed") > 0) & (pl.col("prompt_speed").fill_null(0) == 0)
-    quiet = decoding & (pl.col("waiting").fill_null(0) == 0)
+    quiet = (running > 0) & (pl.col("speed") > 0) & ~pl.col("prefilled") & ~pl.col("queued")
     # A long prompt is counted only once it is finished, but fills the cache far faster than decoding can.
     growth = pl.col("context").diff().over(stream) * running
     prefilling = (growth > 30 * pl.col("speed") + 0.002 * pl.col("cache_tokens") + 2000).fill_null(False)

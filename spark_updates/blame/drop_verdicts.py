@@ -116,8 +116,9 @@ def lasting(inquiry: Inquiry) -> Blame | None:
         leader
         and leader.cause.change
         and leader.cause.change.category is Category.ENGINE
-        and weighing.probability >= priors.POSSIBLE
+        and weighing.probability >= priors.DROP_IS_REAL
     ):
+        # Trying the old engine costs minutes, not an evening, so a slight drop is enough to suggest it.
         confidence = Confidence.POSSIBLE if is_slight else _confidence(weighing, leader)
         summary = f"{slower}, {_adverb(confidence)} because of the {leader.cause.change.title}."
         return Blame(Verdict.ENGINE, confidence, summary, story, (*first, *steps.rollbacks(inquiry)))

@@ -16,6 +16,7 @@ from spark_updates.model.runs import Phase
 _MOST_PER_GAP = 0.45
 _BACK_TO_NORMAL = 0.1  # in log speed, for a deep drop; a shallow one must regain two thirds
 _LONGEST_SHORT_DIP = 3
+_MOST_DIPS = 4
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -51,21 +52,20 @@ def fit_track(track: Track, causes: Causes) -> Fit:
     shifts = find_shifts(speeds, drop_odds, rise_odds, _usual_noise(track))
     falls = jumps(shifts.drop, priors.WORTH_MENTIONING)
     edges = {jump.gap + 1 for jump in (*falls, *jumps(shifts.rise, priors.POSSIBLE))}
+    for first, last, loss in _short_dips(speeds):
+        # The model takes these for outliers, since it gives a level no credit for returning to where it was.
+        rolled_back = loss > 4 * shifts.noise and is_undone_next(causes, first - 1, last - 1)
+        if loss >= priors.DEEP_DIP or rolled_back:
+            chance = 0.9 if rolled_back else _dip_chance(causes, first, last, loss)
+            chance = max([chance, *(jump.probability for jump in falls if jump.gap == first - 1)])
+            falls = [jump for jump in falls if not first - 1 <= jump.gap < last] + [
+                Jump(first - 1, {first - 1: chance})
+            ]
+            edges = edges - set(range(first, last)) | {first, last}
     levels = _levels(speeds, edges)
-
-    outliers: list[int] = []
-    for first, last in _slow_stretches(speeds, levels, shifts.noise):
-        loss = 1 - np.exp(np.median(speeds[first:last] - levels[first:last]))
-        rolled_back = loss >= priors.SINGLE_RUN_SLOWDOWN and first > 0 and is_undone_next(causes, first - 1, last - 1)
-        if first > 0 and last < len(speeds) and (loss >= priors.DEEP_DIP or rolled_back):
-            falls = [jump for jump in falls if jump.gap not in (first - 1, last - 1)]
-            falls.append(Jump(first - 1, {first - 1: 0.9 if rolled_back else _dip_chance(causes, first, last)}))
-            edges |= {first, last}
-        else:
-            outliers.extend(range(first, last))
-    levels = _levels(speeds, edges)
+    outliers = np.flatnonzero(speeds - levels < -max(0.08, 4 * shifts.noise)).tolist()
     fitted = replace(track, levels=np.exp(sign * levels).tolist())
-    course = _Course(fitted, causes, speeds, levels, np.array([0, *sorted(edges), len(speeds)]), shifts.noise)
+    course = _Course(fitted, causes, speeds, levels, [0, *sorted(edges), len(speeds)], shifts.noise)
     findings = [found for jump in sorted(falls, key=lambda jump: jump.gap) if (found := course.finding(jump))]
     return Fit(fitted, causes, findings, outliers, shifts.noise)
 
@@ -90,20 +90,25 @@ def _levels(speeds: Floats, edges: set[int]) -> Floats:
     return levels
 
 
-def _slow_stretches(speeds: Floats, levels: Floats, noise: float) -> list[tuple[int, int]]:
-    """Short stretches far below their level. Where such runs are common, none is an event."""
-    slow = speeds - levels < -max(0.08, 4 * noise)
-    if slow.sum() > max(_LONGEST_SHORT_DIP, 0.1 * len(speeds)):
-        return []
-    bounds = np.flatnonzero(np.diff(np.concatenate([[False], slow, [False]])))
-    return list(zip(bounds[::2].tolist(), bounds[1::2].tolist(), strict=True))
+def _short_dips(speeds: Floats) -> list[tuple[int, int, float]]:
+    """Up to three runs well below two like neighbours: first, end and loss. Where dips are common, none is an event."""
+    dips = []
+    for length in range(1, min(_LONGEST_SHORT_DIP, len(speeds) - 2) + 1):
+        windows = np.lib.stride_tricks.sliding_window_view(speeds, length + 2)
+        before, after = windows[:, 0], windows[:, -1]
+        depth = (before + after) / 2 - windows[:, 1:-1].max(axis=1)
+        is_dip = (depth > -np.log(1 - priors.SINGLE_RUN_SLOWDOWN)) & (np.abs(before - after) < depth / 2)
+        for start in np.flatnonzero(is_dip).tolist():
+            dips.append((start + 1, start + 1 + length, 1 - float(np.exp(windows[start, 1:-1].mean() - before[start]))))
+    deep = sum(loss >= priors.DEEP_DIP for _, _, loss in dips)
+    return dips if deep <= _MOST_DIPS else []
 
 
-def _dip_chance(causes: Causes, first: int, last: int) -> float:
+def _dip_chance(causes: Causes, first: int, last: int, loss: float) -> float:
     """That the machine was slow, and not only that run. Among many runs, one is bound to be disturbed."""
     if last - first > 1 or causes.running.rebooted[last - 1]:
         return 0.9
-    return 0.8 if len(causes.runs) <= 8 else 0.45
+    return 0.8 if len(causes.runs) <= (8 if loss > 0.45 else 4) else 0.45
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,13 +117,13 @@ class _Course:
     causes: Causes
     speeds: Floats
     levels: Floats
-    edges: "np.ndarray[tuple[int], np.dtype[np.int64]]"
+    edges: list[int]
     noise: float
 
     def finding(self, jump: Jump) -> Finding | None:
         bad = jump.gap + 1
-        place = int(self.edges.searchsorted(bad))
-        start, end = int(self.edges[place - 1]), int(self.edges[place + 1])
+        place = self.edges.index(bad)
+        start, end = self.edges[place - 1], self.edges[place + 1]
         before = float(self.levels[bad - 1])
         recovered = self._recovery(bad, end, before)
         end = min(end, recovered or end)
@@ -155,10 +160,11 @@ class _Course:
         slow = self.speeds[bad:end]
         loss = before - float(min(np.median(slow), np.median(slow[:3])))
         normal = before - min(_BACK_TO_NORMAL, loss / 3)
-        if loss > 6 * self.noise and len(slow) > 1 and end == len(self.speeds) and slow[-1] > normal:
-            # One fast run at the very end could be an outlier, but hardly one that lands on the old speed.
-            slower = np.flatnonzero(slow <= normal)
-            return bad + int(slower[-1]) + 1 if len(slower) else None
+        slower = np.flatnonzero(slow < before - loss / 2)
+        tail = slow[int(slower[-1]) + 1 :] if len(slower) else slow[:0]
+        if loss > 6 * self.noise and end == len(self.speeds) and (tail > normal).any():
+            # A fast run at the very end could be an outlier, but hardly one that lands on the old speed.
+            return end - len(tail)
         back = np.flatnonzero(self.levels[end:] > normal)
         return end + int(back[0]) if len(back) else None
 

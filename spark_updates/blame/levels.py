@@ -66,9 +66,7 @@ def _smooth(speeds: Floats, drop_odds: Floats, rise_odds: Floats, usual_noise: f
     low, high = speeds.min() - 0.06, speeds.max() + 0.06
     cell = max(_FINEST_CELL, (high - low) / _GRID_CELLS)
     grid = np.arange(low, high + cell, cell)
-    scales = _NOISE_SCALES
-    if count > _LONG:
-        scales = scales[np.argsort(np.abs(np.log(scales / _step_noise(speeds))))[:3]]
+    scales = _measured_scales(speeds) if count > _LONG else _NOISE_SCALES
     fit = _run_likelihoods(speeds, grid, np.maximum(scales, 0.7 * cell))
 
     move = grid[None, :] - grid[:, None]
@@ -111,24 +109,27 @@ def _run_likelihoods(speeds: Floats, grid: Floats, scales: Floats) -> Floats:
     outlier = outlier * _size_density(residual, *priors.OUTLIER_SIZES)
     ordinary = (1 - priors.SLOW_OUTLIERS - priors.FAST_OUTLIERS) * _student(residual[:, None, :], scales[:, None])
     fit: Floats = ordinary + outlier[:, None, :] + 1e-12
-    return _guarded(fit, speeds, grid) if len(speeds) > _LONG else fit
+    if len(speeds) > _LONG and _flips_between_two_speeds(speeds):
+        # Most runs are then drawn from the series' own histogram, whatever the level.
+        cell = grid[1] - grid[0]
+        cells = np.rint((speeds - grid[0]) / cell).astype(int)
+        fit = 0.2 * fit + 0.8 * (np.bincount(cells)[cells] / (len(speeds) * cell))[:, None, None]
+    return fit
 
 
-def _guarded(fit: Floats, speeds: Floats, grid: Floats) -> Floats:
-    """Long series show two faults of the noise model, and each would give false jumps."""
-    count, cell = len(speeds), grid[1] - grid[0]
+def _flips_between_two_speeds(speeds: Floats) -> bool:
     nearby = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(speeds, 4, "reflect"), 9), axis=1)
     far = max(0.05, 10 * float(np.quantile(np.abs(np.diff(speeds)), 0.25)))
-    if np.mean(np.abs(speeds - nearby) > far) > 0.15:
-        # Runs flip between two speeds: let most be drawn from the series' own histogram.
-        cells = np.rint((speeds - grid[0]) / cell).astype(int)
-        fit = 0.2 * fit + 0.8 * (np.bincount(cells)[cells] / (count * cell))[:, None, None]
+    return bool(np.mean(np.abs(speeds - nearby) > far) > 0.15)
+
+
+def _measured_scales(speeds: Floats) -> Floats:
+    """Where neighbours agree more than chance allows, each is less than an independent run, so the noise is widened."""
     next_door, further = (float(np.median(np.abs(speeds[lag:] - speeds[:-lag]))) + 0.002 for lag in (1, 5))
-    correlation = min(0.7, 1 - (next_door / further) ** 2)
-    if correlation > 3 / np.sqrt(count):
-        # Neighbours agree more than chance allows: count each as a fraction of an independent run.
-        fit = fit ** ((1 - correlation) / (1 + correlation))
-    return fit
+    correlation = min(0.8, 1 - (next_door / further) ** 2)
+    if correlation > 3 / np.sqrt(len(speeds)):
+        return np.array([further / 1.15 * np.sqrt((1 + correlation) / (1 - correlation))])
+    return np.array([_step_noise(speeds) * share for share in (0.75, 1.2)])
 
 
 def _in_blocks(speeds: Floats, drop_odds: Floats, rise_odds: Floats, usual_noise: float) -> Shifts:

@@ -60,6 +60,6 @@ SPARES_ANOTHER_WORKLOAD = 0.3  # a host change that slows one series but leaves 
 WORTH_MENTIONING = 0.3
 POSSIBLE = 0.5
 DROP_IS_REAL = 0.7
-LIKELY = 0.75
+LIKELY = 0.7
 SINGLE_RUN_SLOWDOWN = 0.15  # drift between sessions reaches this
 DEEP_DIP = 0.33  # a stuck GPU loses this much or more; a lone outlier seldom does

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
+from spark_updates.blame.copies import without_copies
 from spark_updates.model.errors import LimitError
 from spark_updates.model.runs import Run, Series
 from spark_updates.sources import limits
@@ -13,12 +14,9 @@ _SAME_LENGTH = 1.15
 
 def group_series(runs: Sequence[Run]) -> list[Series]:
     """Dated runs are put in time order; if any has no date, the order they were given in stands."""
-    alike: dict[Hashable, list[Run]] = defaultdict(list)
-    for run in _without_copies(runs):
-        alike[run.tool, run.model, run.concurrency, tuple(sorted(run.workload.items()))].append(run)
     groups = [
         group
-        for same in alike.values()
+        for same in _alike(without_copies(runs))
         for same_prompt in _split_by_length(same, "prompt_tokens")
         for group in _split_by_length(same_prompt, "output_tokens")
     ]
@@ -31,25 +29,23 @@ def group_series(runs: Sequence[Run]) -> list[Series]:
     names: Counter[str] = Counter()
     series = []
     for group, dated in ordered:
-        name = _name(group[0])
+        name = _name(next((run for run in group if run.model), group[0]))
         names[name] += 1
         series.append(Series(name if names[name] == 1 else f"{name} ({names[name]})", tuple(group), dated))
     return series
 
 
-def _without_copies(runs: Sequence[Run]) -> Iterable[Run]:
-    """One run that was read from two files, or saved and also named, counts once."""
-    origins = [run.source.partition(":")[0] if run.source.startswith("saved:") else run.source for run in runs]
-    if len(set(origins)) < 2:
-        return runs
-    first_origin: dict[Hashable, str] = {}
-    return [
-        run
-        for run, origin in zip(runs, origins, strict=True)
-        # Two undated files may hold the same figure by chance, so only the store's copy of one is dropped.
-        if first_origin.setdefault((run.time or run.line, run.tool, run.model, run.metrics), origin) == origin
-        or (run.time is None and origin != "saved")
-    ]
+def _alike(runs: Iterable[Run]) -> Iterable[list[Run]]:
+    """A bare result block names no model, so it joins the only named one that is otherwise the same."""
+    setups: dict[Hashable, list[Run]] = defaultdict(list)
+    for run in runs:
+        setups[run.tool, run.concurrency, tuple(sorted(run.workload.items()))].append(run)
+    for same in setups.values():
+        named = {run.model for run in same} - {None}
+        by_model: dict[str | None, list[Run]] = defaultdict(list)
+        for run in same:
+            by_model[run.model if len(named) > 1 else None].append(run)
+        yield from by_model.values()
 
 
 def _split_by_length(runs: list[Run], attribute: str) -> list[list[Run]]:

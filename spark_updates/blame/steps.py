@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 
 from spark_updates.blame.inquiry import Inquiry
 from spark_updates.blame.weighing import Weighed
@@ -65,9 +66,12 @@ def rollbacks(inquiry: Inquiry) -> Iterator[Step]:
     for position, change in enumerate(queue[:2]):
         rest = queue[position + 1 :]
         outcome = f" If it is fast, {named(change)} is the cause; if not, {named(rest[0])} is next." if rest else ""
-        yield Step(f"{_undoing(change, changes[change], inquiry)}, and measure again.{outcome}")
-        if inquiry.question.undo and change.packages:
-            yield from inquiry.question.undo(change)
+        exact = inquiry.question.undo(change) if inquiry.question.undo and change.packages else ()
+        way_back = exact[0] if exact else Step(f"{_undoing(change, changes[change], inquiry)}.")
+        could_try = way_back.commands or not exact
+        yield replace(way_back, text=f"{way_back.text} Then measure again.{outcome}") if could_try else way_back
+        if change is ranked[0].cause.change:
+            yield from exact[1:]
 
 
 def named(change: Change) -> str:

@@ -63,7 +63,7 @@ def weigh(finding: Finding, fits: Sequence[Fit]) -> Weighing:
         item.score *= _later_runs_fit(item, finding) * _other_series_fit(item, result)
     result.unrecorded *= _state_fit(result) * _window_left(result)
     scale = result.probability / (result.unrecorded + sum(item.score for item in found.values()))
-    result.unrecorded *= scale
+    result.unrecorded = float(result.unrecorded * scale)
     for item in found.values():
         item.score = float(item.score * scale)
         (result.ranked if item.score else result.disproved).append(item)

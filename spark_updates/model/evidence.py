@@ -63,7 +63,7 @@ class Evidence:
 
     @property
     def has_records(self) -> bool:
-        return any(getattr(self, name) for name in _FIELDS if name not in ("machine", "read", "missing", "warnings"))
+        return any(getattr(self, name) for name in _FIELDS if name not in _NOT_RECORDS)
 
     @property
     def has_package_history(self) -> bool:
@@ -71,3 +71,4 @@ class Evidence:
 
 
 _FIELDS = tuple(item.name for item in fields(Evidence))
+_NOT_RECORDS = ("gpus_mentioned", "mentions_narrow_pcie_link", "machine", "read", "missing", "warnings")

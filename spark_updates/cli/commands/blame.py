@@ -1,4 +1,5 @@
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import replace
+from typing import Annotated
 
 from typer import Option
 
@@ -7,10 +8,6 @@ from spark_updates.cli.output import OutputOptions, show
 from spark_updates.cli.terminal import progress_line
 from spark_updates.cli.when import parse_when
 from spark_updates.model.errors import UsageError
-
-if TYPE_CHECKING:
-    from spark_updates.collect.case import Case
-    from spark_updates.report.views.blame import BlameView
 
 
 def command(
@@ -33,37 +30,15 @@ def command(
       xclip -o | spark-updates blame - --no-system
       spark-updates blame --good "last tuesday" --bad yesterday
     """
+    from spark_updates.cli.blaming import blame_view, question_about
+
     with open_case(paths, where, reading) as case:
+        last_good = parse_when("--good", good, case.zone, case.now).start if good else None
+        first_bad = parse_when("--bad", bad, case.zone, case.now).end if bad else None
+        if last_good and last_good >= (first_bad or case.now):
+            raise UsageError(f"--good ({good}) must come before --bad ({bad or 'now'}).")
+        question = question_about(case, gpu)
+        question = replace(question, good=last_good, bad=first_bad, runs_zone_given=bool(reading.runs_tz))
         with progress_line("Weighing the suspects"):
-            view = blame_view(case, good, bad, gpu, bool(reading.runs_tz), everything, online)
+            view = blame_view(case, question, everything, online)
         show(view, output)
-
-
-def blame_view(
-    case: "Case",
-    good: str | None = None,
-    bad: str | None = None,
-    gpu: str | None = None,
-    runs_zone_given: bool = False,
-    everything: bool = False,
-    online: bool = False,
-) -> "BlameView":
-    from spark_updates.blame.analyse import analyse
-    from spark_updates.blame.bandwidth import identify_gpu
-    from spark_updates.blame.question import Question
-    from spark_updates.knowledge.gpus import load_gpus
-    from spark_updates.report.views.blame import BlameView
-
-    last_good = parse_when("--good", good, case.zone, case.now).start if good else None
-    first_bad = parse_when("--bad", bad, case.zone, case.now).end if bad else None
-    if last_good and last_good >= (first_bad or case.now):
-        raise UsageError(f"--good ({good}) must come before --bad ({bad or 'now'}).")
-    question = Question(
-        case.zone,
-        case.now,
-        last_good,
-        first_bad,
-        identify_gpu(case.evidence, load_gpus(), gpu),
-        runs_zone_given,
-    )
-    return BlameView(case, analyse(case.evidence, case.timeline, question), everything)

@@ -1,17 +1,23 @@
 """`blame`: the answer, the evidence, then what to do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Literal
 
+from spark_updates.blame.question import Question
 from spark_updates.model.blame import Blame, Comparison, Confidence, Drop, PhaseRow, Suspect, Verdict
+from spark_updates.model.changelog import Changelog
+from spark_updates.model.pending import Finding
 from spark_updates.model.runs import Phase
-from spark_updates.model.timeline import Category, Change, Risk
+from spark_updates.model.timeline import Category, Change
 from spark_updates.model.wording import counted, day, figure, listed, percent
 from spark_updates.report.blocks import Block, Charts, Heading, Headline, Item, Items, Paragraph, Table
-from spark_updates.report.records import change_record
+from spark_updates.report.history import BADGES
+from spark_updates.report.records import change_record, drop_record
 from spark_updates.report.style import Style
 from spark_updates.report.view import View
+from spark_updates.report.views.changelog import changelog_items, changelog_record
 
 _SHOWN = 3
 _TONES: dict[Verdict, Literal["good", "unsure", "bad"]] = {
@@ -20,13 +26,16 @@ _TONES: dict[Verdict, Literal["good", "unsure", "bad"]] = {
     Verdict.NO_DROP: "good",
     Verdict.HARDWARE_LIMIT: "good",
 }
-_BADGES: dict[Risk, Literal["low", "medium", "high"]] = {Risk.LOW: "low", Risk.MEDIUM: "medium", Risk.HIGH: "high"}
 
 
 @dataclass(frozen=True)
 class BlameView(View):
     blame: Blame
+    question: Question
+    changelogs: Mapping[Change, Changelog]
+    advisories: Sequence[Finding]
     everything: bool = False
+    introduction: str = ""
 
     @property
     def title(self) -> str:
@@ -36,14 +45,28 @@ class BlameView(View):
     def warnings(self) -> Sequence[str]:
         return [*self.case.evidence.warnings, *self.case.timeline.warnings, *self.blame.warnings]
 
+    @property
+    def drops(self) -> Sequence[Drop]:
+        return self.blame.drops
+
+    @property
+    def focus(self) -> datetime:
+        return self.question.bad or super().focus
+
+    @property
+    def flags(self) -> str:
+        dates = {"--good": self.question.good, "--bad": self.question.bad}
+        return " ".join(f"{flag} {time.isoformat(timespec='minutes')}" for flag, time in dates.items() if time)
+
     def blocks(self, style: Style) -> list[Block]:
         blame = self.blame
         label = blame.verdict if blame.verdict is Verdict.INCONCLUSIVE else f"{blame.verdict}, {blame.confidence}"
         headline = Headline(blame.summary, label, _TONES.get(blame.verdict, "unsure"))
         story, steps, suspects = list(self._story()), list(self._steps()), list(self._suspects(style))
+        opening: list[Block] = [Heading(self.introduction), headline] if self.introduction else [headline]
         if style is Style.HTML:
-            return [headline, *story, *steps, *self._measurements(style), *suspects]
-        return [headline, *self._measurements(style), *story, *suspects, *steps]
+            return [*opening, *story, *steps, *self._measurements(style), *suspects, *self._advisories()]
+        return [*opening, *self._measurements(style), *story, *suspects, *steps, *self._advisories()]
 
     def data(self) -> dict[str, Any]:
         blame = self.blame
@@ -53,17 +76,27 @@ class BlameView(View):
             "summary": blame.summary,
             "explanation": list(blame.explanation),
             "next_steps": ["\n".join((step.text, *step.commands)) for step in blame.next_steps],
-            "drops": [_drop_record(drop) for drop in blame.drops],
-            "suspects": [_suspect_record(suspect) | {"score": round(suspect.score, 4)} for suspect in blame.suspects],
-            "cleared": [_suspect_record(suspect) for suspect in blame.cleared],
+            "drops": [drop_record(drop) for drop in blame.drops],
+            "suspects": [self._suspect_record(suspect) for suspect in blame.suspects],
+            "cleared": [change_record(item.change) | {"reasons": list(item.reasons)} for item in blame.cleared],
+            "advisories": [{"level": found.level, "message": found.message} for found in self.advisories],
+        }
+
+    def _suspect_record(self, suspect: Suspect) -> dict[str, Any]:
+        log = self.changelogs.get(suspect.change)
+        return change_record(suspect.change) | {
+            "score": round(suspect.score, 4),
+            "reasons": list(suspect.reasons),
+            "changelog": changelog_record(log) if log else None,
         }
 
     def _measurements(self, style: Style) -> Iterator[Block]:
         blame = self.blame
         # In a terminal, a few runs read better as figures.
-        if blame.tracks and (style is Style.HTML or len(blame.tracks[0].values) > 4):
+        plotted = bool(blame.tracks) and (style is Style.HTML or len(blame.tracks[0].values) > 4)
+        if plotted:
             yield Charts(blame.tracks, blame.drops)
-        if blame.comparison:
+        if blame.comparison and not (plotted and style is Style.TEXT and len(blame.comparison.rows) == 1):
             yield _comparison_table(blame.comparison)
         if others := [self._other_drop(drop) for drop in blame.drops[1:]]:
             yield Paragraph(f"Other drops: {listed(others, most=None if self.everything else _SHOWN)}.")
@@ -80,6 +113,11 @@ class BlameView(View):
         elif self.blame.explanation:
             yield Paragraph(" ".join(self.blame.explanation))
 
+    def _advisories(self) -> Iterator[Block]:
+        if self.advisories:
+            yield Heading("Known problems with these versions, whatever the verdict")
+            yield Items([Item(finding.message) for finding in self.advisories])
+
     def _suspects(self, style: Style) -> Iterator[Block]:
         blame = self.blame
         roomy = self.everything or style is Style.HTML
@@ -88,7 +126,7 @@ class BlameView(View):
         accuses = blame.verdict in (Verdict.UPDATE, Verdict.ENGINE)
         if shown:
             yield Heading("Suspects" if accuses else "If an update set it off, the most likely are")
-            yield Items([self._suspect(suspect, roomy or accuses) for suspect in shown], numbered=True)
+            yield Items([self._suspect(suspect, roomy or accuses, roomy) for suspect in shown], numbered=True)
         if cleared := blame.cleared if roomy else blame.cleared[:_SHOWN]:
             yield Heading("Cleared")
             yield Items([Item(f"{self._dated(suspect.change)}: {suspect.reasons[0]}") for suspect in cleared])
@@ -105,13 +143,15 @@ class BlameView(View):
         if hidden:
             yield Paragraph(f"{listed(hidden)} hidden (`--all`).", quiet=True)
 
-    def _suspect(self, suspect: Suspect, with_reasons: bool) -> Item:
+    def _suspect(self, suspect: Suspect, with_reasons: bool, roomy: bool) -> Item:
         change = suspect.change
         details = [Item(" ".join(suspect.reasons))] if with_reasons else []
+        if (log := self.changelogs.get(change)) and (roomy or log.entries):
+            details += changelog_items(log, len(log.highlights) if roomy else _SHOWN)
         if self.everything and change.category is Category.ROUTINE:
             details.append(Item(", ".join(dict.fromkeys(event.name for event in change.packages))))
         unbooted = " (once booted)" if not with_reasons and change.kernel_releases and not change.active_at else ""
-        return Item(self._dated(change) + unbooted, _BADGES[change.risk], details)
+        return Item(self._dated(change) + unbooted, BADGES[change.risk], details)
 
     def _dated(self, change: Change) -> str:
         return f"{change.title}, {day(change.installed_at, self.case.zone)}" if change.installed_at else change.title
@@ -143,22 +183,3 @@ def _cell(row: PhaseRow, value: float | None) -> str:
     if row.metric.phase is Phase.PREFILL and not row.metric.higher_is_better:
         return f"{value / 1000:.2f}s" if unit == "ms" and value >= 1000 else f"{figure(value)}{unit}"
     return figure(value)
-
-
-def _drop_record(drop: Drop) -> dict[str, Any]:
-    return {
-        "series": drop.track.series.name,
-        "metric": drop.track.metric.name,
-        "unit": drop.track.metric.unit,
-        "phase": drop.track.metric.phase,
-        "before": float(f"{drop.before:.6g}"),
-        "after": float(f"{drop.after:.6g}"),
-        "slowdown": round(drop.slowdown, 4),
-        "last_good": drop.last_good,
-        "first_bad": drop.first_bad,
-        "recovered": drop.recovered,
-    }
-
-
-def _suspect_record(suspect: Suspect) -> dict[str, Any]:
-    return change_record(suspect.change) | {"reasons": list(suspect.reasons)}

@@ -1,0 +1,43 @@
+from dataclasses import replace
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, echo
+
+from spark_updates.cli.inputs import MachineOptions, open_case
+from spark_updates.cli.output import OutputOptions, show
+from spark_updates.report.style import Style
+from spark_updates.sources.bundled import bundled
+
+
+class Sample(StrEnum):
+    FORUM_CASE = "forum-case"
+    MADE_UP = "made-up"
+
+
+_INTRODUCTIONS = {
+    Sample.FORUM_CASE: "a real slowdown, as a DGX Spark owner posted it on NVIDIA's forum",
+    Sample.MADE_UP: "a made-up history, with made-up versions, in which an update is guilty",
+}
+
+
+def command(
+    output: OutputOptions,
+    sample: Annotated[Sample | None, Argument(help="Default: both, or made-up for a file.")] = None,
+) -> None:
+    """Analyse the bundled samples: a real slowdown, and a made-up one.
+
+    \b
+    Examples:
+      spark-updates demo
+      spark-updates demo made-up -o report.html
+    """
+    from spark_updates.cli.blaming import blame_view, question_about
+
+    is_plain = output.output is None and not output.json and output.format in (None, Style.TEXT)
+    for place, chosen in enumerate([sample] if sample else list(Sample) if is_plain else [Sample.MADE_UP]):
+        with open_case([bundled("sample_logs") / chosen], MachineOptions(system=False, tz="UTC")) as case:
+            view = blame_view(case, question_about(case))
+            if place:
+                echo()
+            show(replace(view, introduction=f"Demo: {_INTRODUCTIONS[chosen]}"), output)

@@ -91,7 +91,7 @@ class AptRoot:
 
     def update(self, changelogs=None):
         """`changelogs` is the address pattern that the repository gives for them."""
-        index = "\n".join(self._stanzas.values()).encode()
+        index = "".join(f"{stanza}\n" for stanza in self._stanzas.values()).encode()
         (self.repository / "Packages").write_bytes(index)
         if changelogs:
             checksum = f"SHA256:\n {hashlib.sha256(index).hexdigest()} {len(index)} Packages\n"

@@ -43,7 +43,7 @@ def standing_advisories(evidence: Evidence, timeline: Timeline, advisories: Sequ
     return [
         finding
         for advisory in advisories
-        if _still_matters(advisory, evidence)
+        if _still_matters(advisory, evidence) and not _is_for_an_unnamed_make(advisory, evidence)
         for name in _affected(advisory, machine)[:1]
         if (finding := _finding(advisory, machine, name, already_so=True))
     ]
@@ -70,6 +70,11 @@ def planned_advisories(evidence: Evidence, move: Transition, advisories: Sequenc
 def _still_matters(advisory: Advisory, evidence: Evidence) -> bool:
     fails = bool(evidence.gpu_faults) or any(error.xid == 119 for error in evidence.kernel_errors)
     return advisory.lasts is Lasts.ALWAYS or (advisory.lasts is Lasts.IF_GPU_FAILS and fails)
+
+
+def _is_for_an_unnamed_make(advisory: Advisory, evidence: Evidence) -> bool:
+    """A paste rarely gives the make, and one maker's trouble would appear under everyone's."""
+    return bool(advisory.makes) and evidence.machine is None and Fact.HARDWARE not in evidence.facts
 
 
 def _affected(advisory: Advisory, machine: _Machine) -> list[str]:

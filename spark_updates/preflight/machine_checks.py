@@ -44,7 +44,7 @@ def lists_age(machine: Machine, now: datetime) -> timedelta | None:
     lists = [*folder.glob("*Release"), *folder.glob("*Packages*")]
     # A list carries the server's time; the folder and apt's stamp say when it was fetched. A copy's folder is new.
     stamps = [machine.path("var/lib/apt/periodic/update-success-stamp"), *([folder] if machine.live else [])]
-    latest = max(_status(path)[0] for path in (*lists, *stamps))
+    latest = max(_modified(path) for path in (*lists, *stamps))
     return timedelta(seconds=max(0, (machine.captured or now).timestamp() - latest)) if lists else None
 
 
@@ -88,7 +88,9 @@ def _boot_space(machine: Machine | None, move: Transition) -> Iterator[Finding]:
     except (InputError, IndexError, ValueError):
         yield Finding(Level.NOTE, "The room in /boot could not be checked.")
         return
-    image, initramfs = (_largest(machine, f"boot/{name}-*") for name in ("vmlinu[xz]", "initrd.img"))
+    image, initramfs = (
+        max(machine.sizes(f"boot/{name}-*").values(), default=0) for name in ("vmlinu[xz]", "initrd.img")
+    )
     # An initramfs is rebuilt beside the old one, so there must be room for one more.
     needed = count * (image + initramfs) + initramfs if initramfs else count * _USUAL_KERNEL_BYTES
     if free < needed:
@@ -96,20 +98,11 @@ def _boot_space(machine: Machine | None, move: Transition) -> Iterator[Finding]:
         yield Finding(Level.WARN, f"{room} Remove an old kernel first, or the install will stop half-way.")
 
 
-def _largest(machine: Machine, pattern: str) -> int:
+def _modified(path: Path) -> float:
     try:
-        return max((_status(machine.path(inside))[1] for inside in machine.find(pattern)), default=0)
-    except InputError:
-        return 0
-
-
-def _status(path: Path) -> tuple[float, int]:
-    """The modification time and size; zero for what cannot be seen."""
-    try:
-        status = path.stat()
+        return path.stat().st_mtime
     except OSError:
-        return 0, 0
-    return status.st_mtime, status.st_size
+        return 0
 
 
 def _firmware(evidence: Evidence) -> Iterator[Finding]:

@@ -37,8 +37,8 @@ def boot_step(release: str | None, packages: Inventory) -> Step:
         return Step(f"The previous kernel, {release}, has no NVIDIA module, so it would boot without the GPU.")
     # Menu titles differ between distributions and languages; the entry's id does not.
     entry = f"$(sudo grep -om1 'gnulinux-{release}-advanced-[^'\\'']*' /boot/grub/grub.cfg)"
-    text = f"Boot kernel {release} once, and check it with `uname -r`."
-    return Step(text, (f'sudo grub-reboot "1>{entry}" && sudo reboot',))
+    text = f"Boot kernel {release} once: run this, reboot, and check with `uname -r`."
+    return Step(text, (f'sudo grub-reboot "1>{entry}"',))
 
 
 def _flavour_of_metapackage(change: Change) -> str:

@@ -10,7 +10,7 @@ from spark_updates.model.machine import Fact
 from spark_updates.model.names import is_package_name, is_version
 from spark_updates.model.packages import Action, PackageEvent
 from spark_updates.model.pending import Level
-from spark_updates.model.timeline import Change
+from spark_updates.model.timeline import Category, Change
 from spark_updates.model.wording import listed
 from spark_updates.preflight.driver_checks import Transition, driver_findings
 from spark_updates.preflight.inventory import Inventory
@@ -96,13 +96,16 @@ class Rollback:
     @property
     def _opening(self) -> str:
         together = " as one set" if len(self._requests) > 1 else ""
-        return f"Roll {self.change.name} back{together}"
+        return f"Roll back {self.change.name}{together}"
 
     def _unsimulated(self, then: str) -> Step:
         if self.remove:
             caution = "Not simulated: answer no if apt would remove a package that the command does not name."
         else:
             caution = "Not simulated."
+        built = map(kernel_release, (name for name in self.packages.prebuilt_modules if name not in self.restore))
+        if self.change.category is Category.DRIVER and (others := [release for release in built if release]):
+            caution += f" apt will refuse if the module for kernel {others[-1]} needs the newer driver."
         return Step(f"{self._opening}{then}. {caution}", (self._command,))
 
     def _flaw(self) -> str | None:

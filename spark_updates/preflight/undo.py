@@ -24,17 +24,19 @@ def undo_steps(change: Change, case: Case) -> list[Step]:
         advice = "As a last resort, downgrade the firmware. That works only where its maker still offers the old one."
         return [Step(advice, ("fwupdmgr downgrade",))]
     packages = Inventory.now(case.evidence, case.timeline)
+    opening = "If that cures it, hold"
     if _brings_a_kernel(change):
-        boots = (boot for boot in case.timeline.boots if change.installed_at and boot.time < change.installed_at)
-        release = previous_kernel(change, packages, next((boot.kernel for boot in reversed(list(boots))), None))
+        opening = "If that cures it, set GRUB_DEFAULT to the same entry, and hold"
+        boots = [boot for boot in case.timeline.boots if change.installed_at and boot.time < change.installed_at]
+        release = previous_kernel(change, packages, boots[-1].kernel if boots else None)
         back = boot_step(release, packages)
-        if release == case.evidence.facts.get(Fact.KERNEL) and release:
+        if release and release == case.evidence.facts.get(Fact.KERNEL):
             back = Step(f"Kernel {release} is running now; the next boot may pick the newer one again.")
     else:
         back = Rollback.of(change, packages, case).checked_step(_then(change))
     if not back.commands:
         return [back]
-    return [back, *_hold_steps("If that cures it, hold", _names_to_hold(change, packages, case))]
+    return [back, *_hold_steps(opening, _names_to_hold(change, packages, case))]
 
 
 def pending_undo(change: Change, move: Transition, case: Case) -> Undo:
@@ -46,13 +48,13 @@ def pending_undo(change: Change, move: Transition, case: Case) -> Undo:
     if not _brings_a_kernel(change):
         back = Rollback.of(change, move.before, case).foreseen_step(_then(change))
         summary = f"To undo, go back to {change.old_version}." if change.old_version else "To undo, reverse it."
-        return Undo(Finding(Level.NOTE, summary if back.commands else back.text, anchor), (back, *holds))
+        return Undo(Finding(Level.NOTE, summary if back.commands else back.text, anchor), (*holds, back))
     release = previous_kernel(change, move.before, move.running_kernel)
     back = boot_step(release, move.after)
     if not back.commands:
-        return Undo(Finding(Level.NOTE, back.text, anchor), (back, *holds))
+        return Undo(Finding(Level.NOTE, back.text, anchor), (*holds, back))
     summary = f"To undo, boot {release}. Don't autoremove it yet."
-    return Undo(Finding(Level.OK, summary, anchor), (Step(summary, back.commands), *holds))
+    return Undo(Finding(Level.OK, summary, anchor), (*holds, Step(summary, back.commands)))
 
 
 def _brings_a_kernel(change: Change) -> bool:
@@ -70,7 +72,7 @@ def _then(change: Change) -> str:
 def _names_to_hold(change: Change, packages: Inventory, case: Case, pending: bool = False) -> list[str]:
     """The kernel and module metapackages do not depend on each other: holding one alone boots without a GPU."""
     stays = (event for event in change.packages if event.action is not Action.INSTALL and not event.config_only)
-    names = [spelled(event, case) for event in stays if pending or event.old_version]
+    names = [spelled(event, case) for event in stays]
     has_modules = change.category in (Category.DRIVER, Category.KERNEL, Category.KERNEL_MODULE)
     if change.category is Category.DRIVER and pending:
         names += packages.driver_parts

@@ -98,6 +98,14 @@ def test_an_advisory_about_a_dead_gpu_waits_for_one(cli):
     assert "may not start the GPU" in standing(log, cli.file("smi.txt", "$ nvidia-smi\nNo devices were found\n"))
 
 
+def test_the_make_decides(cli):
+    kernel = {"linux-image-6.17.0-1029-nvidia": "6.17.0-1029.29"}
+    assert "Could not read the make" in standing(root=root(cli, SPARK | kernel))
+    for product, shown in (("GX10", True), ("DGX Spark", False)):
+        cli.file("root/sys/class/dmi/id/product_name", product)
+        assert ("13 Gb/s" in standing(root=root(cli, SPARK | kernel))) == shown
+
+
 OWN = """[[advisory]]
 packages = "tzdata"
 from = "2"

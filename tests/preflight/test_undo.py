@@ -36,6 +36,12 @@ def test_the_driver_goes_back_with_its_modules_and_nothing_is_run(cli, monkeypat
     assert lift == hold.replace(" hold ", " unhold ")
 
 
+def test_a_later_kernels_module_is_mentioned(cli):
+    log = upgrade("2026-07-20 10:00", f"{m.MODULES}-{NEW_KERNEL}", None, "6.99.0-1002.1")
+    with case_of(cli.file("dpkg.log", driver(WHEN) + log)) as case:
+        assert f"module for kernel {NEW_KERNEL} needs the newer" in undo_steps(case.timeline.changes[0], case)[0].text
+
+
 def test_a_branch_switch_is_reversed(cli):
     log = remove(WHEN, "nvidia-driver-998", "998.1-1") + upgrade(WHEN, "nvidia-driver-999", None, "999.1-1")
     back = commands(steps_for(cli.file("dpkg.log", log)))[0]
@@ -57,7 +63,7 @@ def test_the_grub_command_finds_the_entry(cli):
     ]
     menu = cli.file("grub.cfg", "".join(f"menuentry 'Linux' $menuentry_id_option '{entry}' {{\n" for entry in entries))
     command = commands(steps_for(cli.file("dpkg.log", kernel(WHEN))))[0]
-    argument = command.removeprefix("sudo grub-reboot ").partition(" && ")[0]
+    argument = command.removeprefix("sudo grub-reboot ")
     script = "echo " + argument.replace("sudo ", "").replace("/boot/grub/grub.cfg", menu.name)
     printed = subprocess.run(["sh", "-c", script], capture_output=True, text=True, timeout=20).stdout
     assert printed == f"1>gnulinux-{OLD_KERNEL}-advanced-12ab-34\n"
@@ -75,7 +81,7 @@ def test_an_old_kernel_that_would_not_work_is_withheld(cli, gone, words):
 
 def test_a_pending_kernel_is_held_together_with_the_module_metapackage(cli):
     (change,) = judge(cli, m.NEW_IMAGE, m.PREBUILT)["changes"]
-    assert change["undo"][1]["commands"] == [f"sudo apt-mark hold {m.KERNEL_META} {m.MODULES_META}"]
+    assert change["undo"][0]["commands"] == [f"sudo apt-mark hold {m.KERNEL_META} {m.MODULES_META}"]
 
 
 @pytest.mark.parametrize(
@@ -85,4 +91,4 @@ def test_what_debian_would_not_allow_never_reaches_a_command(cli, name, old):
     (change,) = judge(cli, inst(name, old, "2-1"))["changes"]
     printed = [command for step in change["undo"] for command in step["commands"]]
     assert printed in ([], ["sudo apt-mark hold zfs-dkms", "sudo apt-mark unhold zfs-dkms"])
-    assert "not one that Debian allows" in change["undo"][0]["text"]
+    assert "not one that Debian allows" in change["undo"][-1]["text"]

@@ -71,7 +71,7 @@ def test_apt_plans_a_kernel_without_its_module(apt, cli):
     report = cli.json("preflight")
     assert (report["risk"], report["changes"][0]["title"]) == ("high", "kernel 6.99.0-1001 -> 1002")
 
-    _, hold, lift = report["changes"][0]["undo"]
+    hold, lift, _ = report["changes"][0]["undo"]
     carry_out(apt, *hold["commands"])
     report = cli.json("preflight")
     assert report["risk"] == "low" and KERNEL_META in said(report, "note")

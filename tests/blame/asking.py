@@ -1,0 +1,16 @@
+from tests.builders import boots, steady
+
+FAST_THEN_SLOW = steady(80, 6) + steady(60, 6)
+
+
+def booted(kernels_by_day):
+    """Boots in the evening, after that day's run and its update."""
+    return boots(*((f"2026-07-{day:02} 19:00", release) for day, release in kernels_by_day.items()))
+
+
+def categories(changes):
+    return [change["category"] for change in changes]
+
+
+def verdict(report):
+    return report["verdict"], report["confidence"], next(iter(categories(report["suspects"])), None)

@@ -15,6 +15,7 @@ from spark_updates.model.timeline import Activation, Category, Change, Timeline
 from spark_updates.timeline.versions import upstream
 
 HOST_ONLY = (Category.LIBC, Category.CUDA)
+CLIENT = "benchmark client"
 _NEGLIGIBLE = 0.004
 _FURTHEST_GAPS = 2000
 
@@ -151,7 +152,7 @@ def _engine_changes(runs: Sequence[Run]) -> Iterator[tuple[int, Change]]:
         before, after = runs[gap].software, runs[gap + 1].software
         if before == after:
             continue
-        for key, name in (engine_of(before, after), ("client", "benchmark client")):
+        for key, name in (engine_of(before, after), ("client", CLIENT)):
             old, new = before.get(key), after.get(key)
             if old and new and old != new:
                 reason = "It is the code that runs the model." if key != "client" else "It decides what is measured."

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from spark_updates.blame import priors, steps
+from spark_updates.blame.causes import CLIENT
 from spark_updates.blame.inquiry import Inquiry
 from spark_updates.blame.suspects import undoing
 from spark_updates.blame.weighing import Weighed, Weighing
@@ -182,7 +183,9 @@ def _update_share(inquiry: Inquiry) -> float:
 
 def _confidence(weighing: Weighing, leader: Weighed) -> Confidence:
     finding = weighing.finding
-    has_doubts = weighing.steady or finding.eased_to or finding.gradual
+    # Clients seldom record the server's version, and the two are often updated together.
+    is_client = leader.cause.change is not None and leader.cause.change.name == CLIENT
+    has_doubts = weighing.steady or finding.eased_to or finding.gradual or is_client
     return Confidence.LIKELY if leader.score >= priors.LIKELY and not has_doubts else Confidence.POSSIBLE
 
 

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
+from functools import cache
 
 from spark_updates.readers.clock import FIRST_YEAR, LAST_YEAR, to_utc
 
@@ -45,28 +46,25 @@ _ZONE = (
     rf"(?: ?(?:UTC|GMT)?(?P<sign>[+−-])(?P<hours>[01]\d|(?<=[CT].)\d)(?::?(?P<minutes>[0-5]\d))?(?![\d.:]))?"
     rf"(?: ?\(?(?P<zone>(?-i:{'|'.join(_ZONES)}|CST|IST|z|utc))(?![a-z])\)?)?"
 )
-_THEN_CLOCK = re.compile(rf"(?:[T_-]|,? {{1,3}}(?:at |um |[@-] )?|,){_CLOCK}{_ZONE}", re.IGNORECASE)
-_THEN_COMPACT_CLOCK = re.compile(rf"[T_ -]?{_COMPACT_CLOCK}{_ZONE}", re.IGNORECASE)
+_THEN_CLOCK = rf"(?:[T_-]|,? {{1,3}}(?:at |um |[@-] )?|,){_CLOCK}{_ZONE}"
+_THEN_COMPACT_CLOCK = rf"[T_ -]?{_COMPACT_CLOCK}{_ZONE}"
 _THEN_YEAR = re.compile(r",? (\d{4})(?!\d)")
-_ONLY_CLOCK = re.compile(_CLOCK + _ZONE, re.IGNORECASE)
+_ONLY_CLOCK = _CLOCK + _ZONE
 
 _NAME = r"(?<![^\W\d_])(?P<name>[^\W\d_]{3,10})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)(?![\d:]| ?[ap]m)"
-_DAYS = tuple(
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        r"(?<!\d)(?P<year>\d{4})(?P<mark>[-/._]|\. )(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)(?!\d)",
-        r"(?<!\d)(?P<year>\d{4}) ?[年년] ?(?P<month>\d\d?) ?[月월] ?(?P<day>\d\d?) ?[日일]",
-        r"(?<!\d)(?<!\d\.)(?P<year>20\d\d)(?P<month>[01]\d)(?P<day>[0-3]\d)(?=(?:\d{4}|\d{6})?(?!\d))",
-        r"(?<![\d.])(?P<first>\d\d?)(?P<mark>[-/._]|\. )(?P<next>\d\d?)(?P=mark)(?P<year>\d{4}|\d\d)(?!\.?\d)",
-        rf"(?<!\d)(?P<year>\d{{4}})[-/ ]{_NAME}[-/ ]{_DAY}(?![\d:])",
-        rf"(?<![\d.:]){_DAY}(?:\.? (?:of |de )?|[-/.])?{_NAME}(?:(?:,? (?:de )?|[-/])?{_YEAR})?",
-        rf"{_NAME}(?: {{1,2}}|[-/]){_DAY}(?![\d:])(?:(?:,? |[-/,]){_YEAR})?",
-        r"(?<![\d./-])(?P<first>\d\d?)(?:/|-(?=\d\d )|\.(?=\d\d?\.))(?P<next>\d\d?)\.?(?![\d/-])",
-    )
+_DAYS = (
+    r"(?<!\d)(?P<year>\d{4})(?P<mark>[-/._]|\. )(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)(?!\d)",
+    r"(?<!\d)(?P<year>\d{4}) ?[年년] ?(?P<month>\d\d?) ?[月월] ?(?P<day>\d\d?) ?[日일]",
+    r"(?<!\d)(?<!\d\.)(?P<year>20\d\d)(?P<month>[01]\d)(?P<day>[0-3]\d)(?=(?:\d{4}|\d{6})?(?!\d))",
+    r"(?<![\d.])(?P<first>\d\d?)(?P<mark>[-/._]|\. )(?P<next>\d\d?)(?P=mark)(?P<year>\d{4}|\d\d)(?!\.?\d)",
+    rf"(?<!\d)(?P<year>\d{{4}})[-/ ]{_NAME}[-/ ]{_DAY}(?![\d:])",
+    rf"(?<![\d.:]){_DAY}(?:\.? (?:of |de )?|[-/.])?{_NAME}(?:(?:,? (?:de )?|[-/])?{_YEAR})?",
+    rf"{_NAME}(?: {{1,2}}|[-/]){_DAY}(?![\d:])(?:(?:,? |[-/,]){_YEAR})?",
+    r"(?<![\d./-])(?P<first>\d\d?)(?:/|-(?=\d\d )|\.(?=\d\d?\.))(?P<next>\d\d?)\.?(?![\d/-])",
 )
-_WEEKDAY = re.compile(r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}|mo|di|mi|do|fr|sa|so)\.?,? ", re.IGNORECASE)
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}|mo|di|mi|do|fr|sa|so)\.?,? "
 _AFTERWORD = re.compile(r"\.?(?: Uhr| \([A-Za-z ]{1,40}\)|\[[\w/+-]{1,40}\])?")
 _HAS_YEAR = re.compile(r"(?:19|20)\d\d|\d/\d\d? ")
 _LONGEST_DATE = 80
@@ -106,8 +104,8 @@ def parse_date(text: str, day_first: bool | None = None, reference: datetime | N
         else:
             return Stamp(value) if FIRST_YEAR <= value.year <= LAST_YEAR else None
     text = " ".join(text.split())
-    start = weekday.end() if (weekday := _WEEKDAY.match(text)) else 0
-    for pattern in _DAYS:
+    start = weekday.end() if (weekday := _compiled(_WEEKDAY).match(text)) else 0
+    for pattern in map(_compiled, _DAYS):
         match = pattern.match(text, start)
         stamp = _stamp(match, day_first, reference) if match else None
         if stamp and _AFTERWORD.fullmatch(text, stamp.span[1]):
@@ -122,7 +120,7 @@ def find_date(text: str, day_first: bool | None = None) -> Stamp | None:
         return None
     stamps = [
         stamp
-        for pattern in _DAYS
+        for pattern in map(_compiled, _DAYS)
         for match in pattern.finditer(text)
         if (stamp := _stamp(match, day_first, None))
         and (len(match["year"] or "") != 2 or ("/" in match[0] and not stamp.date_only))
@@ -144,7 +142,7 @@ def date_from_number(number: float) -> Stamp | None:
 
 def parse_clock(text: str) -> time | None:
     """A time of day on its own: 07:44, 7:44:23 PM."""
-    match = _ONLY_CLOCK.fullmatch(text)
+    match = _compiled(_ONLY_CLOCK).fullmatch(text)
     try:
         return _clock(match) if match and (match["colon"] in (":", "h") or match["half"]) else None
     except ValueError:
@@ -168,6 +166,12 @@ def infer_years(days: Iterable[tuple[int, int]], reference: datetime) -> list[in
     return years[::-1]
 
 
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """On first use: ISO dates need none of them, and together they take 10 ms."""
+    return re.compile(pattern, re.IGNORECASE)
+
+
 def _stamp(match: re.Match[str], day_first: bool | None, reference: datetime | None) -> Stamp | None:
     parts, text, end = match.groupdict(), match.string, match.end()
     clock = _clock_after(match)
@@ -176,7 +180,7 @@ def _stamp(match: re.Match[str], day_first: bool | None, reference: datetime | N
     if clock and not year and (late_year := _THEN_YEAR.match(text, end)):  # as `date` prints it
         year, end = late_year[1], late_year.end()
     try:
-        month, day, ambiguous = _month_and_day(match, day_first)
+        month, day, ambiguous = _month_and_day(parts, "." in match[0], day_first)
         if year:
             number = int(year) if len(year) == 4 else 2000 + int(year)
         elif reference:
@@ -190,29 +194,28 @@ def _stamp(match: re.Match[str], day_first: bool | None, reference: datetime | N
 
 
 def _clock_after(day: re.Match[str]) -> re.Match[str] | None:
-    clock = _THEN_CLOCK.match(day.string, day.end())
+    clock = _compiled(_THEN_CLOCK).match(day.string, day.end())
     if clock is None:
         # In "2026-07-20 1050 tok/s" the four digits are no time of day.
         is_joined = day[0].isdigit() or not day.string.startswith(" ", day.end())
-        return _THEN_COMPACT_CLOCK.match(day.string, day.end()) if is_joined else None
+        return _compiled(_THEN_COMPACT_CLOCK).match(day.string, day.end()) if is_joined else None
     # Nor is the figure in "2026-07-20 12.50 tok/s".
     is_figure = clock["colon"] == "." and not (clock["second"] or clock["half"]) and clock.end() < len(day.string)
     return None if is_figure else clock
 
 
-def _month_and_day(match: re.Match[str], day_first: bool | None) -> tuple[int, int, bool]:
-    parts = match.groupdict()
+def _month_and_day(parts: dict[str, str], has_dots: bool, day_first: bool | None) -> tuple[int, int, bool]:
     if "first" not in parts:
         return _MONTHS[parts["name"].lower()] if "name" in parts else int(parts["month"]), int(parts["day"]), False
     first, second = int(parts["first"]), int(parts["next"])
     ambiguous = day_first is None and first != second and max(first, second) <= 12
     if day_first is None:
-        day_first = first > 12 or (second <= 12 and "." in match[0])
+        day_first = first > 12 or (second <= 12 and has_dots)
     return (second, first, ambiguous) if day_first else (first, second, ambiguous)
 
 
 def _clock(match: re.Match[str]) -> time:
-    hour, half = int(match["hour"]), match.groupdict().get("half")
+    hour, half = int(match["hour"]), match["half"] if "half" in match.re.groupindex else None
     if half and hour <= 12:
         hour = hour % 12 + 12 * (half in "pP")
     zone = _ZONES.get((match["zone"] or "").upper())

@@ -4,7 +4,7 @@ from spark_updates.readers.format import BinaryFormat, Format, TextFormat
 
 FORMATS: tuple[Format, ...] = (
     BinaryFormat("spreadsheet", "tables.spreadsheet", (b"PK\x03\x04",)),
-    TextFormat("JSON table", "tables.json_records", ("{", "[")),
+    TextFormat("JSON table", "tables.json_records", ('{"', "{\n", '{ "', "{“", "[[", "[\n")),
     TextFormat("markdown table", "tables.markdown", ("|",)),
     TextFormat("table", "tables.delimited"),
     TextFormat("typed lines", "tables.typed_lines", ("/s", "/S", "/ s", "tps", "TPS", " per s")),

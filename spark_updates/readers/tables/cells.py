@@ -31,7 +31,7 @@ def split(record: str, separator: str) -> list[str]:
             cells = [record]
     else:
         cells = record.split(separator)
-    return [cell.strip() for cell in cells]
+    return list(map(str.strip, cells))
 
 
 def record_at(lines: Sequence[str], index: int, separator: str) -> tuple[str, int]:

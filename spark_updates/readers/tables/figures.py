@@ -4,7 +4,6 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from statistics import median
 from typing import NamedTuple
 
 NUMBER = (
@@ -36,7 +35,7 @@ def is_blank(cell: str) -> bool:
 
 
 def split_figure(cell: str) -> Figure | None:
-    if len(cell) > _LONGEST_FIGURE:
+    if not 0 < len(cell) <= _LONGEST_FIGURE:
         return None
     if cell.isascii() and cell.replace(".", "", 1).isdigit():
         return Figure(cell)
@@ -61,6 +60,12 @@ def to_number(digits: str, decimal_comma: bool) -> float | None:
     return number if math.isfinite(number) else None
 
 
+def plain_number(cell: str) -> float | None:
+    """For counts and readings, in which 1,234 is never a fraction."""
+    figure = split_figure(cell)
+    return to_number(figure.digits, decimal_comma=False) if figure else None
+
+
 def shown_decimal_comma(column: Iterable[str]) -> bool | None:
     """Whether the first of these numbers that can be read only one way has a decimal comma."""
     shown = (_shows_decimal_comma(digits) for digits in column if not isinstance(digits, Typed))
@@ -74,9 +79,9 @@ def guess_decimal_comma(column: Sequence[str], usual_comma: bool) -> tuple[bool,
         return False, None
     first = doubtful[0]
     has_comma = "," in first
-    if whole := [float(digits) for digits in column if digits.isdecimal()]:
+    if whole := sorted(float(digits) for digits in column if digits.isdecimal()):
         # The readings are 1,000 times apart: take the one nearer to the other values.
-        is_fraction = median(whole) < float(first.replace(",", ".")) * math.sqrt(1000)
+        is_fraction = whole[len(whole) // 2] < float(first.replace(",", ".")) * math.sqrt(1000)
         comma = is_fraction == has_comma
     else:
         comma = usual_comma and has_comma

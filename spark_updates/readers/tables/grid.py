@@ -12,11 +12,12 @@ from spark_updates.readers.tables.measures import LONGEST_NAME, measure_named, u
 from spark_updates.readers.tables.roles import Role, role_named
 
 MOST_COLUMNS = 500
+_MOST_CELLS_PER_VALUE = 20
 _SUMMARY = re.compile(
     r"(?:(?:grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|median|min|max|std|st(?:d ?)?dev|mittelwert):?", re.I
 )
 _DIGIT = re.compile(r"\d")
-_STATES_A_FIGURE = re.compile(r": ?~?\d|^\d[\d.,]* ?(?:t|tok|tokens)/s")
+_STATES_A_FIGURE = re.compile(r"(?:: |\D:)~?\d|^\d[\d.,]* ?(?:t|tok|tokens)/s")
 
 
 class Row(NamedTuple):
@@ -39,7 +40,7 @@ class Grid:
         width = len(self.header)
         self.lines.append(line)
         if len(cells) != width:
-            if any(cells[width:]):
+            if any(cells[width:]) or is_sparse(1, width, len(cells)):
                 self.damaged.append(line)
                 return
             cells = [*cells[:width], *[""] * (width - len(cells))]
@@ -72,6 +73,11 @@ def joined(grids: Iterable[Grid]) -> list[Grid]:
     return list(by_header.values())
 
 
+def is_sparse(height: int, width: int, filled: int) -> bool:
+    """No table is this empty, and filling one out would take far more than the size of its file."""
+    return height * width > _MOST_CELLS_PER_VALUE * filled
+
+
 def is_data(cells: Sequence[str]) -> bool:
     return any(_DIGIT.search(cell) and (split_figure(cell) or parse_date(cell)) for cell in cells)
 
@@ -84,12 +90,20 @@ def is_header(cells: Sequence[str]) -> bool:
         return False
     if len(names) == 1:
         return len(cells) == 1 and measure_named(names[0]) is not None and not _DIGIT.search(names[0])
-    # With a metric to each row, the other columns may be headed by dates or versions.
-    return role_named(names[0]) is Role.METRIC_NAME or not (is_data(names) or any(map(is_blank, names)))
+    # With a metric or a model to each row, the other columns may be headed by dates or versions.
+    role = role_named(names[0])
+    if role is Role.METRIC_NAME or (role in (Role.MODEL, Role.WORKLOAD) and len(dated_columns(names)) > 1):
+        return True
+    return not (is_data(names) or any(map(is_blank, names)))
+
+
+def dated_columns(header: Sequence[str]) -> list[int]:
+    return [index for index, name in enumerate(header) if _DIGIT.search(name) and parse_date(name)]
 
 
 def names_time_or_metric(cells: Sequence[str]) -> bool:
-    return any(measure_named(cell) or role_named(cell) in (Role.TIME, Role.METRIC_NAME, Role.UNIT) for cell in cells)
+    roles = (Role.TIME, Role.METRIC_NAME, Role.UNIT)
+    return any(measure_named(cell) or role_named(cell) in roles for cell in cells) or len(dated_columns(cells)) > 1
 
 
 def is_units(cells: Sequence[str]) -> bool:

@@ -3,22 +3,25 @@
 [{"date": "2026-07-20", "tok_s": 107}]      {"date": [...], "tok_s": [...]}      {"model": "m", "runs": [...]}
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import repeat
 from typing import Any
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.wording import counted
 from spark_updates.readers.dates import parse_date
 from spark_updates.readers.document import Document
-from spark_updates.readers.format import ReadOptions, unreadable_lines
+from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.json_values import as_text, find_damaged_json, find_json
 from spark_updates.readers.tables.figures import Typed
-from spark_updates.readers.tables.grid import MOST_COLUMNS, Grid, Row, is_header
+from spark_updates.readers.tables.grid import MOST_COLUMNS, Grid, Row, is_header, is_sparse
 from spark_updates.readers.tables.in_text import read_grids
 from spark_updates.readers.tables.measures import LONGEST_NAME, Standing, measure_named
 from spark_updates.readers.tables.roles import Role, role_named
 
 _DEEPEST = 4
+_KEY = re.compile(r'"([^"\n]{1,80})" ?:')
 # These only group other keys, so `metrics.tok_s` is the column `tok_s`.
 _GROUPS = frozenset(
     ("metrics", "result", "results", "stats", "summary", "data", "config", "params", "args", "meta", "metadata")
@@ -28,29 +31,42 @@ Record = dict[str, str]
 
 
 def read(document: Document, options: ReadOptions) -> Evidence:
-    records: list[tuple[int, Record]] = []
-    lines: list[int] = []
-    for block in find_json(document):
-        if document.claimed.isdisjoint(block.lines) and _opens_its_line(document, block.lines[0]):
-            records += zip(repeat(block.lines[0]), _records(block.value, {}, options.table.columns, _DEEPEST))
-            lines += block.lines
-    header = list(dict.fromkeys(key for _, record in records for key in record))
-    # One object is a table only if it plainly holds a result: most are settings.
-    if not 0 < len(header) <= MOST_COLUMNS or (len(records) == 1 and not _has_metric(header, options.table.columns)):
-        return Evidence()
-    rows = [Row(line, [record.get(key, "") for key in header]) for line, record in records]
-    evidence = read_grids([Grid("json-table", header, rows, lines=lines)], document, options)
-    if evidence.runs:
-        broken = [part.lines for part in find_damaged_json(document) if any(key in part.text for key in header)]
-        if broken:
-            document.claim(number for numbers in broken for number in numbers)
-            evidence.warnings.append(unreadable_lines(document.source, "JSON", [numbers[0] for numbers in broken]))
+    wanted = options.table.columns
+    broken = [
+        part.lines
+        for part in find_damaged_json(document)
+        if _is_free(document, part.lines) and _has_metric(set(_KEY.findall(part.text)), wanted)
+    ]
+    evidence = read_grids(_grids(document, wanted), document, options)
+    if evidence.runs:  # any record that was cut off, even before its figure
+        broken = [part.lines for part in find_damaged_json(document) if _is_free(document, part.lines)]
+    if broken:
+        document.claim(number for lines in broken for number in lines)
+        where = f"{counted(len(broken), 'piece')} of cut-off or broken JSON, the first at line {broken[0][-1]}"
+        evidence.warnings.append(f"{document.name}: skipped {where}.")
     return evidence
 
 
-def _opens_its_line(document: Document, number: int) -> bool:
+def _grids(document: Document, wanted: tuple[str, ...]) -> list[Grid]:
+    records: list[tuple[int, Record]] = []
+    lines: list[int] = []
+    for block in find_json(document):
+        if _is_free(document, block.lines):
+            records += zip(repeat(block.lines[0]), _records(block.value, {}, wanted, _DEEPEST))
+            lines += block.lines
+    header = list(dict.fromkeys(key for _, record in records for key in record))
+    # One object is a table only if it plainly holds a result: most are settings.
+    if not 0 < len(header) <= MOST_COLUMNS or (len(records) == 1 and not _has_metric(header, wanted)):
+        return []
+    if is_sparse(len(records), len(header), sum(len(record) for _, record in records)):
+        return []
+    rows = [Row(line, [record.get(key, "") for key in header]) for line, record in records]
+    return [Grid("json-table", header, rows, lines=lines)]
+
+
+def _is_free(document: Document, lines: range) -> bool:
     """JSON further along a line is an argument or a log message."""
-    return document.lines[number - 1][:200].lstrip().startswith(("{", "["))
+    return document.claimed.isdisjoint(lines) and document.lines[lines[0] - 1][:200].lstrip().startswith(("{", "["))
 
 
 def _has_metric(names: Iterable[str], wanted: tuple[str, ...]) -> bool:

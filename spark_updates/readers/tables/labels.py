@@ -5,10 +5,10 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 from spark_updates.readers.dates import Stamp
-from spark_updates.readers.tables.figures import is_blank, split_figure, to_number
+from spark_updates.readers.tables.figures import is_blank, plain_number, split_figure
 from spark_updates.readers.tables.grid import Grid
 from spark_updates.readers.tables.measures import words_of
 from spark_updates.readers.tables.roles import Role, role_named
@@ -18,8 +18,10 @@ ORDER_WORDS = re.compile(
     r"\b(?:before|after|pre|post|old|new|now|then|today|yesterday|earlier|later|previous(?:ly)?|current(?:ly)?|was"
     r"|last (?:week|month)|ago|updated?|upgraded?|reboot(?:ed)?|unplug(?:ged)?|rollback|good|bad|fast|slow"
     r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|(?:run|day|week|try|test|trial|attempt|round) ?\d+"
-    r"|first|second|third|1st|2nd|3rd)\b"
+    r"|morning|afternoon|evening|night|first|second|third|1st|2nd|3rd)\b"
 )
+_TURNING_POINT = re.compile(r"\b(?:before|after|updated?|upgraded?|reboot(?:ed)?)\b")
+_SAMPLE = 50
 _SOFTWARE = (Role.ENGINE, Role.IMAGE, Role.DRIVER, Role.KERNEL, Role.CLIENT)
 _LENGTHS = (Role.PROMPT_TOKENS, Role.OUTPUT_TOKENS)
 SIZES = (Role.CONCURRENCY, *_LENGTHS)
@@ -29,6 +31,8 @@ _BESIDE_THE_WORKLOAD = (*_SOFTWARE, *GPU_READINGS, Role.FAILED, Role.SETTING, Ro
 _UNUSED = (Role.TIME, Role.ZONE, Role.VALUE, Role.UNIT, Role.BOOKKEEPING)
 _LARGEST_COUNT = 1e9
 _MOST_LABEL_WORDS = 6
+# Values to a day, on average. A value that merely replaces another gives little more than one.
+_PARALLEL = 1.5
 # The length of a free reply varies from run to run, and is then no part of the workload.
 _RUNS_PER_LENGTH = 2
 
@@ -62,12 +66,39 @@ def read_labels(grid: Grid, taken: Collection[int], series: Sequence[int], stamp
         cells = grid.columns[index] if role in (*_NUMBERS, Role.NOTE) else _tidied(grid.columns[index])
         if any(cells):
             by_role[role][words_of(name) or f"column {index + 1}"] = cells
+    if not series:
+        _demote_ordinals(by_role)
     labels = _by_name(by_role)
-    if any(days) and not series:
-        _split_on_parallel_columns(labels, by_role[None], days)
-    elif not any(days):
+    if not any(days):
         _label_undated_rows(labels, by_role[None], set(map(words_of, grid.header[: min(taken)])))
+    elif not series:
+        _split_on_parallel_columns(labels, by_role[None], days)
     return labels
+
+
+def _demote_ordinals(by_role: dict[Role | None, dict[str, Column]]) -> None:
+    """Whatever its name, a column of `before` and `after` is a note, and one of 1, 2, 3 only counts the runs."""
+    for role in (None, Role.WORKLOAD, Role.SETTING):
+        for name, cells in list(by_role[role].items()):
+            values = set(cells) - {""}
+            if len(values) < 2:
+                continue
+            if role is not Role.SETTING and _counts_up(values):
+                del by_role[role][name]
+            elif _tells_a_story(values):
+                by_role[Role.NOTE][name] = by_role[role].pop(name)
+
+
+def _counts_up(values: Collection[str]) -> bool:
+    numbers = [value.removeprefix("#") for value in values]
+    if not all(number.isdecimal() and len(number) < 10 for number in numbers):
+        return False
+    return max(map(int, numbers)) - min(map(int, numbers)) == len(numbers) - 1
+
+
+def _tells_a_story(values: Collection[str]) -> bool:
+    sample = [words_of(value) for value in sorted(values)[:_SAMPLE]]
+    return all(map(ORDER_WORDS.fullmatch, sample)) or any(map(_TURNING_POINT.search, sample))
 
 
 def _by_name(by_role: dict[Role | None, dict[str, Column]]) -> Labels:
@@ -87,62 +118,59 @@ def _by_name(by_role: dict[Role | None, dict[str, Column]]) -> Labels:
     labels.rates = _numbers(_side_by_side(by_role[Role.REQUEST_RATE]))
     if len(set(labels.gpu_names) - {""}) > 1:
         labels.workload["gpu"] = labels.gpu_names
+    _name_models(labels, by_role)
+    return labels
+
+
+def _name_models(labels: Labels, by_role: dict[Role | None, dict[str, Column]]) -> None:
     if by_role[Role.MODEL] and by_role[Role.SERIES]:
         labels.workload["series"] = _side_by_side(by_role[Role.SERIES])
     models = _side_by_side(by_role[Role.MODEL] or by_role[Role.SERIES])
     labels.models = list(accumulate(models, _or_as_above))
+    if by_role[Role.SERIES] and not by_role[Role.MODEL] and Role.CONCURRENCY not in labels.numbers:
+        # Our own names for series end in the concurrency, and many streams must not pass for one.
+        parts = [name.partition(", concurrency ") for name in labels.models]
+        labels.models = [model if count.isdecimal() else model + between + count for model, between, count in parts]
+        labels.numbers[Role.CONCURRENCY] = _numbers([count if count.isdecimal() else "" for *_, count in parts])
     if quantisations := _side_by_side(by_role[Role.QUANTISATION]):
         if labels.models:
             labels.models = [f"{a} ({b})" if b else a for a, b in zip(labels.models, quantisations, strict=True)]
         else:
             labels.settings["quantisation"] = quantisations
-    return labels
 
 
 def _split_on_parallel_columns(labels: Labels, unknown: dict[str, Column], days: Sequence[object]) -> None:
     """Values that were each measured day after day, beside one another, are separate series."""
+    distinct_days = len(set(days))
+    candidates = {
+        name: cells
+        for name, cells in (unknown | labels.settings | labels.software).items()
+        if 1 < len(set(cells)) <= len(cells) / 2
+    }
+    if not candidates or not 1 < distinct_days < len(days):
+        return
     known = [labels.models, *labels.workload.values(), *(labels.numbers.get(role, ()) for role in SIZES)]
-    sittings = list(zip(days, *filter(None, known), strict=True))
-    for name, cells in (unknown | labels.settings | labels.software).items():
-        values, distinct = set(cells), len(set(sittings))
-        if len(values) > 1 and len(set(days)) > 1 and distinct < len(sittings):
-            seen = Counter(value for value, _ in set(zip(cells, sittings, strict=True)))
-            if seen.total() >= 1.5 * distinct and min(seen.values()) > max(1, len(set(days)) / 2):
-                labels.workload[name] = cells
-                sittings = list(zip(sittings, cells, strict=True))
+    sittings: list[object] = list(zip(days, *filter(None, known), strict=True))
+    for name, cells in candidates.items():
+        divided = list(zip(sittings, cells, strict=True))
+        seen = Counter(value for _, value in set(divided))
+        if seen.total() >= _PARALLEL * len(set(sittings)) and min(seen.values()) > distinct_days / 2:
+            labels.workload[name], sittings = cells, list(divided)
 
 
 def _label_undated_rows(labels: Labels, unknown: dict[str, Column], leading: Collection[str]) -> None:
-    """With no dates, rows under different labels are a comparison of settings, unless the labels tell a story.
+    """With no dates, rows under different labels are a comparison of settings.
 
     Numbers are labels only in the `leading` columns, left of the metrics.
     """
     for name, cells in unknown.items():
         values = set(cells) - {""}
-        if len(values) < 2 or (all(map(_is_figure, values)) and (name not in leading or _counts_up(cells))):
-            continue
-        if all(ORDER_WORDS.search(words_of(value)) for value in values) or _tells_a_story(values):
-            labels.notes = labels.notes or cells
-        elif all(len(value.split()) <= _MOST_LABEL_WORDS for value in values):
+        is_label = name in leading or not all(split_figure(value.lstrip("+-−")) for value in values)
+        if len(values) > 1 and is_label and all(len(value.split()) <= _MOST_LABEL_WORDS for value in values):
             labels.settings[name] = cells
-    for name, cells in list(labels.workload.items()) + list(labels.settings.items()):
-        if _tells_a_story(set(cells)):
-            labels.notes = labels.notes or cells
-            labels.workload.pop(name, None)
-            labels.settings.pop(name, None)
-
-
-def _is_figure(cell: str) -> bool:
-    return split_figure(cell.lstrip("+-−")) is not None
-
-
-def _counts_up(cells: Column) -> bool:
-    numbers = sorted(_number(cell) or 0 for cell in set(cells))
-    return all(after - before == 1 for before, after in pairwise(numbers))
-
-
-def _tells_a_story(values: Collection[str]) -> bool:
-    return any(re.search(r"\b(?:before|after|updated?|upgraded?)\b", words_of(value)) for value in values)
+    engines = set(labels.software.get("engine", ()))
+    if len(engines) > 1 and not any(re.search(r"\d", engine) for engine in engines):  # rivals, not versions
+        labels.settings["engine"] = labels.software.pop("engine")
 
 
 def _or_as_above(above: str, cell: str) -> str:
@@ -156,7 +184,7 @@ def _tidied(cells: Column) -> Column:
     for cell, _ in Counter(cells).most_common():
         # A spreadsheet-safe export puts an apostrophe before a formula's first sign.
         text = cell[1:] if cell[:2] in ("'=", "'+", "'-", "'@") else cell
-        text = "" if is_blank(text) and text.lower() != "none" else " ".join(text.split())
+        text = "" if is_blank(text) and text.lower() != "none" else unicodedata.normalize("NFC", " ".join(text.split()))
         tidy[cell] = spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)
     return [tidy[cell] for cell in cells]
 
@@ -173,11 +201,10 @@ def _numbers(cells: Column) -> list[float | None]:
 
 
 def _number(cell: str) -> float | None:
-    figure = split_figure(cell)
-    number = figure and to_number(figure.digits, decimal_comma=False)
-    if figure is None or number is None or number > _LARGEST_COUNT:
+    number = plain_number(cell)
+    if number is None or number > _LARGEST_COUNT:
         return None
-    return number * {"k": 1000, "ghz": 1000}.get((figure.unit or "").lower(), 1)
+    return number * 1000 if cell.lower().endswith(("k", "ghz")) else number
 
 
 def _varies_freely(lengths: Sequence[float | None]) -> bool:

@@ -78,7 +78,10 @@ _NEVER = _words(
     "difference change speedup ratio gain drop slowdown vs target expected limit theoretical threshold slo uptime "
     "timeout interval sleep fan clock link epoch unix timestamp count unit units cost price watt w joule version id"
 )
-_PHASE_ALONE = re.compile(r"(?:pp|tg) ?\d*|prefill|decode|generation|prompt processing|(?:prompt )?eval rate")
+_PER_CLIENT = re.compile(r" per (?:user|request|gpu|stream)\b")
+_PHASE_ALONE = re.compile(
+    r"(?:(?:pp|tg)(?: ?\d+)?|prefill|decode|generation|prompt processing|(?:prompt )?eval rate)\b"
+)
 
 
 class Standing(IntEnum):
@@ -123,10 +126,12 @@ def measure_named(name: str, unit: Unit | None = None, higher_is_better: bool | 
 
     A unit given here replaces the name's own. With a direction, any name is a measure.
     """
-    text = words_of(name)
+    text, after_unit = words_of(name), []
     if match := _ANY_UNIT.search(text):
         unit = unit or unit_named(match[0]) or unit_named("min")
-        text = f"{text[: match.start()]} {text[match.end() :]}"
+        per = _PER_CLIENT.match(text, match.end())
+        after_unit = per[0].split() if per else []
+        text = f"{text[: match.start()]} {text[(per or match).end() :]}"
     words = [word for word in text.split() if word not in _FILLER]
     text = " ".join(words)
     phase = next((phase for phase, pattern in _PHASE_PATTERNS if pattern.search(text)), Phase.OVERALL)
@@ -139,13 +144,21 @@ def measure_named(name: str, unit: Unit | None = None, higher_is_better: bool | 
     kept = [word for word in words if not (unit and word in _PLAIN_SPEED)]
     known = _SPEED | _LATENCY | _DURATION | _USUAL | _SUBJECTLESS
     return Measure(
-        "_".join([*kept, unit.suffix] if unit else kept) or "value",
+        "_".join([*kept, unit.suffix, *after_unit] if unit else kept) or "value",
         unit,
         higher_is_better,
         phase,
         _standing(words, unit, higher_is_better, phase),
         " ".join(word for word in words if word not in known and not _EXTREME.fullmatch(word)),
     )
+
+
+@lru_cache(maxsize=1024)
+def phase_tested(test: str) -> Phase | None:
+    """A test named `pp512` or `decode` says what its plain tok/s are of."""
+    match = _PHASE_ALONE.match(words_of(test))
+    measure = measure_named(match[0]) if match and "+" not in test else None
+    return measure.phase if measure else None
 
 
 def _direction(words: list[str], unit: Unit | None, phase: Phase) -> bool | None:
@@ -165,7 +178,7 @@ def _direction(words: list[str], unit: Unit | None, phase: Phase) -> bool | None
 
 def _standing(words: list[str], unit: Unit | None, higher_is_better: bool, phase: Phase) -> Standing:
     is_named = not _LATENCY.isdisjoint(words) or "response" in words or "e2e" in words
-    per_token = phase is Phase.STEP or "token" in words or "tok" in words
+    per_token = phase is Phase.STEP or not {"token", "tok", "it"}.isdisjoint(words)
     if not (higher_is_better or is_named or per_token):
         return Standing.DURATION
     if any(map(_EXTREME.fullmatch, words)):

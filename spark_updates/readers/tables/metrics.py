@@ -96,9 +96,15 @@ def _sample(cells: Sequence[str]) -> list[Figure]:
     return figures if 3 * len(figures) >= len(filled) else []
 
 
-def _unit_in_cells(cells: Sequence[str]) -> Unit | None:
-    units = Counter(unit_named(figure.unit) for figure in _sample(cells) if figure.unit)
-    return units.most_common(1)[0][0] if units else None
+def _unit_in_cells(cells: Sequence[str]) -> str | None:
+    figures = _sample(cells)
+    units = Counter(figure.unit for figure in figures if figure.unit)
+    unit, count = units.most_common(1)[0] if units else (None, 0)
+    return unit if unit and (unit_named(unit) or 2 * count > len(figures)) else None
+
+
+def _any_unit(text: str) -> Unit:
+    return unit_named(text) or Unit(text, spellings="", kind=text)
 
 
 def _guess(grid: Grid, index: int) -> Measure | None:
@@ -109,16 +115,18 @@ def _guess(grid: Grid, index: int) -> Measure | None:
 
 
 def _told(grid: Grid, index: int, hints: TableHints, higher_is_better: bool | None) -> Measure | None:
-    unit = (unit_named(hints.unit) or Unit(hints.unit, "", hints.unit)) if hints.unit else None
+    unit = _any_unit(hints.unit) if hints.unit else None
     return _measure(grid.header[index], grid.columns[index], unit, higher_is_better)
 
 
 def _measure(name: str, cells: Sequence[str], unit: Unit | None, higher_is_better: bool | None) -> Measure | None:
     name = "" if words_of(name).startswith("column ") else name
     measure = measure_named(name, unit, higher_is_better)
-    if unit is None and not (measure and measure.unit) and (unit := _unit_in_cells(cells)):
-        return measure_named(name, unit, higher_is_better)
-    return measure
+    if unit or (measure and measure.unit) or not (written := _unit_in_cells(cells)):
+        return measure
+    if known := unit_named(written):
+        return measure_named(name, known, higher_is_better)
+    return measure and replace(measure, unit=_any_unit(written))
 
 
 def _precedence(measure: Measure, position: int) -> tuple[int, Standing, bool, bool, str]:

@@ -1,14 +1,16 @@
-"""Turns tables with a metric to each row into tables with a run to each row."""
+"""Turns other layouts into tables with a run to each row."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 
 from spark_updates.readers.dates import parse_date
-from spark_updates.readers.tables.figures import Typed, is_blank, split_figure
-from spark_updates.readers.tables.grid import MOST_COLUMNS, Grid, Row
-from spark_updates.readers.tables.measures import Standing, measure_named, unit_named, words_of
+from spark_updates.readers.tables.figures import Typed, is_blank, plain_number, split_figure
+from spark_updates.readers.tables.grid import MOST_COLUMNS, Grid, Row, dated_columns, is_sparse
+from spark_updates.readers.tables.measures import Standing, measure_named, words_of
 from spark_updates.readers.tables.roles import Role, role_named
 
+_TOKENS = re.compile(r"(?:(?:output|completion|generated|gen|new|n|num) )?tokens|tokens (?:generated|out)|eval count")
 _NOT_RUNS = frozenset(("change", "delta", "diff", "difference", "speedup", "ratio", "gain", "vs", "slowdown", "drop"))
 
 
@@ -20,7 +22,37 @@ def with_a_run_to_each_row(grid: Grid) -> Grid:
         return _pivoted(grid, name, roles.index(Role.VALUE), unit)
     if name == 0 and Role.TIME not in roles and len(grid.rows) < MOST_COLUMNS:
         return _transposed(grid, unit)
-    return grid if unit is None else _with_units_in_cells(grid, unit)
+    if Role.TIME not in roles and len(days := dated_columns(grid.header)) > 1:
+        return with_a_run_to_each_row(_melted(grid, days))
+    return _with_speed(grid) if unit is None else _with_units_in_cells(grid, unit)
+
+
+def _melted(grid: Grid, days: list[int]) -> Grid:
+    """`model, 2026-07-01, 2026-07-08`: a column to each day."""
+    kept = sorted(set(range(len(grid.header))) - set(days))
+    rows = [
+        Row(line, [*(cells[index] for index in kept), grid.header[day], cells[day]])
+        for line, cells in grid.rows
+        for day in days
+        if cells[day]
+    ]
+    return replace(grid, header=[*(grid.header[index] for index in kept), "date", "value"], rows=rows)
+
+
+def _with_speed(grid: Grid) -> Grid:
+    """`tokens, seconds`: the seconds alone would make a longer reply look like a slower machine."""
+    measures = {index: measure for index, name in enumerate(grid.header) if (measure := measure_named(name))}
+    counts = [cells for name, cells in zip(grid.header, grid.columns, strict=True) if _TOKENS.fullmatch(words_of(name))]
+    timed = [(index, item.unit) for index, item in measures.items() if item.unit and item.unit.kind == "time"]
+    if not counts or len(timed) != 1 or any(item.standing < Standing.DURATION for item in measures.values()):
+        return grid
+    index, unit = timed[0]
+    rows = []
+    for (line, cells), count in zip(grid.rows, counts[0], strict=True):
+        tokens, duration = plain_number(count), plain_number(cells[index])
+        speed = Typed(f"{tokens / duration / unit.size:.6g}") if tokens and duration else ""
+        rows.append(Row(line, [*cells, speed]))
+    return replace(grid, header=[*grid.header, "tok/s"], rows=rows)
 
 
 def _column_of_metric_names(grid: Grid) -> int | None:
@@ -37,7 +69,7 @@ def _column_of_metric_names(grid: Grid) -> int | None:
 
 def _with_unit(cell: str, unit: str) -> str:
     figure = split_figure(cell)
-    if figure is None or figure.unit or not unit_named(unit):
+    if figure is None or figure.unit or is_blank(unit):
         return cell
     # A fourth decimal keeps a stored 1.234 from reading as thousands once it is plain text.
     return f"{cell}0 {unit}" if isinstance(cell, Typed) and cell[-4:-3] == "." else f"{cell} {unit}"
@@ -62,20 +94,21 @@ def _pivoted(grid: Grid, name: int | None, value: int, unit: int | None) -> Grid
         for index, title in enumerate(grid.header)
         if index not in (name, value, unit) and role_named(title) not in (Role.BOOKKEEPING, Role.VALUE)
     ]
-    titles: dict[str, None] = {}
+    titles: dict[str, str] = {}
     repeats: Counter[tuple[str, ...]] = Counter()
     runs: dict[tuple[tuple[str, ...], int], tuple[int, dict[str, str]]] = {}
     for line, cells in grid.rows:
         written = "" if unit is None else cells[unit]
-        title = (written if name is None else cells[name]).lower() or grid.header[value]
+        title = (written if name is None else cells[name]) or grid.header[value]
+        title = titles.setdefault(words_of(title), title)
         key = tuple(cells[index] for index in kept)
         repeats[title, *key] += 1
-        titles[title] = None
         runs.setdefault((key, repeats[title, *key]), (line, {}))[1][title] = _with_unit(cells[value], written)
-    if len(titles) > MOST_COLUMNS:
+    if len(titles) > MOST_COLUMNS or is_sparse(len(runs), len(titles), len(grid.rows)):
         return grid
-    rows = [Row(line, [*key, *(found.get(title, "") for title in titles)]) for (key, _), (line, found) in runs.items()]
-    return replace(grid, header=[*(grid.header[index] for index in kept), *titles], rows=rows)
+    names = list(titles.values())
+    rows = [Row(line, [*key, *(found.get(title, "") for title in names)]) for (key, _), (line, found) in runs.items()]
+    return replace(grid, header=[*(grid.header[index] for index in kept), *names], rows=rows)
 
 
 def _transposed(grid: Grid, unit: int | None) -> Grid:

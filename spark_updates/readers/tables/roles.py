@@ -54,7 +54,8 @@ _NAMES = {
     Role.OUTPUT_TOKENS: rf"{_MEAN}(?:output|out|gen|generation) {_LENGTH}|osl|n gen|max (?:new )?tokens",
     Role.REQUEST_RATE: r"(?:request|req|offered|arrival) rate(?: .*)?|target [qr]ps",
     Role.WORKLOAD: r"(?:test|benchmark|bench|workload|task|scenario|dataset|case|suite)(?: name| case| type)?|depth"
-    r"|n depth|context(?: len| length| depth)?|ctx|seq len|(?:message|msg) size|speculation|host|hostname|machine|node",
+    r"|n depth|context(?: len| length| depth)?|ctx|seq len|(?:message|msg) size|speculation|phase"
+    r"|host|hostname|machine|node",
     Role.ENGINE: rf"(?:{_ENGINES})(?: (?:version|ver|build|commit|name))?|version|build(?: number| commit| id)?"
     r"|(?:git )?(?:commit|sha|rev|revision)",
     Role.IMAGE: r"(?:docker|container) image|image(?: tag| name| version)?|container",

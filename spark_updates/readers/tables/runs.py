@@ -2,31 +2,27 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import repeat
-from typing import TypeVar
+from itertools import chain
 
 from spark_updates.model.errors import InputError, NotEvidenceError
 from spark_updates.model.evidence import Evidence
-from spark_updates.model.machine import GpuReading
-from spark_updates.model.runs import Metric, Run, TimeSource
+from spark_updates.model.runs import Metric, Run
 from spark_updates.model.wording import counted, listed
 from spark_updates.readers.dates import Stamp
 from spark_updates.readers.format import ReadOptions, unreadable_lines
 from spark_updates.readers.tables.figures import is_blank
 from spark_updates.readers.tables.grid import Grid
-from spark_updates.readers.tables.labels import GPU_READINGS, ORDER_WORDS, SIZES, Labels, read_labels
+from spark_updates.readers.tables.labels import read_labels
 from spark_updates.readers.tables.measures import Standing, measure_named, words_of
-from spark_updates.readers.tables.metrics import MetricColumn, by_subject, find_metric_columns, read_metrics
+from spark_updates.readers.tables.metrics import find_metric_columns, read_metrics
 from spark_updates.readers.tables.reshape import with_a_run_to_each_row
 from spark_updates.readers.tables.roles import Role, role_named
+from spark_updates.readers.tables.rows import runs_by_row
 from spark_updates.readers.tables.times import find_time_column, read_times
 from spark_updates.sources.source import Source
 
-# One name for every table, so that a history kept in several files is one series.
-TOOL = "table"
-
-T = TypeVar("T")
+# In what `runs` writes, an empty time is meant.
+_EXPORTED = frozenset(("series", "source", "failed_requests"))
 
 
 def read_grid(grid: Grid, source: Source, options: ReadOptions, *, alone: bool) -> Evidence:
@@ -51,22 +47,18 @@ def read_grid(grid: Grid, source: Source, options: ReadOptions, *, alone: bool) 
     stamps, warnings = _stamps(grid, time_column, source, options)
     metrics, doubt = read_metrics(grid, columns, hints.decimal_comma)
     labels = read_labels(grid, taken | set(metrics), series, stamps)
-    runs = [
-        run
-        for subject, group in by_subject(columns).items()
-        for run in _runs(grid, source, options, stamps, _about(subject, labels, grid), _by_row(subject, group, metrics))
-    ]
-    runs.sort(key=lambda run: run.line)
-    kept = _without_strays(runs) if grid.all_dated else runs
-    if not kept:
+    by_row = runs_by_row(grid, source, options, stamps, labels, columns, metrics)
+    if grid.all_dated and any(stamps) and not all(stamps) and not _EXPORTED.issubset(grid.header):
+        by_row = _without_strays(by_row)
+    if not any(by_row):
         raise _no_rows(grid, source)
     if alone or any(stamps):  # a comparison in a post has all sorts of remarks for cells
-        warnings += _unread(grid, source, metrics, kept)
+        warnings += _unread(grid, source, metrics, by_row)
     if doubt:
         warnings.append(f"{source.name}: {doubt}. To be sure, give --decimal-comma or --decimal-point.")
     if assumed:
         warnings.append(f"{source.name}: took higher {listed(assumed)} to be better. If not, give --better lower.")
-    return Evidence(runs=kept, warnings=warnings)
+    return Evidence(runs=list(chain.from_iterable(by_row)), warnings=warnings)
 
 
 def _names(grid: Grid) -> str:
@@ -111,110 +103,24 @@ def _stamps(
     return stamps, warnings
 
 
-def _about(subject: str, labels: Labels, grid: Grid) -> Labels:
-    if not subject:
-        return labels
-    column = [subject] * len(grid.rows)
-    if ORDER_WORDS.search(subject):
-        return replace(labels, notes=column)
-    return replace(labels, workload=labels.workload | {"of" if "test" in labels.workload else "test": column})
-
-
-def _by_row(
-    subject: str, columns: Sequence[MetricColumn], metrics: Mapping[int, Sequence[Metric | None]]
-) -> list[tuple[Metric, ...]]:
-    rows = [tuple(filter(None, row)) for row in zip(*(metrics[column.index] for column in columns), strict=True)]
-    if not subject:
-        return rows
-    own = set(subject.split())
-    return [
-        tuple(replace(item, name="_".join(w for w in item.name.split("_") if w not in own) or "value") for item in row)
-        for row in rows
-    ]
-
-
-def _each(column: Sequence[T]) -> Iterator[T | None]:
-    return iter(column) if column else repeat(None)
-
-
-def _mappings(columns: Mapping[str, Sequence[str]]) -> Iterator[Mapping[str, str]]:
-    """One for each row. Equal rows share theirs, which saves time and memory in a long table."""
-    if not columns:
-        return repeat({})
-    rows = list(zip(*columns.values(), strict=True))
-    shared = {row: {key: value for key, value in zip(columns, row, strict=True) if value} for row in set(rows)}
-    return (shared[row] for row in rows)
-
-
-def _runs(
-    grid: Grid,
-    source: Source,
-    options: ReadOptions,
-    stamps: Sequence[Stamp | None],
-    labels: Labels,
-    metrics: Sequence[tuple[Metric, ...]],
-) -> Iterator[Run]:
-    models, notes, gpu_names, rates = *map(_each, (labels.models, labels.notes, labels.gpu_names)), _each(labels.rates)
-    workloads, softwares, settings = map(_mappings, (labels.workload, labels.software, labels.settings))
-    counts = zip(*(_each(labels.numbers.get(role, ())) for role in (*SIZES, Role.FAILED)), strict=False)
-    readings = zip(*(_each(labels.numbers.get(role, ())) for role in GPU_READINGS), strict=False)
-    for row, stamp, figures in zip(grid.rows, stamps, metrics, strict=True):
-        time = stamp.utc(options.runs_zone) if stamp else None
-        software, gpu_name = next(softwares), next(gpu_names) or None
-        concurrency, prompt_tokens, output_tokens, failed = next(counts)
-        load, clock, power, temperature = next(readings)
-        reading = None
-        if clock or power or load:
-            reading = GpuReading(time, gpu_name, None, load, clock, None, power, temperature, source=source.name)
-        run = Run(
-            grid.format,
-            TOOL,
-            source.name,
-            row.line,
-            figures,
-            time=time,
-            time_source=TimeSource.CONTENT if stamp else None,
-            zone_assumed=stamp is not None and stamp.zone_assumed,
-            date_only=stamp is not None and stamp.date_only,
-            model=next(models) or None,
-            concurrency=round(concurrency) if concurrency else None,
-            prompt_tokens=prompt_tokens,
-            output_tokens=output_tokens,
-            workload=next(workloads),
-            software=software,
-            settings=next(settings),
-            rate_limited=bool(next(rates)),
-            failed_requests=round(failed or 0),
-            in_container=True if "image" in software else None,
-            gpu_name=gpu_name,
-            gpu=reading,
-            note=next(notes) or None,
-        )
-        if figures:
-            yield run
-
-
-def _without_strays(runs: list[Run]) -> list[Run]:
+def _without_strays(by_row: list[list[Run]]) -> list[list[Run]]:
     """One run with no time would cost its whole series the dates, so it is left out where most have one."""
-    if all(run.time for run in runs):
-        return runs
     balance: Counter[object] = Counter()
-    for run in runs:
+    for run in chain.from_iterable(by_row):
         balance[run.model, *run.workload.items()] += 1 if run.time else -1
-    return [run for run in runs if run.time or balance[run.model, *run.workload.items()] <= 0]
+    return [[run for run in runs if run.time or balance[run.model, *run.workload.items()] <= 0] for runs in by_row]
 
 
 def _unread(
-    grid: Grid, source: Source, metrics: Mapping[int, Sequence[Metric | None]], runs: Sequence[Run]
+    grid: Grid, source: Source, metrics: Mapping[int, Sequence[Metric | None]], by_row: Sequence[Sequence[Run]]
 ) -> Iterator[str]:
-    skipped = {*grid.damaged, *(row.line for row in grid.rows)} - {run.line for run in runs}
-    if skipped:
-        yield unreadable_lines(source, "a run with a time and a figure" if runs[0].time else "a run", sorted(skipped))
+    if skipped := grid.damaged + [row.line for row, runs in zip(grid.rows, by_row, strict=True) if not runs]:
+        yield unreadable_lines(source, "a run's time and figures", sorted(skipped))
     unread = [
         (row.line, row.cells[index])
         for index, column in metrics.items()
-        for row, metric in zip(grid.rows, column, strict=True)
-        if metric is None and not is_blank(row.cells[index]) and row.line not in skipped
+        for row, metric, runs in zip(grid.rows, column, by_row, strict=True)
+        if metric is None and runs and not is_blank(row.cells[index])
     ]
     if unread:
         line, cell = min(unread)

@@ -1,0 +1,124 @@
+"""Joins a table's times, labels and metrics into runs, row by row."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import repeat
+from typing import TypeVar
+
+from spark_updates.model.machine import GpuReading
+from spark_updates.model.runs import Metric, Phase, Run, TimeSource
+from spark_updates.readers.dates import Stamp
+from spark_updates.readers.format import ReadOptions
+from spark_updates.readers.tables.grid import Grid
+from spark_updates.readers.tables.labels import GPU_READINGS, ORDER_WORDS, SIZES, Labels
+from spark_updates.readers.tables.measures import phase_tested
+from spark_updates.readers.tables.metrics import MetricColumn, by_subject
+from spark_updates.readers.tables.roles import Role
+from spark_updates.sources.source import Source
+
+# One name for every table, so that a history kept in several files is one series.
+TOOL = "table"
+
+T = TypeVar("T")
+
+
+def runs_by_row(
+    grid: Grid,
+    source: Source,
+    options: ReadOptions,
+    stamps: Sequence[Stamp | None],
+    labels: Labels,
+    columns: list[MetricColumn],
+    metrics: Mapping[int, Sequence[Metric | None]],
+) -> list[list[Run]]:
+    """A row with no usable figure has none, and one that compares several things has several."""
+    by_group = (
+        _runs(grid, source, options, stamps, _about(subject, labels, grid), _by_row(subject, group, metrics))
+        for subject, group in by_subject(columns).items()
+    )
+    return [list(filter(None, runs)) for runs in zip(*by_group, strict=True)]
+
+
+def _about(subject: str, labels: Labels, grid: Grid) -> Labels:
+    if not subject:
+        return labels
+    column = [subject] * len(grid.rows)
+    if ORDER_WORDS.search(subject):
+        return replace(labels, notes=column)
+    return replace(labels, workload=labels.workload | {"of" if "test" in labels.workload else "test": column})
+
+
+def _by_row(
+    subject: str, columns: Sequence[MetricColumn], metrics: Mapping[int, Sequence[Metric | None]]
+) -> list[tuple[Metric, ...]]:
+    rows = [tuple(filter(None, row)) for row in zip(*(metrics[column.index] for column in columns), strict=True)]
+    if not subject:
+        return rows
+    own = set(subject.split())
+    return [
+        tuple(replace(item, name="_".join(w for w in item.name.split("_") if w not in own) or "value") for item in row)
+        for row in rows
+    ]
+
+
+def _each(column: Sequence[T]) -> Iterator[T | None]:
+    return iter(column) if column else repeat(None)
+
+
+def _mappings(columns: Mapping[str, Sequence[str]]) -> Iterator[Mapping[str, str]]:
+    """One for each row. Equal rows share theirs, which saves time and memory in a long table."""
+    if not columns:
+        return repeat({})
+    rows = list(zip(*columns.values(), strict=True))
+    shared = {row: {key: value for key, value in zip(columns, row, strict=True) if value} for row in set(rows)}
+    return (shared[row] for row in rows)
+
+
+def _runs(
+    grid: Grid,
+    source: Source,
+    options: ReadOptions,
+    stamps: Sequence[Stamp | None],
+    labels: Labels,
+    metrics: Sequence[tuple[Metric, ...]],
+) -> Iterator[Run | None]:
+    models, notes, gpu_names, rates = *map(_each, (labels.models, labels.notes, labels.gpu_names)), _each(labels.rates)
+    workloads, softwares, settings = map(_mappings, (labels.workload, labels.software, labels.settings))
+    counts = zip(*(_each(labels.numbers.get(role, ())) for role in (*SIZES, Role.FAILED)), strict=False)
+    readings = zip(*(_each(labels.numbers.get(role, ())) for role in GPU_READINGS), strict=False)
+    for row, stamp, figures in zip(grid.rows, stamps, metrics, strict=True):
+        time = stamp.utc(options.runs_zone) if stamp else None
+        software, gpu_name = next(softwares), next(gpu_names) or None
+        concurrency, prompt_tokens, output_tokens, failed = next(counts)
+        load, clock, power, temperature = next(readings)
+        workload = next(workloads)
+        if workload and (phase := phase_tested(workload.get("phase") or workload.get("test", ""))):
+            figures = tuple(replace(item, phase=phase) if item.phase is Phase.OVERALL else item for item in figures)
+        reading = None
+        if clock or power or load:
+            reading = GpuReading(time, gpu_name, None, load, clock, None, power, temperature, source=source.name)
+        run = Run(
+            grid.format,
+            TOOL,
+            source.name,
+            row.line,
+            figures,
+            time=time,
+            time_source=TimeSource.CONTENT if stamp else None,
+            zone_assumed=stamp is not None and stamp.zone_assumed,
+            date_only=stamp is not None and stamp.date_only,
+            model=next(models) or None,
+            concurrency=round(concurrency) if concurrency else None,
+            prompt_tokens=prompt_tokens,
+            output_tokens=output_tokens,
+            workload=workload,
+            software=software,
+            settings=next(settings),
+            rate_limited=bool(next(rates)),
+            failed_requests=round(failed or 0),
+            in_container=True if "image" in software else None,
+            gpu_name=gpu_name,
+            gpu=reading,
+            note=next(notes) or None,
+        )
+        yield run if figures else None

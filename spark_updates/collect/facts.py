@@ -39,7 +39,7 @@ def current_boot(machine: Machine, known: Evidence) -> Boot | None:
         return None
     boot_id = machine.text("proc/sys/kernel/random/boot_id").replace("-", "")
     # A boot on record since the kernel started is this one, stamped later: after a disk's passphrase, say.
-    time = min((boot.time for boot in known.boots if boot.time >= time), default=time)
+    time = min((boot.time for boot in known.boots if boot.kernel and boot.time >= time), default=time)
     return Boot(time, known.facts.get(Fact.KERNEL), boot_id[:32] or None, machine.label("proc/stat"))
 
 

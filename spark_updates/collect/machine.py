@@ -15,7 +15,7 @@ from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact
 from spark_updates.readers.format import ReadOptions
 from spark_updates.sources.machine import SNAPSHOT_MANIFEST, SNAPSHOT_STORE, Machine
-from spark_updates.sources.source import Source, unreadable
+from spark_updates.sources.source import unreadable
 
 
 @contextmanager
@@ -76,7 +76,7 @@ def _unpacked(archive: Path) -> Iterator[Path]:
     from spark_updates.sources.archive import scratch_folder, unpack_archive
 
     with scratch_folder() as folder:
-        yield unpack_archive(Source.from_path(archive), folder)
+        yield unpack_archive(archive, folder)
 
 
 def _saved(machine: Machine) -> Evidence:

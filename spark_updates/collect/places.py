@@ -38,7 +38,7 @@ INSTALLED = Kind(
 )
 BOOTS = Kind(
     "wtmp and the journal",
-    "boot times, which tell when a kernel or driver took effect",
+    "boot times to date each kernel and driver",
     ("wtmp", "wtmpdb", "last", "journal boots"),
     (
         "var/log/wtmp",
@@ -52,7 +52,7 @@ BOOTS = Kind(
 )
 KERNEL_LOG = Kind(
     "the kernel log",
-    "the driver that each boot loaded, and GPU errors",
+    "driver loads and GPU errors",
     ("kernel log",),
     (
         "var/log/kern.log*",
@@ -64,7 +64,7 @@ KERNEL_LOG = Kind(
 )
 FIRMWARE = Kind(
     "fwupd's history",
-    "firmware updates, which dpkg never sees",
+    "firmware updates",
     ("fwupd JSON", "fwupd text", "fwupd database"),
     (
         Command(("fwupdmgr", "get-history", *_FWUPD_FLAGS), seconds=_SECONDS),
@@ -79,7 +79,7 @@ FIRMWARE = Kind(
 GPU_QUERY = Command(QUERY_ARGUMENTS, seconds=_SECONDS)
 GPU = Kind(
     "nvidia-smi",
-    "the GPU's clock, load and temperature",
+    "GPU clock and load readings",
     ("nvidia-smi CSV", "nvidia-smi -q", "nvidia-smi failure"),
     (GPU_QUERY, "sos_commands/nvidia/nvidia-smi_-q"),
 )

@@ -8,9 +8,11 @@ import os
 import posixpath
 import re
 import tarfile
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,7 +24,8 @@ _BLOCK = tarfile.BLOCKSIZE
 _FILES = (tarfile.REGTYPE, tarfile.AREGTYPE)
 _LONG_NAMES = {tarfile.GNUTYPE_LONGNAME: "path", tarfile.GNUTYPE_LONGLINK: "linkpath"}
 _EXTENDED_FIELD = re.compile(r"^\d+ (path|linkpath)=(.*)$", re.MULTILINE)
-_LONGEST_EXTENSION = limits.MIB
+_LONGEST_EXTENSION = 16_384
+_LONGEST_PATH = 1024
 _DEEPEST_PATH = 40
 _ROOT_FOLDERS = ("etc", "proc", "run", "sos_commands", "spark-updates", "sys", "usr", "var")
 
@@ -52,18 +55,9 @@ class _Stream:
     def read(self, size: int) -> bytes:
         return b"".join(self.pieces(size))
 
-    def skip(self, size: int) -> None:
-        for _ in self.pieces(size):
-            pass
-
-    def is_tar(self) -> bool:
-        self._rest = memoryview(next(self._blocks, b""))
-        return bytes(self._rest[257:262]) == b"ustar"
-
     def finish(self) -> None:
         """The compressed stream's checksum comes last."""
-        for _ in self._blocks:
-            pass
+        _discard(self._blocks)
 
 
 @contextmanager
@@ -77,15 +71,19 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
-def unpack_archive(source: Source, folder: Path) -> Path:
+def unpack_archive(path: Path, folder: Path) -> Path:
     """Returns the machine's root: the folder, or the one folder in it, as in a sos report."""
-    stream = _Stream(source)
-    if not stream.is_tar():
+    source = Source.from_path(path)
+    if (path.exists() and not path.is_file()) or next(source.blocks(), b"")[257:262] != b"ustar":
         advice = "Give --root a snapshot or the folder that holds var/log; name a single log as a PATH."
         raise InputError(source.name, "is neither a folder nor a snapshot", advice)
+    folders, links = _survey(source)
     try:
-        links = _write_files(stream, folder, source.name)
-        stream.finish()
+        for parts in sorted(folders):
+            folder.joinpath(*parts).mkdir(exist_ok=True)
+        for member, content in _members(source):
+            if _is_file(member):
+                _write_file(folder.joinpath(*_parts(member.name, source.name)), content, member.mtime)
         tops = list(folder.iterdir())
         is_wrapped = len(tops) == 1 and tops[0].is_dir() and tops[0].name not in _ROOT_FOLDERS
         # Links come last, so that nothing is ever written through one.
@@ -96,54 +94,64 @@ def unpack_archive(source: Source, folder: Path) -> Path:
     return tops[0] if is_wrapped else folder
 
 
-def _write_files(stream: _Stream, folder: Path, name: str) -> list[_Link]:
-    """Devices and pipes are left out. Every folder that a file needs counts as a member."""
+def _survey(source: Source) -> tuple[set[_Parts], list[_Link]]:
+    """A first pass that writes nothing, so that an archive past a limit is refused quickly."""
+    folders: set[_Parts] = set()
     links: list[_Link] = []
-    folders: set[_Parts] = {()}
-    for count, member in enumerate(_members(stream, name), 1):
-        parts = _parts(member.name, name)
-        is_link = member.issym() or member.islnk()
-        for depth in range(len(parts)) if is_link or member.type in _FILES else ():
-            if parts[:depth] not in folders:
-                folder.joinpath(*parts[:depth]).mkdir()
-                folders.add(parts[:depth])
-        if max(count, len(folders)) > limits.ARCHIVE_MEMBERS:
-            raise _too_many(name)
-        if is_link and parts:
+    for count, (member, _) in enumerate(_members(source), 1):
+        parts = _parts(member.name, source.name)
+        is_link = bool(parts) and (member.issym() or member.islnk())
+        if is_link:
             links.append(_Link(parts, member.linkname, member.islnk()))
-        if member.type in _FILES and parts and not member.name.endswith("/"):
-            _write_file(folder.joinpath(*parts), stream.pieces(member.size), member.mtime)
-        else:
-            stream.skip(member.size)
-        stream.skip(-member.size % _BLOCK)
-    return links
+        if (is_link or _is_file(member)) and parts[:-1] not in folders:
+            folders.update(parts[:depth] for depth in range(len(parts)))
+        if max(count, len(folders)) > limits.ARCHIVE_MEMBERS:
+            cause = f"holds more than the limit of {limits.ARCHIVE_MEMBERS:,} members"
+            raise LimitError(source.name, cause, "Unpack it yourself, and give --root the folder.")
+    return folders, links
 
 
-def _members(stream: _Stream, name: str) -> Iterator[tarfile.TarInfo]:
-    """The caller reads each one's content before it asks for the next."""
+def _is_file(member: tarfile.TarInfo) -> bool:
+    """Devices, pipes and sparse files are left out."""
+    return member.type in _FILES and not member.name.endswith("/")
+
+
+def _members(source: Source) -> Iterator[tuple[tarfile.TarInfo, Iterator[memoryview]]]:
+    """Each with its content, which is passed over unless the caller reads it at once."""
+    stream = _Stream(source)
+    while member := _next_header(stream, source.name):
+        content = stream.pieces(member.size)
+        yield member, content
+        _discard(chain(content, stream.pieces(-member.size % _BLOCK)))
+    stream.finish()
+
+
+def _next_header(stream: _Stream, name: str) -> tarfile.TarInfo | None:
+    """Up to two extended headers come before a member's own, and hold its long names."""
     long_names: dict[str, str] = {}
-    extensions = 0
-    while any(header := stream.read(_BLOCK)):
+    for _ in range(len(_LONG_NAMES) + 1):
+        if not any(header := stream.read(_BLOCK)):
+            return None
         try:
             member = tarfile.TarInfo.frombuf(header, "utf-8", "replace")
         except tarfile.HeaderError as error:
             raise _damaged(name) from error
-        is_extension = member.type in (*_LONG_NAMES, tarfile.XHDTYPE)
-        extensions = extensions + 1 if is_extension else 0
-        if member.size < 0 or extensions > len(_LONG_NAMES) or (is_extension and member.size > _LONGEST_EXTENSION):
-            raise _damaged(name)
-        if not is_extension:
-            member.name, member.linkname = (
-                long_names.get("path", member.name),
-                long_names.get("linkpath", member.linkname),
-            )
-            long_names = {}
-            yield member
-            continue
+        if member.type not in (*_LONG_NAMES, tarfile.XHDTYPE):
+            member.name = long_names.get("path", member.name)
+            member.linkname = long_names.get("linkpath", member.linkname)
+            if member.size >= 0 and max(len(member.name), len(member.linkname)) <= _LONGEST_PATH:
+                return member
+            break
+        if not 0 <= member.size <= _LONGEST_EXTENSION:
+            break
         text = stream.read(member.size + -member.size % _BLOCK).partition(b"\0")[0].decode(errors="replace")
-        long_names.update(
-            [(_LONG_NAMES[member.type], text)] if member.type in _LONG_NAMES else _EXTENDED_FIELD.findall(text)
-        )
+        field = _LONG_NAMES.get(member.type)
+        long_names.update([(field, text)] if field else _EXTENDED_FIELD.findall(text))
+    raise _damaged(name)
+
+
+def _discard(pieces: Iterator[object]) -> None:
+    deque(pieces, maxlen=0)
 
 
 def _parts(path: str, name: str) -> _Parts:
@@ -177,8 +185,3 @@ def _write_links(links: list[_Link], folder: Path, wrapper: _Parts) -> None:
 
 def _damaged(name: str) -> InputError:
     return InputError(name, "the archive is damaged or cut off", "Copy the file again.")
-
-
-def _too_many(name: str) -> LimitError:
-    cause = f"holds more than the limit of {limits.ARCHIVE_MEMBERS:,} members"
-    return LimitError(name, cause, "Unpack it yourself, and give --root the folder.")

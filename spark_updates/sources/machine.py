@@ -33,7 +33,7 @@ class Command:
     seconds: float = limits.COMMAND_SECONDS
 
 
-APT_PLAN = Command(("apt-get", "-s", "dist-upgrade"), ("commands/apt-plan.txt",))
+APT_PLAN = Command(("apt-get", "-s", "dist-upgrade"), ("commands/apt-plan.txt",), seconds=120)  # a cold cache is slow
 BOOT_SPACE = Command(("df", "-Pk", "/boot"), ("commands/boot-space.txt",))
 
 

@@ -181,6 +181,15 @@ def test_the_start_of_a_trimmed_journal_is_no_boot(tmp_path):
     assert times == [utc("2026-06-01 08:00"), utc("2026-07-27 17:40:02")]
 
 
+def test_a_journal_trimmed_within_this_boot_does_not_move_it(tmp_path):
+    files = {
+        "sos_commands/systemd/journalctl_--list-boots": sample("list-boots.txt").splitlines()[-1],
+        "proc/sys/kernel/osrelease": NEW_KERNEL,
+        "proc/stat": "btime 1782979211\n",
+    }
+    assert [boot.time for boot in from_root(tmp_path, files).boots] == [utc("2026-07-02 08:00:11")]
+
+
 def test_a_damaged_rotated_log_is_a_warning_and_an_empty_one_is_normal(tmp_path):
     packed = gzip.compress(libc("2026-05-01 10:00").encode())
     rotated = {"var/log/dpkg.log.1": "", "var/log/dpkg.log.2.gz": packed[:-12], "var/log/dpkg.log.3.gz": packed}

@@ -51,6 +51,12 @@ def test_an_unknown_outcome_is_reported():
     assert "left out Made-up Disk 0x11" in evidence.warnings[0]
 
 
+def test_a_flash_with_no_time_is_reported():
+    evidence = read(sample("fwupd-history.json").replace("1785173700", "0"))
+    assert evidence.firmware[0].time is None
+    assert "no time for Embedded controller 9.300.3" in evidence.warnings[0]
+
+
 def test_cut_off_json_is_reported():
     assert "fwupd's JSON" in read(sample("fwupd-history.json")[:-30]).warnings[0]
 

@@ -82,6 +82,18 @@ def test_csv_without_a_header_takes_its_fields_from_the_command():
     ]
 
 
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_csv_saved_by_a_spreadsheet(separator):
+    saved = sample("nvidia-smi-query.csv").replace(", ", separator).replace("13.20 W", '"13,20 W"')
+    assert readings(saved)[0] == STUCK
+
+
+def test_rows_after_a_damaged_one_are_read():
+    evidence = read(sample("nvidia-smi-query.csv").replace("611 MHz", "ERR!"))
+    assert [reading.sm_clock_mhz for reading in evidence.gpu_readings] == [650]
+    assert "skipped 1 line" in evidence.warnings[0]
+
+
 def test_a_cut_off_row_is_reported():
     evidence = read(sample("nvidia-smi-query.csv")[:-50])
     assert len(evidence.gpu_readings) == 1 and "skipped 1 line" in evidence.warnings[0]

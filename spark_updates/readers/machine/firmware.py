@@ -50,6 +50,8 @@ def firmware_evidence(entries: Iterable[Entry], source: str) -> Evidence:
         time = entry.time if entry.time and clock_was_set(entry.time) else None
         if state := _STATES.get((entry.state or "").lower().replace("-", " ")):
             evidence.firmware.append(FirmwareUpdate(device, old, new, time, state, guid, source))
+            if time is None and state is not FirmwareState.OFFERED:
+                evidence.warnings.append(f"{source}: fwupd gives no time for {device} {new or old}, so it has no date.")
         elif new:
             evidence.warnings.append(f"{source}: left out {device} {new}: fwupd does not say whether it was flashed.")
     return evidence

@@ -12,7 +12,7 @@ from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import FirmwareState
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions, unreadable_lines
-from spark_updates.readers.json_values import as_text, find_damaged_json, find_json, member, objects
+from spark_updates.readers.json_values import as_number, as_text, find_damaged_json, find_json, member, objects
 from spark_updates.readers.machine.boots import from_epoch
 from spark_updates.readers.machine.firmware import Entry, firmware_evidence
 
@@ -36,7 +36,8 @@ def _entry(device: dict[str, Any]) -> Entry | None:
     name, guids = as_text(device.get("Name")), _texts(device.get("Guid"))
     old, new = as_text(device.get("Version")), as_text(release.get("Version"))
     if _is_history(device, release):
-        return Entry(name, guids, old, new, as_text(device.get("UpdateState")), from_epoch(device.get("Modified")))
+        state, modified = as_text(device.get("UpdateState")) or "", as_number(device.get("Modified")) or 0
+        return Entry(name, guids, old, new, state.removesuffix(".0"), from_epoch(int(modified)))
     is_offered = new not in (None, old) and "is-downgrade" not in _texts(release.get("Flags"))
     return Entry(name, guids, old, new, FirmwareState.OFFERED) if is_offered else None
 

@@ -31,8 +31,10 @@ _OWN_FIELD = re.compile(
 _MEASURE = re.compile(r"(?:clocks\w*|utilization|power|temperature|pcie|memory)\.")
 _SPEED = re.compile(r"tok|tps|throughput", re.IGNORECASE)
 _QUERY = re.compile(r"--query-gpu[= ][\"']?([\w.,]+)")
-_UNAVAILABLE = re.compile(r"\[[^\]]*\]|N/A")
-_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?(?: ?[\w%/]{1,5})?|0x[0-9A-Fa-f]+|(?:Not )?Active|Enabled|Disabled|Supported")
+_VALUE_WITH_UNIT = re.compile(r"^(?:[0-9.]+ (?:%|MHz|W|MiB)$|[0-9]{4}/[0-9]{2}/[0-9]{2} )")
+_VALUE = re.compile(
+    r"[0-9][0-9.]*+(?: ?[\w%/]{1,5})?|0x[0-9A-Fa-f]+|(?:Not )?(?:Active|Supported)|Enabled|Disabled|\[[^\]]*\]|N/A"
+)
 
 _Row = tuple[int, dict[str, str] | None]  # a line's number and its values: none in a header, None in a damaged row
 
@@ -58,7 +60,7 @@ def _rows(lines: Sequence[str]) -> Iterator[_Row]:
     for number, line in enumerate(lines, 1):
         if not names and "." not in line and "driver_version" not in line:
             continue
-        cells = [cell.strip() for cell in line.split(",")]
+        cells = _cells(line)
         if query := _QUERY.search(line):
             names, started = _header(query[1].split(",")) or [], False
         elif header := _header(cells):
@@ -67,17 +69,24 @@ def _rows(lines: Sequence[str]) -> Iterator[_Row]:
         elif len(cells) == len(names) and _fits(names, cells):
             started = True
             yield number, dict(zip(names, cells, strict=True))
-        elif started and 1 < len(cells) < len(names) and _fits(names, cells[:-1]) and cells[0][:1].isdigit():
+        elif started and names and len(cells) > 1 and any(_VALUE_WITH_UNIT.search(cell) for cell in cells):
             yield number, None
         elif line.strip(" #`\\") and (started or "--format" not in line):
             names = []
+
+
+def _cells(line: str) -> list[str]:
+    """A log that has been through a spreadsheet may have quotes, other separators and decimal commas."""
+    line = line.strip()
+    separator = ";" if ";" in line else "\t" if "\t" in line else ","
+    return [cell.strip(' "').replace(",", ".") for cell in line.removesuffix(separator).split(separator)]
 
 
 def _header(cells: list[str]) -> list[str] | None:
     """A table that also has columns of the user's own is left to the table reader."""
     if not _COLUMN.fullmatch(cells[0]):
         return None
-    names = [found[1] for cell in cells if (found := _COLUMN.fullmatch(cell))]
+    names = [found[1].lower() for cell in cells if (found := _COLUMN.fullmatch(cell))]
     foreign = [name for name in names if not _OWN_FIELD.fullmatch(name)]
     is_query = any(_MEASURE.match(name) or name == "driver_version" for name in names)
     # Drivers add fields, so a long header may hold a few that are unknown.
@@ -87,9 +96,6 @@ def _header(cells: list[str]) -> list[str] | None:
 
 def _fits(names: Sequence[str], cells: Sequence[str]) -> bool:
     """Tells a row from prose that happens to have as many commas."""
-    pairs = list(zip(names, cells, strict=False))
-    measures = [cell for name, cell in pairs if _MEASURE.match(name)]
-    versions = [cell for name, cell in pairs if name == "driver_version"]
-    return all(_NUMBER.fullmatch(cell) or _UNAVAILABLE.fullmatch(cell) for cell in measures) and all(
-        cell[:1] in "0123456789[" and cell for cell in versions
-    )
+    pairs = zip(names, cells, strict=True)
+    measures = (cell for name, cell in pairs if _MEASURE.match(name) or name == "driver_version")
+    return all(_VALUE.fullmatch(cell) for cell in measures)

@@ -52,7 +52,6 @@ class OutputOptions:
 
 
 def show(view: "View", options: OutputOptions) -> None:
-    from spark_updates.report.provenance import in_brief
     from spark_updates.report.render import render
     from spark_updates.sources.atomic import write_atomically
 
@@ -73,7 +72,7 @@ def show(view: "View", options: OutputOptions) -> None:
         for warning in view.warnings:
             say(f"warning: {warning}")
     if style is Style.CSV and view.case.evidence.machine:
-        say(" ".join(in_brief(view.case)))
+        say(" ".join(view.about))
 
 
 def _for_stdout(choices: RenderOptions) -> RenderOptions:

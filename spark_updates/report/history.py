@@ -1,5 +1,6 @@
 """Updates, changes and boots in words, for the timeline in any format."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
 from itertools import pairwise
@@ -9,6 +10,7 @@ from spark_updates.model.packages import Action, Outcome, PackageEvent
 from spark_updates.model.timeline import Activation, Category, Change, Risk, Timeline, Update
 from spark_updates.model.wording import counted, listed, minute
 from spark_updates.report.blocks import Badge, Item
+from spark_updates.report.cleaning import clean
 
 _LONGEST_COMMAND = 110
 _MOST_FAILURES = 5
@@ -51,13 +53,21 @@ def boot_words(boot: Boot) -> str:
 
 def origin_words(update: Update) -> str:
     """Who ran it, as far as apt's history says."""
-    commands = [run.command.replace("`", "'") for run in update.apt_runs if run.command and not run.unattended]
-    quoted = [f"`{shortened(command, _LONGEST_COMMAND)}`" for command in dict.fromkeys(commands)]
+    commands = dict.fromkeys(run.command for run in update.apt_runs if run.command and not run.unattended)
+    quoted = dict.fromkeys(f"`{_short_command(command)}`" for command in commands)
     unattended = ["unattended upgrade"] if any(run.unattended for run in update.apt_runs) else []
     return listed([*unattended, *quoted], most=2)
 
 
-def shortened(text: str, length: int) -> str:
+def _short_command(command: str) -> str:
+    """Automation buries the packages under options."""
+    command = clean(command).replace("`", "'").removeprefix("/usr/bin/")
+    if len(command) > _LONGEST_COMMAND // 2:
+        command = re.sub(r"(?: (?:-o ?|--option[= ])\S++)+", " ...", command)
+    return _shortened(command, _LONGEST_COMMAND)
+
+
+def _shortened(text: str, length: int) -> str:
     """Cut between words: half a secret would no longer be recognised as one."""
     return text if len(text) <= length else f"{text[:length].rpartition(' ')[0]} ..."
 
@@ -97,5 +107,5 @@ def failure_items(update: Update) -> list[Item]:
     ]
     if len(failed) > _MOST_FAILURES:
         failed = [*failed[: _MOST_FAILURES - 1], f"{len(failed) - _MOST_FAILURES + 1:,} more attempts failed"]
-    errors = dict.fromkeys(f"apt stopped: {shortened(run.error, 200)}" for run in update.apt_runs if run.error)
+    errors = dict.fromkeys(f"apt stopped: {_shortened(run.error, 200)}" for run in update.apt_runs if run.error)
     return [Item(text, "warn") for text in (*failed, *errors)]

@@ -21,7 +21,8 @@ def masker_for(case: Case) -> Masker:
     hosts = [name for name in (evidence.facts.get(Fact.HOST_NAME), socket.gethostname()) if name]
     with suppress(KeyError, OSError):  # a container may run under a number with no name
         users.append(getpass.getuser())
-    return Masker(dict.fromkeys(users), hosts, cache(lambda word: _is_software(word, case)))
+    software = cache(lambda: _software_words(case))
+    return Masker(dict.fromkeys(users), hosts, lambda word: word in software())
 
 
 def shareable(tree: Tree, masker: Masker | None) -> Tree:
@@ -42,17 +43,15 @@ def masking_note(masker: Masker | None) -> str:
     return f"Masked: {listed(masker.masked)}. `--no-redact` keeps them."
 
 
-def _is_software(word: str, case: Case) -> bool:
+def _software_words(case: Case) -> set[str]:
+    """The package names, and the parts of versions, that could be taken for a name or an address."""
     evidence = case.evidence
-    pattern = rf"(?:^|[\s:(]){re.escape(word)}(?:$|[\s:,)+~-])" if word[0].isdigit() else rf"(?:^|\s){word}(?:$|:)"
-    if not re.fullmatch(r"[a-z0-9.-]+", word):
-        return False
-    in_log = pl.any_horizontal(pl.col("package", "old", "new").cast(pl.String).str.contains(pattern)).any()
-    known = [
+    columns = (log[name].cast(pl.String) for log in evidence.dpkg_logs for name in ("package", "old", "new"))
+    texts = [
+        *(text for column in columns for text in column.drop_nulls().unique()),
         *(items for run in evidence.apt_runs for _, items in run.lists),
-        *(f"{package.name}: {package.version}" for package in evidence.installed.values()),
-        *(f"{e.name}: {e.old_version} {e.new_version}" for plan in evidence.plans for e in plan.events),
+        *(f"{package.name} {package.version}" for package in evidence.installed.values()),
+        *(f"{e.name} {e.old_version} {e.new_version}" for plan in evidence.plans for e in plan.events),
         *(f"{update.old_version} {update.new_version}" for update in evidence.firmware),
-        *{version for run in evidence.runs for version in run.software.values()},
     ]
-    return any(log.select(in_log).item() for log in evidence.dpkg_logs) or bool(re.search(pattern, " ".join(known)))
+    return set(re.findall(r"(?<![\w.+-])(?:[a-z][\w.+-]*|\d+(?:\.\d+){3})", " ".join(texts)))

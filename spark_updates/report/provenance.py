@@ -1,15 +1,17 @@
 """Whose history a report used, what was read, and what was missing."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 from spark_updates.collect.case import Case
+from spark_updates.model.evidence import SourceMissing
 from spark_updates.model.wording import counted, listed
 from spark_updates.report.blocks import Block, Heading, Item, Items, Paragraph, Table
 
 _MOST_SOURCES = 40
 _MOST_WARNINGS = 20
-_MOST_GAPS_IN_A_TERMINAL = 4
+_SIMPLY_ABSENT = r"not there|not installed|nothing recorded|No journal files"
 
 
 def whose_history(case: Case) -> str:
@@ -22,9 +24,13 @@ def whose_history(case: Case) -> str:
 
 
 def in_brief(case: Case) -> list[str]:
-    """For a terminal."""
-    gaps = [f"{adds} ({listed(causes, most=1)})" for adds, causes in _gaps(case).items()]
-    return [whose_history(case), *([f"Missing: {listed(gaps, _MOST_GAPS_IN_A_TERMINAL)}."] if gaps else [])]
+    """For a terminal: one source for each gap, with its cause only when it is there but cannot be used."""
+    gaps = []
+    for adds, missing in _gaps(case).items():
+        fault = next((gap for gap in missing if not re.search(_SIMPLY_ABSENT, gap.cause)), None)
+        name = f"{fault.name}: {fault.cause}" if fault else missing[0].name.rpartition("/")[2]
+        gaps.append(f"{re.split(', which|, and', adds)[0]} ({name})")
+    return [whose_history(case), *([f"Missing: {'; '.join(gaps)}."] if gaps else [])]
 
 
 def warning_blocks(warnings: Sequence[str]) -> list[Block]:
@@ -34,7 +40,10 @@ def warning_blocks(warnings: Sequence[str]) -> list[Block]:
 
 
 def what_was_missing(case: Case) -> list[Item]:
-    return [Item(f"{adds[:1].upper()}{adds[1:]} ({listed(causes, most=3)})") for adds, causes in _gaps(case).items()]
+    return [
+        Item(f"{adds[:1].upper()}{adds[1:]} ({listed((f'{gap.name}: {gap.cause}' for gap in missing), most=3)})")
+        for adds, missing in _gaps(case).items()
+    ]
 
 
 def what_was_read(case: Case) -> list[Block]:
@@ -48,9 +57,9 @@ def what_was_read(case: Case) -> list[Block]:
     return blocks
 
 
-def _gaps(case: Case) -> dict[str, list[str]]:
-    """What would have been added, and why it was not."""
-    causes = defaultdict(list)
+def _gaps(case: Case) -> dict[str, list[SourceMissing]]:
+    """By what they would have added."""
+    gaps = defaultdict(list)
     for gap in case.evidence.missing:
-        causes[gap.would_add].append(f"{gap.name}: {gap.cause}")
-    return causes
+        gaps[gap.would_add].append(gap)
+    return gaps

@@ -42,7 +42,8 @@ def run_table(series: Series, shown: range, zone: tzinfo, with_origins: bool = T
 
 
 def metric_words(metric_name: str) -> str:
-    return metric_name.replace("tok_s", "tok/s").replace("_pct", " %").replace("_", " ")
+    words = metric_name.replace("tok_s", "tok/s").replace("_pct", " %").split("_")
+    return " ".join(word.upper() if word in ("itl", "ttft", "tpot") else word for word in words)
 
 
 def _time(run: Run, zone: tzinfo) -> str:

@@ -11,6 +11,7 @@ from spark_updates.model.blame import Drop
 from spark_updates.model.pending import Plan
 from spark_updates.model.timeline import Timeline
 from spark_updates.report.blocks import Block
+from spark_updates.report.provenance import in_brief
 from spark_updates.report.style import Style
 
 
@@ -26,6 +27,11 @@ class View(ABC):
     @property
     def warnings(self) -> Sequence[str]:
         return self.case.evidence.warnings
+
+    @property
+    def about(self) -> list[str]:
+        """A terminal's last lines: whose history was used, and what was missing."""
+        return in_brief(self.case)
 
     @property
     def timeline(self) -> Timeline:

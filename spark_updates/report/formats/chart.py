@@ -72,7 +72,8 @@ def figure_of(charts: Charts, timeline: Timeline, focus: datetime, zone: tzinfo,
         _plot(track, [drop for drop in charts.drops if drop.track is track], scale, ticks, zone, track is shown[0])
         for track in shown
     ]
-    return Figure(plots, len(tracks) - len(shown), strip(timeline, scale, focus, zone), ticks)
+    updates = strip(timeline, scale, focus, zone, most_rows=4 if plots else 8)
+    return Figure(plots, len(tracks) - len(shown), updates, ticks)
 
 
 def _plot(track: Track, drops: list[Drop], scale: Scale, ticks: list[Tick], zone: tzinfo, is_first: bool) -> Plot:

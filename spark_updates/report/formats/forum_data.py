@@ -125,7 +125,7 @@ class PostData:
         events: list[tuple[PackageEvent, str, Need]] = []
         for change in update.changes:
             if change.category is not Category.ROUTINE:
-                events += [(event, "other package line", need) for event, need in _risky_events(change)]
+                events += [(event, "risky package", need) for event, need in _risky_events(change)]
             elif with_routine:
                 events += [
                     (event, "routine package", Need.DETAIL if event.outcome is Outcome.FAILED else Need.ROUTINE)

@@ -9,7 +9,9 @@ from spark_updates.report.cleaning import clean
 from spark_updates.report.formats.scales import Scale
 from spark_updates.report.history import activation_words
 
-_ROW_HEIGHT, _MOST_ROWS, _MOST_LABELS = 19, 4, 12
+_ROW_HEIGHT = 19
+_MOST_CANDIDATES = 300
+_GUIDE_ROOM = 2  # percent
 _LETTER_WIDTH, _MARKER_ROOM = 6.6, 14  # in pixels
 _LONGEST_LABEL = 56
 
@@ -37,10 +39,10 @@ class Strip:
     lanes: list[Lane]
     routine: list[float]
     boots: list[float]
-    guides: list[Marker]  # carried down through the charts
+    guides: list[float]  # where a high-risk change became active: carried down through the charts
 
 
-def strip(timeline: Timeline, scale: Scale, focus: datetime, zone: tzinfo) -> Strip | None:
+def strip(timeline: Timeline, scale: Scale, focus: datetime, zone: tzinfo, most_rows: int) -> Strip | None:
     placed = []
     for change in timeline.changes:
         if change.installed_at and change.risk is not Risk.LOW:
@@ -57,21 +59,27 @@ def strip(timeline: Timeline, scale: Scale, focus: datetime, zone: tzinfo) -> St
     boots = _distinct([scale.at_time(boot.time) for boot in timeline.boots])
     if not (placed or routine or boots):
         return None
-    wide, narrow = _lane("wide", placed, 640), _lane("narrow", placed, 270)
-    return Strip([wide, narrow], routine, boots, [mark for mark in wide.markers if mark.label and mark.risk == "high"])
+    wide, narrow = _lane("wide", placed, 640, most_rows), _lane("narrow", placed, 270, most_rows)
+    guides: list[float] = []
+    for marker in wide.markers:
+        if marker.label and marker.risk == "high" and all(abs(marker.active - at) > _GUIDE_ROOM for at in guides):
+            guides.append(marker.active)
+    return Strip([wide, narrow], routine, boots, guides)
 
 
 def _distinct(positions: list[float]) -> list[float]:
     return sorted({round(5 * at) / 5 for at in positions if 0 <= at <= 100})
 
 
-def _lane(name: str, placed: list[tuple[Change, Marker]], pixels: int) -> Lane:
+def _lane(name: str, placed: list[tuple[Change, Marker]], pixels: int, most_rows: int) -> Lane:
     """Labels go to the first in line that find room. The rest share the rail, one to a spot."""
     rows: list[list[tuple[float, float]]] = []
     labelled: list[Marker] = []
     rest: dict[tuple[str, int], Marker] = {}
     for index, (change, marker) in enumerate(placed):
-        label = clean(change.title if name == "wide" else change.name)[:_LONGEST_LABEL] if index < _MOST_LABELS else ""
+        label = (
+            clean(change.title if name == "wide" else change.name)[:_LONGEST_LABEL] if index < _MOST_CANDIDATES else ""
+        )
         room = 100 * _MARKER_ROOM / pixels
         length = 100 * _LETTER_WIDTH * len(f"HIGH {label}") / pixels + room
         label_first = marker.active + length > 100 and marker.installed > 100 - marker.active
@@ -79,7 +87,7 @@ def _lane(name: str, placed: list[tuple[Change, Marker]], pixels: int) -> Lane:
         right = marker.active + (room if label_first else length)
         free = (number for number, taken in enumerate(rows) if all(b < left or right < a for a, b in taken))
         row = next(free, len(rows))
-        if not label or row == _MOST_ROWS or left < -10 or right > 103:
+        if not label or row == most_rows or left < -10 or right > 103:
             rest.setdefault((marker.risk, round(marker.installed * pixels / 400)), marker)
             continue
         if row == len(rows):

@@ -55,7 +55,9 @@ class Markup:
 
     def _folded(self, block: Folded) -> list[str]:
         if self.for_discourse:
-            title = re.sub(r"[\"“”\[\]<>&\\]", "'", block.title.replace("->", "→").replace("`", ""))
+            # Nothing can be escaped inside the tag, so what would act there is left out.
+            plain = re.sub(r"[^\w .,:;()+%→-]|_", " ", block.title.replace("->", "→"))
+            title = " ".join(word.replace(".", " ") if _LIVELY.search(word) else word for word in plain.split())
             return [f'[details="{title}"]', "", self.blocks(block.blocks), "", "[/details]"]
         title = block.title.replace("&", "&amp;").replace("<", "&lt;").replace("`", "")
         return ["<details>", f"<summary>{title}</summary>", "", self.blocks(block.blocks), "", "</details>"]

@@ -8,7 +8,6 @@ from spark_updates.report.blocks import Block, Charts, Code, Folded, Heading, He
 from spark_updates.report.cleaning import clean, map_strings
 from spark_updates.report.formats.columns import table_lines, wrap
 from spark_updates.report.formats.plot import plot_caption, plot_lines
-from spark_updates.report.provenance import in_brief
 from spark_updates.report.style import RenderOptions, Style
 from spark_updates.report.view import View
 
@@ -26,7 +25,7 @@ _BADGES = {
 
 
 def render(view: View, options: RenderOptions) -> str:
-    about = [Paragraph(line, quiet=True) for line in in_brief(view.case)]
+    about = [Paragraph(line, quiet=True) for line in view.about]
     blocks = map_strings([*view.blocks(Style.TEXT), *about], clean)
     return "".join(f"{line}\n" for line in _Screen(options, view.case.zone).blocks(blocks))
 

@@ -1,0 +1,109 @@
+from datetime import datetime, timedelta
+
+import pytest
+
+from spark_updates.report.blocks import Headline, Item, Items
+from tests.builders import NEW_KERNEL, OLD_KERNEL, boots, daily, driver, kernel, read, remove, steady, upgrade
+from tests.report.sketches import rendered
+
+XID = "2026-07-06T09:00:00.000000+00:00 somebox kernel: NVRM: Xid (PCI:000f:01:00): 119, Timeout after 6s\n"
+LOG = (
+    upgrade("2026-07-01 06:00", "tar", "2", "1")
+    + remove("2026-07-01 06:01", "nano", "7")
+    + "2026-07-02 09:00:00 upgrade zsh:arm64 1 2\n2026-07-02 09:00:01 status installed zsh:arm64 1\n"
+    + "2026-07-02 09:01:00 upgrade vim:arm64 1 2\n2026-07-02 09:01:01 status half-configured vim:arm64 2\n"
+    + "2026-07-02 09:02:00 install htop <none> 3\n"
+    + driver("2026-07-03 18:00")
+    + kernel("2026-07-08 18:00")
+    + boots(("2026-07-01 01:00", OLD_KERNEL), ("2026-07-05 20:00", OLD_KERNEL), ("2026-07-09 07:00", NEW_KERNEL))
+    + XID
+    + "Start-Date: 2026-07-03  18:00:00\nCommandline: /usr/bin/unattended-upgrade\nEnd-Date: 2026-07-03  18:00:09\n"
+)
+AUTHOR = ("all.log", "runs.csv", "--tz", "Europe/Berlin")
+READER = ("post.md", "--no-system", "--tz", "Asia/Tokyo")
+
+
+@pytest.fixture
+def post(cli):
+    cli.file("all.log", LOG)
+    cli.file("runs.csv", daily(steady(107, 5) + steady(60, 7), model=["example-30b"] * 12))
+    return cli.text("blame", *AUTHOR, "--format", "forum")
+
+
+def test_a_post_has_what_a_moderator_asks_for(post):
+    assert post.startswith("Suggested title: 44% slower")
+    for part in (
+        f"| Kernel | {NEW_KERNEL} |",
+        "| 6 | 2026-07-06 12:00 | 60.2 |",
+        "| HIGH | NVIDIA driver | 999.10.01-0ubuntu1 | 999.20.02-0ubuntu1 | from 2026-07-05 22:00 |",
+        "Xid (PCI:000f:01:00): 119",
+        "### Not captured",
+        '[details="10 package lines"]',
+        "2026-07-03 16:00:00 upgrade nvidia-driver-999-open:arm64 999.10.01-0ubuntu1 999.20.02-0ubuntu1",
+    ):
+        assert part in post
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        lambda post: post,
+        lambda post: "Hello, my machine is slow.\n\n" + post + "\nThanks.\n",
+        lambda post: "".join(f"> {line}\r\n" for line in post.splitlines()),
+        lambda post: post.split("\n", 4)[4],
+        lambda post: (
+            post.replace("```text\n", "").replace("```\n", "").replace('[details="', "").replace("[/details]", "")
+        ),
+    ],
+    ids=["as-written", "in-a-thread", "quoted", "without-its-title", "from-the-page"],
+)
+def test_a_post_reads_back_the_same_in_any_zone(cli, post, pasted):
+    cli.file("post.md", pasted(post))
+    for command, parts in (("timeline", ["updates", "boots"]), ("blame", ["verdict", "drops"])):
+        theirs, ours = cli.json(command, *READER), cli.json(command, *AUTHOR)
+        assert [theirs[part] for part in [*parts, "warnings"]] == [ours[part] for part in [*parts, "warnings"]]
+    assert len(cli.json("runs", *READER)["runs"]) == 12
+
+
+def test_runs_in_a_reply_are_still_read(cli, post):
+    cli.file("post.md", post + "\nAfter a reboot:\n\n| date | tok/s |\n|---|---|\n| 2026-07-20 | 106 |\n")
+    assert len(cli.json("runs", *READER)["runs"]) == 13
+
+
+def test_a_report_without_data_is_not_taken_for_runs(cli, post):
+    evidence = read(cli.text("runs", *AUTHOR, "--format", "markdown"))
+    assert not evidence.runs and "report that has no data" in evidence.warnings[0]
+
+
+def test_a_cut_or_damaged_post_says_so(post):
+    assert "part of the spark-updates post is missing" in read(post[: post.rindex("run {")]).warnings[0]
+    for damage in ("[NaN]", '["x"]', "[]", "[1e999]", "[" * 5000):
+        evidence = read(post.replace('"values":[60.18]', f'"values":{damage}'))
+        assert len(evidence.runs) == 5 and "skipped 7 lines" in evidence.warnings[0]
+
+
+def test_a_long_history_sheds_routine_first_and_keeps_the_verdict(cli):
+    days = [datetime(2025, 8, 1) + timedelta(days=number) for number in range(365)]
+    routine = (upgrade(f"{day:%F} 06:00", f"lib{n}-example", "1.0-1", "1.0-2") for day in days for n in range(5))
+    cli.file("all.log", "".join(sorted([*routine, kernel("2025-08-03 10:00"), driver("2026-07-05 18:00")])))
+    cli.file("runs.csv", daily(steady(107, 5) + steady(60, 7)))
+    post = cli.file("post.md", cli.text("blame", *AUTHOR, "--format", "forum")).read_text()
+    assert 28_000 < len(post) <= 30_000
+    assert "of 1,825 routine packages." in post and "linux-image-nvidia-hwe-24.04" in post
+    report = cli.json("blame", *READER)
+    assert (report["verdict"], report["suspects"][0]["category"]) == ("update", "driver")
+    assert "the post is shortened" in report["warnings"][0]
+
+
+def test_any_finding_fits():
+    words = "<" * 3000
+    post = rendered("forum", [Headline(words), Items([Item(words, details=[Item(words)] * 50)] * 50)], words)
+    assert len(post) <= 30_000 and "more left out" in post
+    assert len(post.splitlines()[0].removeprefix("Suggested title: ")) <= 255
+
+
+def test_a_plan_reads_back(cli):
+    cli.file("plan.txt", "Inst libc6 [2.99-0ubuntu1] (2.99-0ubuntu2 Ubuntu:24.04/noble-updates [arm64])\n")
+    cli.text("preflight", "plan.txt", "--no-system", "--format", "forum", "-o", "post.md")
+    theirs, ours = cli.json("preflight", *READER), cli.json("preflight", "plan.txt", "--no-system")
+    assert (theirs["risk"], theirs["changes"]) == ("high", ours["changes"])

@@ -59,15 +59,19 @@ class _Message:
 
 
 def scan(lines: pl.DataFrame) -> pl.DataFrame:
-    """A failing GPU can fill a disk with one error, so each is kept once a minute."""
-    text, stamp, message = pl.col("text"), pl.col("stamp"), pl.col("message")
-    rows = (
+    text, message = pl.col("text"), pl.col("message")
+    return _errors_once_a_minute(
         lines.filter(text.str.contains(MESSAGES))
         .select("line", text.str.head(_LONGEST_MESSAGE).str.extract_groups(_READ))
         .unnest("text")
         .drop_nulls("message")
         .select("line", message.str.strip_chars(" `"), stamp=pl.coalesce("syslog", "dmesg", "iso"))
     )
+
+
+def _errors_once_a_minute(rows: pl.DataFrame) -> pl.DataFrame:
+    """A failing GPU can fill a disk with one error."""
+    stamp, message = pl.col("stamp"), pl.col("message")
     is_error = message.str.starts_with("NVRM: ") & ~message.str.starts_with("NVRM: loading")
     minute = stamp.str.replace(r"([0-9]{2}:[0-9]{2}):[0-9.,]+", "$1")
     kind = pl.coalesce(message.str.extract(_XID), message.str.head(len("NVRM: API mismatch")))
@@ -78,7 +82,7 @@ def read(rows: pl.DataFrame, source: Source, options: ReadOptions) -> Evidence:
     written = source.modified
     latest = min(written, options.now) if written and clock_was_set(written) else options.now
     messages, broken = [], []
-    for line, text, stamp in rows.iter_rows():
+    for line, text, stamp in _errors_once_a_minute(rows).iter_rows():
         time, yearless = _time(stamp, latest, options) if stamp else (None, False)
         if stamp and not time:
             broken.append(line)

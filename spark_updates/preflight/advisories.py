@@ -88,7 +88,7 @@ def _affected(advisory: Advisory, machine: _Machine) -> list[str]:
         earlier = Range((), below=wanted.first)
         crossed = {event.name for event in machine.moves if _within(earlier, event.old_version)}
         return [name for name in names if name in crossed]
-    in_use = (None, *machine.kernels)
+    in_use = {None, *machine.kernels}
     return [name for name in names if not machine.kernels or kernel_release(name) in in_use]
 
 

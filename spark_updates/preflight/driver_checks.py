@@ -26,8 +26,7 @@ class Transition:
 
     @cached_property
     def new_kernels(self) -> list[str]:
-        old = set(self.before.kernels)
-        return [release for release in self.after.kernels if release not in old]
+        return [release for release in self.after.kernels if release not in self.before.images]
 
     @cached_property
     def touched(self) -> set[str]:
@@ -75,8 +74,8 @@ def _kind(name: str) -> str:
 def _new_kernels(move: Transition) -> Iterator[Finding]:
     after = move.after
     for release in move.new_kernels:
-        image = next(name for name in after.versions if "image-" in name and kernel_release(name) == release)
-        if after.prebuilt_module_for(release):
+        image = after.images[release]
+        if release in after.kernels_with_prebuilt_module:
             driver = move.before.driver_version
             stays = f" The driver stays at {driver}." if driver and driver == after.driver_version else ""
             yield Finding(Level.OK, f"The NVIDIA module for {release} is included.{stays}", image)
@@ -95,11 +94,9 @@ def _module_remedy(move: Transition, release: str) -> str:
     after = move.after
     if after.has_dkms or move.unpackaged_dkms:
         return f"DKMS needs linux-headers-{release}: install it too."
-    models = [name for name in (*after.prebuilt_modules, *move.before.prebuilt_modules) if kernel_release(name)]
-    if models:
-        wanted = models[0].removesuffix(kernel_release(models[0]) or "") + release
-        if wanted not in after.versions:
-            return f"Hold the kernel until {wanted} comes with it."
+    wanted = next((name.removesuffix(old) + release for name, old in move.before.prebuilt_modules.items() if old), None)
+    if wanted and wanted not in after.versions:
+        return f"Hold the kernel until {wanted} comes with it."
     if not move.before.has_driver and not after.has_driver:
         return "The driver is not from a package: its installer would have to be run again."
     return "Hold the kernel until its module comes with it."
@@ -132,7 +129,7 @@ def _lost_modules(move: Transition) -> Iterator[Finding]:
         yield from _lost_modules_of_unknown_kernels(move)
         return
     lacking = [release for release in after.kernels if not after.has_module_for(release)]
-    lost = [release for release in lacking if release in before.kernels and before.has_module_for(release)]
+    lost = [release for release in lacking if release in before.images and before.has_module_for(release)]
     for release in lost:
         message = f"The plan leaves kernel {release} with no NVIDIA module"
         if release == next_boot:
@@ -182,7 +179,8 @@ def _mismatches(move: Transition) -> Iterator[Finding]:
         return
     name, version = next(iter(odd.items()))
     what = "Fabric Manager" if "fabricmanager" in name and len(odd) == 1 else listed(odd, most=1)
-    state = f"{what} at {version} and the driver at {target or 'another'}. CUDA needs them at one version"
+    driver = target or "a version that apt did not print"
+    state = f"{what} at {version} and the driver at {driver}. CUDA needs them at one version"
     if moved:
         yield Finding(Level.STOP, f"The plan leaves {state}: move or hold them together.", moved[0])
     else:

@@ -32,8 +32,6 @@ _KERNEL_METAPACKAGE = re.compile(
 )
 _MOST_ROUTINE_EVENTS = 20_000  # beyond this, making a record of each would take longer than the whole analysis
 
-by_version = cmp_to_key(compare_versions)
-
 
 @dataclass(frozen=True)
 class Inventory:
@@ -78,10 +76,14 @@ class Inventory:
         return Inventory(versions, self.whole)
 
     @cached_property
+    def images(self) -> dict[str, str]:
+        """Each kernel's package, by release."""
+        return {release: name for name in self.versions if _IMAGE.match(name) and (release := kernel_release(name))}
+
+    @cached_property
     def kernels(self) -> list[str]:
         """Releases, oldest first. GRUB boots the last."""
-        releases = {kernel_release(name) for name in self.versions if _IMAGE.match(name)}
-        return sorted(filter(None, releases), key=lambda release: (by_version(_numbers(release)), release))
+        return sorted(self.images, key=lambda release: (cmp_to_key(compare_versions)(_numbers(release)), release))
 
     @cached_property
     def kernel_metapackages(self) -> list[str]:
@@ -89,12 +91,13 @@ class Inventory:
         return [name for name in names if not re.search(r"-(?:headers|tools|source)-\d", name)]
 
     @cached_property
-    def prebuilt_modules(self) -> list[str]:
-        return [name for name in self.versions if _PREBUILT.match(name)]
+    def prebuilt_modules(self) -> dict[str, str | None]:
+        """By name, the kernel that each is built for; a metapackage has none."""
+        return {name: kernel_release(name) for name in self.versions if _PREBUILT.match(name)}
 
     @cached_property
     def module_metapackages(self) -> list[str]:
-        return [name for name in self.prebuilt_modules if kernel_release(name) is None]
+        return [name for name, release in self.prebuilt_modules.items() if release is None]
 
     @cached_property
     def has_dkms(self) -> bool:
@@ -131,17 +134,18 @@ class Inventory:
         names = names or [name for name in self.driver_parts if re.match(r"nvidia-driver-\d", name)]
         return {"open" if "-open" in name else "closed" for name in names}
 
-    def prebuilt_module_for(self, release: str) -> str | None:
+    @cached_property
+    def kernels_with_prebuilt_module(self) -> set[str | None]:
         """One built for another driver branch does not count."""
-        built = (name for name in self.prebuilt_modules if name.endswith(f"-{release}"))
         fitting = self.driver_branches
-        return next((name for name in built if not fitting or branch_in_name(name) in (None, *fitting)), None)
+        modules = self.prebuilt_modules.items()
+        return {release for name, release in modules if not fitting or branch_in_name(name) in (None, *fitting)}
 
     def has_headers_for(self, release: str) -> bool:
         return f"linux-headers-{release}" in self.versions
 
     def has_module_for(self, release: str) -> bool:
-        return self.prebuilt_module_for(release) is not None or (self.has_dkms and self.has_headers_for(release))
+        return release in self.kernels_with_prebuilt_module or (self.has_dkms and self.has_headers_for(release))
 
 
 def branch_in_name(name: str) -> str | None:

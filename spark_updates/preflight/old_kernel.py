@@ -12,8 +12,8 @@ _RELEASE = re.compile(r"\d[a-z0-9.+-]{1,80}")
 
 def previous_kernel(change: Change, packages: Inventory, ran_before: str | None) -> str | None:
     """The one that ran before if that is known, else the one the metapackage pointed to, else the next older."""
-    new = change.kernel_releases
-    others = [release for release in packages.kernels if release not in new]
+    new, arriving = change.kernel_releases, set(change.kernel_releases)
+    others = [release for release in packages.kernels if release not in arriving]
     if ran_before and not any(release.startswith(ran_before) for release in new):
         # `last` cuts a release at 16 characters.
         whole = next((release for release in others if release.startswith(ran_before)), None)
@@ -24,7 +24,9 @@ def previous_kernel(change: Change, packages: Inventory, ran_before: str | None)
         flavour = new[0].split("-", 2)[-1] if new else _flavour_of_metapackage(change)
         named = [release for release in others if release.startswith(f"{old}-")]
         return f"{old}-{flavour}" if not named or f"{old}-{flavour}" in named else named[-1]
-    position = next((index for index, release in enumerate(packages.kernels) if release in new), len(packages.kernels))
+    position = next(
+        (index for index, release in enumerate(packages.kernels) if release in arriving), len(packages.kernels)
+    )
     return packages.kernels[position - 1] if position else None
 
 

@@ -32,22 +32,23 @@ class Rollback:
     @classmethod
     def of(cls, change: Change, packages: Inventory, case: Case) -> "Rollback":
         restore: dict[str, str | None] = {}
-        added: list[str] = []
+        added: dict[str, None] = {}
         for event in change.packages:
             name = spelled(event, case)
             if event.action is Action.INSTALL:
-                added += [] if name in restore else [name]
+                added |= {} if name in restore else {name: None}
             elif not (event.action is Action.REINSTALL or event.config_only or name in added):
                 current = None if change.installed_at else packages.versions.get(name)  # apt's prompt prints none
                 restore.setdefault(name, event.old_version or current)
         if change.installed_at and packages.whole:
             # An old kernel's module package cannot come back once that kernel is gone.
-            restore = {n: v for n, v in restore.items() if kernel_release(n) in (None, *packages.kernels)}
-            added = [name for name in added if name.partition(":")[0] in packages.versions]
+            kernels = {None, *packages.kernels}
+            restore = {name: old for name, old in restore.items() if kernel_release(name) in kernels}
+            added = dict.fromkeys(name for name in added if name.partition(":")[0] in packages.versions)
         # What merely came along can stay. The new names of a driver switch cannot.
         replaced = Inventory({event.name: None for event in change.packages if event.action.removes}, whole=False)
         if restore and not replaced.driver_parts:
-            added = []
+            added = {}
         return cls(change, packages, case, restore, tuple(added))
 
     def checked_step(self, then: str) -> Step:
@@ -103,8 +104,10 @@ class Rollback:
             caution = "Not simulated: answer no if apt would remove a package that the command does not name."
         else:
             caution = "Not simulated."
-        built = map(kernel_release, (name for name in self.packages.prebuilt_modules if name not in self.restore))
-        if self.change.category is Category.DRIVER and (others := [release for release in built if release]):
+        others = [
+            kernel for name, kernel in self.packages.prebuilt_modules.items() if kernel and name not in self.restore
+        ]
+        if self.change.category is Category.DRIVER and others:
             caution += f" apt will refuse if the module for kernel {others[-1]} needs the newer driver."
         return Step(f"{self._opening}{then}. {caution}", (self._command,))
 

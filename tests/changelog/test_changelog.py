@@ -199,7 +199,7 @@ def apt(tmp_path, monkeypatch):
 DUMMY = changelog("dummy", ("3-1", "Use huge pages"), ("2-1", "Fix a typo"), ("1-1", "First"))
 
 
-@pytest.mark.parametrize("compression", ["gzip", "xz", "none"])
+@pytest.mark.parametrize("compression", ["gzip", "xz", "zstd", "none"])
 def test_a_deb_shows_what_it_would_bring(apt, cli, compression):
     deb = apt.build("dummy", "3-1", log=DUMMY, compression=compression)
     (change,) = cli.json("changelog", deb)["changes"]

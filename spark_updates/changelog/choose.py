@@ -9,6 +9,7 @@ from spark_updates.collect.case import Case
 from spark_updates.model.errors import InputError
 from spark_updates.model.packages import PackageEvent
 from spark_updates.model.timeline import Category, Change, Risk
+from spark_updates.model.wording import listed
 from spark_updates.timeline.changes import group_changes
 from spark_updates.timeline.versions import action_between, short_move
 
@@ -80,7 +81,9 @@ def _narrowed(change: Change, events: list[PackageEvent]) -> Change:
     """A driver, kernel or libc is one source under many names; other changes hold unrelated packages."""
     if change.category in (Category.DRIVER, Category.KERNEL, Category.LIBC):
         return change
-    old, new = events[0].old_version, events[0].new_version
-    return replace(
-        change, name=events[0].name, move=short_move(old, new), old_version=old, new_version=new, packages=events
-    )
+    # One package may have moved twice; several have versions in common only if they moved alike.
+    is_one = len({event.name for event in events}) == 1
+    alike = len({(event.old_version, event.new_version) for event in events}) == 1
+    old, new = (events[0].old_version, events[-1].new_version) if is_one or alike else (None, None)
+    name = listed(dict.fromkeys(event.name for event in events), most=2)
+    return replace(change, name=name, move=short_move(old, new), old_version=old, new_version=new, packages=events)

@@ -116,7 +116,7 @@ def _notes(search: _Search, change: Change, online: bool) -> Iterator[str]:
     elif not span.entries:
         yield f"The changelog of {name} has no entry for {subject.new}; it may be a rebuild."
     if span.entries and subject.old is None:
-        yield f"No earlier version of {name} is known, so only one entry is shown."
+        yield "Where no earlier version is known, only one entry is shown."
     if span.entries and subject.downgrade:
         yield f"{name} was downgraded: these entries are what was taken back."
     if span.malformed:

@@ -155,6 +155,14 @@ def test_a_package_can_be_named_in_several_ways(cli):
     assert result.status == 1 and "no-such: no such package" in result.err
 
 
+def test_each_source_package_of_a_change_is_read(cli):
+    doc(cli, "runc", changelog("runc", ("2-1", "Raise the cgroup limit"), ("1-1", "Old")))
+    doc(cli, "crun", changelog("crun", ("5-1", "Fix"), ("4-1", "Old")).replace("Jul", "Aug"))
+    history = upgrade(WHEN, "runc", "1-1", "2-1") + upgrade(WHEN, "crun", "4-1", "5-1")
+    assert list(map(versions, logs(cli, history))) == [["5-1", "2-1"]]
+    assert cli.json("changelog", "*run*", "--root", "root")["changes"][0]["title"] == "runc and crun"
+
+
 def test_a_log_alone_has_changes_but_no_changelogs(cli):
     assert "No machine is read" in cli.text("changelog", cli.file("dpkg.log", libc(WHEN)))
 

@@ -11,8 +11,8 @@ from tests.tables.helpers import figures, points, sample, series_values, table
     [
         ("Output token throughput (tok/s)", "output_token_tok_s", Phase.OVERALL, True),
         ("generation_tps", "generation_tok_s", Phase.DECODE, True),
-        ("tg128", "tg128", Phase.DECODE, True),
-        ("prompt eval rate", "prompt_eval_rate", Phase.PREFILL, True),
+        ("tg128", "tg128_tok_s", Phase.DECODE, True),
+        ("prompt eval rate", "prompt_eval_rate_tok_s", Phase.PREFILL, True),
         ("Time to first token (s)", "time_to_first_token_s", Phase.PREFILL, False),
         ("first_token_s", "first_token_s", Phase.PREFILL, False),
         ("ms/token", "per_token_ms", Phase.DECODE, False),

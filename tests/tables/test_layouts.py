@@ -88,6 +88,11 @@ def test_notes_with_separators_and_line_breaks():
     assert [run.note for run in runs] == ["fine, really", "two lines"]
 
 
+def test_a_table_ends_where_another_begins():
+    evidence = table("mode,tok/s\nx,100\ny,90\n\ndisk,free\nroot,50\n")
+    assert series_values(evidence) == [[100, 90]]
+
+
 def test_unreadable_rows_are_counted():
     evidence = table(f"{CLEAN}connection refused\n2026-07-15,error\n2026-07-16,0\n2026-07-17,59,5\n,58\n2026-07-1")
     assert points(evidence) == POINTS

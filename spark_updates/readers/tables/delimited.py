@@ -8,6 +8,7 @@ from itertools import islice, pairwise
 import polars as pl
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.readers.dates import parse_date
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.tables.cells import ALIGNED, SEPARATORS, SPACE, is_filler, record_at, split, under_header
@@ -132,6 +133,8 @@ def _grid(lines: list[str], start: _Start, end: int) -> Grid:
         cells = split(record, separator)
         if len(cells) != width:
             cells = _refitted(cells, record, lines[start.index], start, ends_in_note)
+        if after_gap and len(cells) == width and is_header(cells) and grid.rows and not _is_dated(grid):
+            break  # another table, whose rows could pass for this one's
         if grid.rows and (others or (after_gap and len(cells) != width)):
             is_row = len(cells) == width and _shape(cells) == _shape(grid.rows[0].cells)
         else:
@@ -141,7 +144,7 @@ def _grid(lines: list[str], start: _Start, end: int) -> Grid:
             grid.lines += [*others, *range(number + 1, index + 1)]
             grid.add(number, cells)
             others, after_gap = [], False
-        elif not others and (not after_gap or is_data(cells[:1])) and _DIGIT.match(record) and len(record.split()) < 4:
+        elif not others and not after_gap and _DIGIT.match(record) and len(record.split()) < 4:
             grid.damaged.append(number)  # a row that was cut off
             grid.lines.append(number)
         else:
@@ -158,6 +161,10 @@ def _refitted(cells: list[str], record: str, header_line: str, start: _Start, en
         between = " " if start.separator == SPACE else f"{start.separator} "
         return [*cells[: width - 1], between.join(filter(None, cells[width - 1 :]))]
     return cells
+
+
+def _is_dated(grid: Grid) -> bool:
+    return any(map(parse_date, grid.rows[0].cells))
 
 
 def _shape(cells: Sequence[str]) -> list[bool]:

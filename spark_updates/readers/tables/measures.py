@@ -153,6 +153,11 @@ def measure_named(name: str, unit: Unit | None = None, higher_is_better: bool | 
     )
 
 
+def implied_unit(name: str) -> str | None:
+    """llama.cpp's and Ollama's names are always of tokens per second."""
+    return "tok/s" if re.fullmatch(r"(?:pp|tg) ?\d*|(?:prompt )?eval rate", words_of(name)) else None
+
+
 @lru_cache(maxsize=1024)
 def phase_tested(test: str) -> Phase | None:
     """A test named `pp512` or `decode` says what its plain tok/s are of."""

@@ -16,7 +16,15 @@ from spark_updates.readers.tables.figures import (
     to_number,
 )
 from spark_updates.readers.tables.grid import Grid
-from spark_updates.readers.tables.measures import Measure, Standing, Unit, measure_named, unit_named, words_of
+from spark_updates.readers.tables.measures import (
+    Measure,
+    Standing,
+    Unit,
+    implied_unit,
+    measure_named,
+    unit_named,
+    words_of,
+)
 from spark_updates.readers.tables.roles import Role, role_named
 
 _SAMPLE = 50
@@ -122,7 +130,10 @@ def _told(grid: Grid, index: int, hints: TableHints, higher_is_better: bool | No
 def _measure(name: str, cells: Sequence[str], unit: Unit | None, higher_is_better: bool | None) -> Measure | None:
     name = "" if words_of(name).startswith("column ") else name
     measure = measure_named(name, unit, higher_is_better)
-    if unit or (measure and measure.unit) or not (written := _unit_in_cells(cells)):
+    if unit or (measure and measure.unit):
+        return measure
+    written = _unit_in_cells(cells) or implied_unit(name)
+    if written is None:
         return measure
     if known := unit_named(written):
         return measure_named(name, known, higher_is_better)

@@ -24,6 +24,7 @@ _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     EOFError,
+    LookupError,
     OSError,
     OverflowError,
     RuntimeError,

@@ -70,7 +70,9 @@ class _Size:
         elif tag == "s":  # a run of spaces in ods
             self.characters += abs(int(attributes.get("text:c", 1))) * self._repeated
         # Cells that only carry a style cost nothing, and fill whole sheets.
-        if tag in ("v", "is", "f") or any(key.startswith("office:") for key in attributes):
+        if tag in ("v", "is", "f") or (
+            tag.endswith("table-cell") and any(key.startswith("office:") for key in attributes)
+        ):
             self._height, self._width = max(self._height, self._row), max(self._width, self._column)
 
     def text(self, text: str) -> None:

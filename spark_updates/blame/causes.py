@@ -30,6 +30,14 @@ class Cause:
     observed: bool = False  # the runs or the boots show it; no timing is inferred
     difference: str = ""
 
+    @property
+    def category(self) -> Category | None:
+        return self.change.category if self.change else None
+
+    @property
+    def is_risky_change(self) -> bool:
+        return self.category not in (None, Category.ROUTINE)
+
 
 @dataclass(frozen=True, slots=True)
 class Causes:

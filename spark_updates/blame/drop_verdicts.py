@@ -87,7 +87,7 @@ def remembered(inquiry: Inquiry) -> Blame | None:
     first = () if inquiry.weighing else (steps.measuring(inquiry),)
     cures = (*first, *steps.cheap_cures(inquiry))
     leader = next(iter(inquiry.ranked), None)
-    if leader and leader.cause.change and _update_share(inquiry) >= priors.POSSIBLE and _is_risky(leader):
+    if leader and leader.cause.change and _update_share(inquiry) >= priors.POSSIBLE and leader.cause.is_risky_change:
         summary = f"If it slowed {window}, possibly because of {leader.cause.change.title}."
         return Blame(Verdict.UPDATE, Confidence.POSSIBLE, summary, (caveat,), (*cures, *steps.rollbacks(inquiry)))
     if not inquiry.timeline.updates:
@@ -165,19 +165,15 @@ def _caveats(weighing: Weighing) -> Iterator[str]:
         yield f"{listed(names, most=2)} did not slow, which speaks against a cause in the machine itself."
 
 
-def _is_risky(item: Weighed) -> bool:
-    return item.cause.change is not None and item.cause.change.category is not Category.ROUTINE
-
-
 def _is_placed(weighing: Weighing, leader: Weighed) -> bool:
     finding = weighing.finding
     is_dated = leader.cause.observed or finding.causes.gaps.is_bounded(leader.gap)
-    return is_dated and _is_risky(leader) and not finding.gradual
+    return is_dated and leader.cause.is_risky_change and not finding.gradual
 
 
 def _update_share(inquiry: Inquiry) -> float:
     """Given that the drop is real."""
-    total = sum(item.score for item in inquiry.ranked if _is_risky(item))
+    total = sum(item.score for item in inquiry.ranked if item.cause.is_risky_change)
     return total / inquiry.weighing.probability if inquiry.weighing and not inquiry.remembered else total
 
 
@@ -190,7 +186,7 @@ def _confidence(weighing: Weighing, leader: Weighed) -> Confidence:
 
 
 def _verdict_for(item: Weighed) -> Verdict:
-    return Verdict.ENGINE if item.cause.change and item.cause.change.category is Category.ENGINE else Verdict.UPDATE
+    return Verdict.ENGINE if item.cause.category is Category.ENGINE else Verdict.UPDATE
 
 
 def _adverb(confidence: Confidence) -> str:

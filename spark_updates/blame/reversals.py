@@ -9,8 +9,6 @@ from spark_updates.model.packages import Action
 from spark_updates.model.timeline import Activation, Category, Change
 from spark_updates.timeline.versions import compare_versions
 
-_FURTHEST_ROUTINE = 40  # gaps; routine changes are many, and opening each is slow
-
 
 @dataclass(frozen=True, slots=True)
 class Sequel:
@@ -26,18 +24,16 @@ class Sequel:
         return self.cause.observed or (settled and len(self.cause.shares) == 1)
 
 
-def sequels(causes: Causes, cause: Cause, gap: int) -> Iterator[Sequel]:
-    """In order, up to and including the first that undoes it."""
-    is_routine = cause.change is not None and cause.change.category is Category.ROUTINE
-    later_gaps = sorted(
-        later for later in causes.by_gap if gap < later and not (is_routine and later > gap + _FURTHEST_ROUTINE)
-    )
-    for later in later_gaps:
-        if not causes.gaps.is_bounded(later) and not any(other.observed for other in causes.by_gap[later]):
-            continue
-        for other in causes.by_gap[later]:
-            placed = other.observed or (causes.gaps.is_bounded(later) and other.shares[later] >= 0.5)
-            if other is not cause and placed and (undoes := _undoes(causes, other, cause, gap, later)) is not None:
+def sequels(causes: Causes, cause: Cause, gap: int, last_gap: int) -> Iterator[Sequel]:
+    """Those after `gap`, in order, up to `last_gap` or the first that undoes it."""
+    # Routine changes are many and slow to open, so only one that came with the last gap is looked into.
+    first_gap = max(last_gap, gap + 1) if cause.category is Category.ROUTINE else gap + 1
+    for later in range(first_gap, min(last_gap + 1, len(causes.gaps))):
+        for other in causes.by_gap.get(later, ()):
+            if other is cause or other.category is not cause.category:
+                continue
+            placed = other.observed or (other.shares[later] >= 0.5 and causes.gaps.is_bounded(later))
+            if placed and (undoes := _undoes(causes, other, cause, gap, later)) is not None:
                 yield Sequel(later, other, undoes)
                 if undoes:
                     return
@@ -48,21 +44,17 @@ def is_undone_next(causes: Causes, gap: int, later: int) -> bool:
     return any(
         sequel.undoes and sequel.gap == later
         for cause in causes.by_gap.get(gap, ())
-        if _is_risky(cause)
-        for sequel in sequels(causes, cause, gap)
+        if cause.category is not Category.ROUTINE
+        for sequel in sequels(causes, cause, gap, later)
     )
-
-
-def _is_risky(cause: Cause) -> bool:
-    return cause.change is None or cause.change.category is not Category.ROUTINE
 
 
 def _undoes(causes: Causes, other: Cause, cause: Cause, gap: int, later: int) -> bool | None:
     """None when the two are not about the same thing."""
     first, second = cause.change, other.change
     if first is None or second is None:
-        return not settings_difference(causes.runs[gap], causes.runs[later + 1]) if first is second else None
-    if first.category is not second.category or first is second:
+        return not settings_difference(causes.runs[gap], causes.runs[later + 1])
+    if first is second:
         return None
     if first.category is Category.ROUTINE:
         return _takes_packages_back(second, first) or None

@@ -78,9 +78,7 @@ def _later_runs_fit(item: Weighed, finding: Finding) -> float:
     recovered = finding.drop.recovered_run
     last_slow_gap = finding.drop.first_bad_run + finding.slow_runs - 1
     fit = 1.0
-    for sequel in sequels(finding.causes, item.cause, item.gap):
-        if sequel.gap > last_slow_gap:
-            break
+    for sequel in sequels(finding.causes, item.cause, item.gap, last_slow_gap):
         if recovered is not None and sequel.gap == last_slow_gap:
             item.cured_by = sequel
         elif sequel.undoes and finding.still_slow.get(sequel.gap + 1):
@@ -156,10 +154,9 @@ def _same_work(fit: Fit, finding: Finding) -> bool:
 
 
 def _other_series_fit(item: Weighed, result: Weighing) -> float:
-    change = item.cause.change
-    if change is None or change.category is Category.ENGINE:
+    if item.cause.category in (None, Category.ENGINE):
         # An engine explains another series' drop only if that series shows it changing too.
-        unexplained = any(not _has_observed(other, change.category if change else None) for other in result.backing)
+        unexplained = any(not _has_observed(other, item.cause.category) for other in result.backing)
         return priors.SPARES_ANOTHER_WORKLOAD if unexplained else 1.0
     fit = priors.SPARES_ANOTHER_WORKLOAD if result.steady else 1.0
     if not item.cause.observed and any(not _could_explain(other, item.cause) for other in result.backing):
@@ -169,7 +166,7 @@ def _other_series_fit(item: Weighed, result: Weighing) -> float:
 
 def _has_observed(finding: Finding, category: Category | None) -> bool:
     causes = (cause for gap in finding.chances for cause in finding.causes.by_gap.get(gap, ()))
-    return any(cause.observed and (cause.change and cause.change.category) == category for cause in causes)
+    return any(cause.observed and cause.category is category for cause in causes)
 
 
 def _could_explain(finding: Finding, cause: Cause) -> bool:

@@ -1,7 +1,10 @@
 """The command line: the only code that prints or exits."""
 
+import atexit
+import gc
 import os
 import sys
+from functools import cache
 from importlib import import_module
 from typing import Annotated
 
@@ -41,13 +44,21 @@ Examples:
 
 def main() -> None:
     """Exits 0 whatever the verdict, 1 on failure, 2 on misuse, 3 when a --fail-on gate trips, 130 on Ctrl-C."""
-    # Our matrices are small: BLAS threads only slow the import down and fight with polars' own.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    _tune_for_a_short_life()
     try:
         _application(sys.argv[1:2])(prog_name="spark-updates")
     except SparkUpdatesError as error:
         say(f"spark-updates: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+@cache
+def _tune_for_a_short_life() -> None:
+    # Our matrices are small: BLAS threads only slow the import down and fight with polars' own.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and records make many objects and hardly any cycles, so hunting for cycles is wasted, above all at exit.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
 
 
 def _application(first_argument: list[str]) -> typer.Typer:

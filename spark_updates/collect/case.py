@@ -7,7 +7,6 @@ from datetime import datetime, tzinfo
 from functools import cached_property
 from pathlib import Path
 
-from spark_updates.collect.machine import open_root, read_machine
 from spark_updates.collect.paths import Progress, read_paths
 from spark_updates.knowledge.package_rules import PackageRules, load_package_rules
 from spark_updates.model.evidence import Evidence
@@ -34,7 +33,8 @@ class Case:
 
     @property
     def now(self) -> datetime:
-        return self.options.now
+        """A snapshot's present is when it was taken."""
+        return (self.machine and self.machine.captured) or self.options.now
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -45,7 +45,11 @@ class Case:
 def open_machine(root: Path | None, zone: tzinfo | None) -> Iterator[tuple[Machine, tzinfo, list[str]]]:
     """The machine that would be read, the zone of its logs, and any doubt about that zone."""
     with ExitStack() as stack:
-        machine = stack.enter_context(open_root(root)) if root else Machine.this_one()
+        machine = Machine.this_one()
+        if root:
+            from spark_updates.collect.machine import open_root
+
+            machine = stack.enter_context(open_root(root))
         known = zone or (zone_of(machine) if root else local_zone())
         used = known or local_zone()
         doubts = [] if known else [f"{machine.name} names no time zone, so {used} is assumed. Name one with --tz."]
@@ -60,5 +64,7 @@ def read_case(
     if use_machine is None:
         use_machine = not (evidence.has_package_history or (evidence.plans and evidence.installed))
     if use_machine:
+        from spark_updates.collect.machine import read_machine
+
         evidence.absorb(read_machine(machine, replace(options, at={}), progress))
     return Case(evidence, machine if use_machine else None, options, load_package_rules(), tuple(paths))

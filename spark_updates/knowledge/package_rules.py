@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from fnmatch import translate
-from functools import cached_property
+from fnmatch import fnmatchcase
 from typing import Any
 
 from spark_updates.knowledge.tables import load_table
@@ -53,6 +52,9 @@ class PackageRules:
 
     def __init__(self, rules: list[PackageRule]) -> None:
         self._patterns = [(pattern, rule) for rule in rules for pattern in rule.patterns]
+        literals = (re.split(r"[*?]|\[[^]]*\]", pattern) for pattern, _ in self._patterns)
+        self._ends = [(rank, parts[0], parts[-1]) for rank, parts in enumerate(literals)]
+        self._by_opening: dict[str, list[tuple[int, str, str]]] = {}
         self._found: dict[str, int] = {}
 
     def rule_for(self, name: str) -> PackageRule:
@@ -62,22 +64,21 @@ class PackageRules:
     def rank(self, name: str) -> int:
         """Earlier patterns name the packages that best stand for their change."""
         if name not in self._found:
-            candidates = self._by_opening.get(name[:2], []) + self._by_opening.get("", [])
-            matches = (rank for rank, start in sorted(candidates) if name.startswith(start) and self._fits(rank, name))
-            self._found[name] = next(matches, len(self._patterns))
+            self._found[name] = next(
+                (
+                    rank
+                    for rank, start, end in self._candidates(name[:2])
+                    # The literal ends rule out nearly every pattern before it has to be compiled.
+                    if name.startswith(start) and name.endswith(end) and fnmatchcase(name, self._patterns[rank][0])
+                ),
+                len(self._patterns),
+            )
         return self._found[name]
 
-    def _fits(self, rank: int, name: str) -> bool:
-        return re.match(translate(self._patterns[rank][0]), name) is not None
-
-    @cached_property
-    def _by_opening(self) -> dict[str, list[tuple[int, str]]]:
-        """Patterns with their literal start, so that most names compile none of them."""
-        index: dict[str, list[tuple[int, str]]] = {}
-        for rank, (pattern, _) in enumerate(self._patterns):
-            start = re.split(r"[*?\[]", pattern, maxsplit=1)[0]
-            index.setdefault(start[:2] if len(start) > 1 else "", []).append((rank, start))
-        return index
+    def _candidates(self, opening: str) -> list[tuple[int, str, str]]:
+        if opening not in self._by_opening:
+            self._by_opening[opening] = [item for item in self._ends if opening.startswith(item[1][:2])]
+        return self._by_opening[opening]
 
 
 def load_package_rules() -> PackageRules:

@@ -16,6 +16,8 @@ BinaryFormat:
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
+from importlib import import_module
+from types import ModuleType
 
 from spark_updates.model.wording import counted
 from spark_updates.sources.source import Source
@@ -43,6 +45,10 @@ class BinaryFormat:
 
 
 Format = LineFormat | TextFormat | BinaryFormat
+
+
+def reader_of(format_: Format) -> ModuleType:
+    return import_module(f"spark_updates.readers.{format_.module}")
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,7 @@
 """Offers a source to every format whose markers it holds."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from importlib import import_module
+from collections.abc import Iterator, Sequence
 from itertools import chain
-from types import ModuleType
 
 import polars as pl
 
@@ -12,7 +9,16 @@ from spark_updates.model.errors import LimitError, NotEvidenceError
 from spark_updates.model.evidence import Evidence, SourceRead
 from spark_updates.readers import benchmarks, context, forum_post, machine, packages, pending, servers, tables
 from spark_updates.readers.document import Document
-from spark_updates.readers.format import BinaryFormat, Format, LineFormat, ReadOptions, TextFormat, unreadable_lines
+from spark_updates.readers.format import (
+    BinaryFormat,
+    Format,
+    LineFormat,
+    ReadOptions,
+    TextFormat,
+    reader_of,
+    unreadable_lines,
+)
+from spark_updates.readers.line_scan import LineScan
 from spark_updates.sources import limits
 from spark_updates.sources.decode import is_binary, text_chunks
 from spark_updates.sources.source import Source
@@ -30,19 +36,6 @@ FORMATS: tuple[Format, ...] = (
 WHAT_IS_READ = "Name a dpkg.log, a benchmark result or a table; docs/formats.md lists what is read."
 
 
-@dataclass
-class _Scan:
-    """What one pass over a text leaves."""
-
-    line_formats: list[LineFormat]
-    text_formats: list[TextFormat]
-    rows: dict[LineFormat, list[pl.DataFrame]] = field(default_factory=dict)
-    resembling: dict[LineFormat, list[pl.Series]] = field(default_factory=dict)
-    claimed: list[pl.Series] = field(default_factory=list)
-    chunks: list[bytes] | None = field(default_factory=list)  # None once it is too large to keep
-    has_other_text: bool = False
-
-
 def read_source(source: Source, options: ReadOptions, formats: Sequence[Format] = FORMATS) -> Evidence:
     """Text in which nothing is recognised gives empty evidence: it may be a paste with nothing to measure."""
     blocks = source.blocks()
@@ -56,10 +49,12 @@ def read_source(source: Source, options: ReadOptions, formats: Sequence[Format] 
         if formats is FORMATS:
             first, posted = forum_post.lift(next(chunks, b""), source, options)
             chunks = chain([first] if first else [], chunks)
-        scan = _scan(chunks, formats)
+        text_formats = [item for item in formats if isinstance(item, TextFormat)]
+        scan = LineScan([item for item in formats if isinstance(item, LineFormat)], keep_text=bool(text_formats))
+        scan.read(chunks)
         if not (scan.rows or scan.has_other_text or posted.has_records or posted.warnings):
             raise NotEvidenceError(source.name, "is empty", "Check that it is the right file.")
-        found, document = _read_text(source, scan, options)
+        found, document = _read_text(source, scan, text_formats, options)
     evidence = Evidence()
     for part in found.values():
         evidence.absorb(part)
@@ -73,10 +68,6 @@ def read_source(source: Source, options: ReadOptions, formats: Sequence[Format] 
     return evidence
 
 
-def _module(format_: Format) -> ModuleType:
-    return import_module(f"spark_updates.readers.{format_.module}")
-
-
 def _read_binary(
     source: Source, head: bytes, rest: Iterator[bytes], formats: Sequence[Format], options: ReadOptions
 ) -> dict[str, Evidence]:
@@ -86,63 +77,27 @@ def _read_binary(
         content += block
         if len(content) > limits.DOCUMENT_BYTES:
             raise _too_large(source)
-    found = {item.name: _module(item).read(bytes(content), source, options) for item in formats}
+    found = {item.name: reader_of(item).read(bytes(content), source, options) for item in formats}
     if not any(part.has_records or part.warnings for part in found.values()):
         raise NotEvidenceError(source.name, "is binary, and in no format that is read", WHAT_IS_READ)
     return found
 
 
-def _scan(chunks: Iterable[bytes], formats: Sequence[Format]) -> _Scan:
-    scan = _Scan(
-        [item for item in formats if isinstance(item, LineFormat)],
-        [item for item in formats if isinstance(item, TextFormat)],
-    )
-    next_line, size = 1, 0
-    for chunk in chunks:
-        size += len(chunk)
-        if size > limits.DOCUMENT_BYTES or not scan.text_formats:
-            scan.chunks = None
-        if scan.chunks is not None:
-            scan.chunks.append(chunk)
-        lines = pl.read_lines(b"\n" + chunk, name="text").slice(1).with_row_index("line", next_line)
-        next_line += lines.height
-        others = _scan_lines(lines, scan)
-        scan.has_other_text = scan.has_other_text or others["text"].str.contains(r"\S").any()
-    return scan
-
-
-def _scan_lines(lines: pl.DataFrame, scan: _Scan) -> pl.DataFrame:
-    """Returns the lines that no format took."""
-    for item in scan.line_formats:
-        if lines.is_empty():
-            break
-        if item not in scan.rows and not lines["text"].str.contains_any(list(item.markers)).any():
-            continue
-        module = _module(item)
-        is_own = lines["text"].str.contains(module.LINE)
-        own, lines = lines.filter(is_own), lines.filter(~is_own)
-        if own.height:
-            scan.rows.setdefault(item, []).append(module.scan(own))
-            if scan.chunks is not None:
-                scan.claimed.append(own["line"])
-        if resembles := getattr(module, "RESEMBLES", None):
-            scan.resembling.setdefault(item, []).append(lines.filter(pl.col("text").str.contains(resembles))["line"])
-    return lines
-
-
-def _read_text(source: Source, scan: _Scan, options: ReadOptions) -> tuple[dict[str, Evidence], Document | None]:
-    found = {item.name: _module(item).read(pl.concat(rows), source, options) for item, rows in scan.rows.items()}
+def _read_text(
+    source: Source, scan: LineScan, formats: Sequence[TextFormat], options: ReadOptions
+) -> tuple[dict[str, Evidence], Document | None]:
+    found = {item.name: reader_of(item).read(pl.concat(rows), source, options) for item, rows in scan.rows.items()}
     document = None
-    if scan.chunks is None and scan.text_formats and not found:
+    if scan.chunks is None and formats and not found:
         raise _too_large(source)
     if scan.chunks is not None and scan.has_other_text:
         document = Document(source, b"".join(scan.chunks).decode())
         document.claim(chain.from_iterable(numbers.to_list() for numbers in scan.claimed))
-        for text_format in scan.text_formats:
+        for text_format in formats:
             if not text_format.markers or any(marker in document.text for marker in text_format.markers):
-                found[text_format.name] = _module(text_format).read(document, options)
-    for item in scan.rows.keys() & scan.resembling.keys():
-        numbers = [n for n in pl.concat(scan.resembling[item]) if document is None or n not in document.claimed]
+                found[text_format.name] = reader_of(text_format).read(document, options)
+    for item, resembling in scan.resembling.items():
+        numbers = [n for n in pl.concat(resembling) if document is None or n not in document.claimed]
         if numbers:
             found[item.name].warnings.append(unreadable_lines(source, item.name, numbers))
     return found, document

@@ -68,8 +68,8 @@ def write_server_log(path, size):
         for _ in range(size // (len(request) + 240)):
             now += timedelta(seconds=10)
             log.write(
-                f"{request}(APIServer pid=1) INFO {now:%m-%d %T} [loggers.py:259] Engine 000: Avg prompt throughput: 0.0 "
-                f"tokens/s, Avg generation throughput: {chance.gauss(80, 1):.1f} tokens/s, Running: 1 reqs, "
+                f"{request}(APIServer pid=1) INFO {now:%m-%d %T} [loggers.py:259] Engine 000: Avg prompt throughput: "
+                f"0.0 tokens/s, Avg generation throughput: {chance.gauss(80, 1):.1f} tokens/s, Running: 1 reqs, "
                 "Waiting: 0 reqs, GPU KV cache usage: 1.2%, Prefix cache hit rate: 0.0%\n"
             )
 
@@ -143,9 +143,8 @@ def detection(_):
 
     ours, our_count = best_of_three(lambda: jumps(find_shifts(np.log(values), odds, odds, 0.015).drop, 0.7))
     peer, peer_count = best_of_three(lambda: compute_change_points(values)[0])
-    print(
-        f"100,000 points, one drop: {ours:.3f} s finding {our_count}; Otava {peer:.2f} s finding {peer_count}: {peer / ours:.0f}x faster"
-    )
+    print(f"100,000 points with one drop: {our_count} found in {ours:.3f} s; by Otava, {peer_count} in {peer:.2f} s")
+    print(f"{peer / ours:.0f}x faster")
 
 
 if __name__ == "__main__":

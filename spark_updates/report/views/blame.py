@@ -11,7 +11,7 @@ from spark_updates.model.changelog import Changelog
 from spark_updates.model.pending import Finding
 from spark_updates.model.runs import Phase
 from spark_updates.model.timeline import Category, Change
-from spark_updates.model.wording import counted, day, figure, listed, percent
+from spark_updates.model.wording import counted, figure, listed, percent
 from spark_updates.report.blocks import Block, Charts, Heading, Headline, Item, Items, Paragraph, Table
 from spark_updates.report.history import BADGES
 from spark_updates.report.records import change_record, drop_record
@@ -102,7 +102,7 @@ class BlameView(View):
             yield Paragraph(f"Other drops: {listed(others, most=None if self.everything else _SHOWN)}.")
 
     def _other_drop(self, drop: Drop) -> str:
-        when = f"on {day(drop.first_bad, self.case.zone)}" if drop.first_bad else f"at run {drop.first_bad_run + 1}"
+        when = f"on {self.question.day(drop.first_bad)}" if drop.first_bad else f"at run {drop.first_bad_run + 1}"
         same_series = drop.track.series.name == self.blame.drops[0].track.series.name
         where = "" if same_series else f" in {drop.track.series.name}"
         return f"{percent(drop.slowdown)} {when}{where}{' (recovered)' if drop.recovered else ''}"
@@ -154,7 +154,7 @@ class BlameView(View):
         return Item(self._dated(change) + unbooted, BADGES[change.risk], details)
 
     def _dated(self, change: Change) -> str:
-        return f"{change.title}, {day(change.installed_at, self.case.zone)}" if change.installed_at else change.title
+        return f"{change.title}, {self.question.day(change.installed_at)}" if change.installed_at else change.title
 
     def _steps(self) -> Iterator[Block]:
         steps = self.blame.next_steps

@@ -19,6 +19,7 @@ from tests.bench.llama import find_llama_server, serving, write_model
 TOLERANCE = 0.05
 HEALTHY_RUNS, SLOWED_RUNS = 5, 2
 SECONDS = 4
+STEADY = 1.15
 
 
 def bench(server, home):
@@ -73,6 +74,9 @@ def main():
     }
     for claim, holds in checks.items():
         print(f"{'ok  ' if holds else 'FAIL'} {claim}")
+    own_speeds = [own for _, _, own in healthy + restored]
+    if max(own_speeds) > STEADY * min(own_speeds):
+        print("The healthy server's own speed was not steady. Repeat this on an idle machine.")
     sys.exit(not all(checks.values()))
 
 

@@ -1,7 +1,7 @@
 """Offers a source to every format whose markers it holds."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 
 import polars as pl
 
@@ -47,7 +47,8 @@ def read_source(source: Source, options: ReadOptions, formats: Sequence[Format] 
     else:
         chunks = text_chunks(chain([head], blocks), source.name)
         if formats is FORMATS:
-            first, posted = forum_post.lift(next(chunks, b""), source, options)
+            # A last line with no line end comes as a chunk of its own.
+            first, posted = forum_post.lift(b"".join(islice(chunks, 2)), source, options)
             chunks = chain([first] if first else [], chunks)
         text_formats = [item for item in formats if isinstance(item, TextFormat)]
         scan = LineScan([item for item in formats if isinstance(item, LineFormat)], keep_text=bool(text_formats))

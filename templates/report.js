@@ -5,7 +5,7 @@ if (form) {
   const entries = [...document.getElementById("entries").children].map((node) => ({
     node,
     text: node.textContent.toLowerCase(),
-    packages: node.querySelector("details"),
+    packages: node.querySelector("pre"),
   }));
   const apply = () => {
     const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
@@ -16,7 +16,7 @@ if (form) {
     const shown = entries.filter(({ node }) => !node.hidden);
     // With few matches, show the package line that matched.
     for (const { packages } of shown.length <= 5 ? shown : []) {
-      if (packages && words.some((word) => packages.textContent.includes(word))) packages.open = true;
+      if (packages && words.some((word) => packages.textContent.includes(word))) packages.parentNode.open = true;
     }
     form.querySelector("output").value = `${shown.length} of ${entries.length} shown`;
   };

@@ -51,19 +51,20 @@ _PATTERNS = {
 }
 _IPV6 = r"(?<![\w:.])((?:[0-9A-Fa-f]{0,4}:){2,7}[0-9A-Fa-f]{1,4})(?![\w:]|\.\d)"
 _DOTTED = r"(?<![\w.+~-])(\d{1,3}(?:\.\d{1,3}){3})(?![\w+~]|[.-]\w)"
-_ARCHITECTURE = r":(?:all|amd64|arm64|armhf|i386|ppc64el|riscv64|s390x)\b"
-_BEFORE_AN_ADDRESS = r"(?i)(?://|@|\b(?:host|ip|addr|address|inet|server|gateway|peer|src|dst|ssh|ping)[\"' :=]{1,4})$"
+_ARCHITECTURES = "all|amd64|arm64|armhf|i386|ppc64el|riscv64|s390x"
+_ARCHITECTURE = rf":(?:{_ARCHITECTURES})\b"
+_BEFORE_AN_ADDRESS = r"(?i)(?://|@|\b(?:host|hostname|ip|addr|address|inet|server|gateway|peer|ssh|ping)[\"' :=]{1,4})$"
 _BEFORE_A_VERSION = (
     rf"(?i)(?:\d:|-> |→ |[<>=]= ?|[<>]{{2}} |\(= |{_ARCHITECTURE}[^\n]{{0,80}}"
     r"|(?:version|release|firmware|driver|cuda|cudnn|tensorrt|\blib[\w.+-]{1,40})\b[^\n]{0,30}"
     r"|\b(?:Inst|Conf|Remv) [^\n]*)$"
 )
 _FILE_NAME_END = r"[\w.-]{0,80}\.(?:csv|tsv|jsonl?|txt|log|md|xlsx|gz|html|ya?ml)\b"
-# These name nobody, and are also words of the report or of package names.
+# These name nobody: words of the report or of package names, and what follows the packages `hostname` and `uuid`.
 _ANONYMOUS = re.compile(
     r"(?i:root|admin|user|ubuntu|debian|nvidia|spark|dgx|gx10|gb10|localhost|host|server|linux|kernel|driver|docker"
     r"|gpu|cuda|test|bench|runs?|data|home|work|model|vllm|ollama|llama|sglang|node|none|null|unknown|redacted)"
-    r"|(?:USER|HOST|ADDRESS|SERIAL)\d+"
+    rf"|{_ARCHITECTURES}|\d+\.\d[\w.-]*|(?:USER|HOST|ADDRESS|SERIAL)\d+"
 )
 _MOST_NAMES = 200
 

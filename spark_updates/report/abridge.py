@@ -12,8 +12,17 @@ Part = TypeVar("Part")
 
 def abridged(blocks: Sequence[Block], most: int) -> list[Block]:
     """Every list keeps its first `most` entries, and says how many it lost. Text must be clean before it is cut."""
-    longest = 200 + 30 * most
+    longest = _longest(most)
     return map_strings(_blocks(blocks, most), lambda text: text if len(text) <= longest else f"{text[:longest]}...")
+
+
+def _longest(most: int) -> int:
+    return 200 + 100 * most
+
+
+def _commands(lines: Sequence[str], most: int) -> list[str]:
+    """Half a command could still run."""
+    return [line if len(line) <= _longest(most) else "# a long line is left out" for line in lines]
 
 
 def _blocks(blocks: Sequence[Block], most: int) -> list[Block]:
@@ -29,7 +38,7 @@ def _block(block: Block, most: int) -> Block:
             return replace(block, header=block.header[:columns], rows=[row[:columns] for row in (*rows, more) if row])
         case Code():
             lines, more = _first(block.lines, 3 * most)
-            return Code([*lines, *more])
+            return Code([*_commands(lines, most), *more])
         case Items():
             return replace(block, items=_items(block.items, most))
         case Folded():
@@ -39,7 +48,10 @@ def _block(block: Block, most: int) -> Block:
 
 def _items(items: Sequence[Item], most: int) -> list[Item]:
     kept, more = _first(items, most)
-    return [*(replace(item, details=_items(item.details, most)) for item in kept), *map(Item, more)]
+    shorter = (
+        replace(item, details=_items(item.details, most), commands=_commands(item.commands, most)) for item in kept
+    )
+    return [*shorter, *map(Item, more)]
 
 
 def _first(parts: Sequence[Part], most: int) -> tuple[Sequence[Part], list[str]]:

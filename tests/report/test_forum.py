@@ -47,7 +47,7 @@ def test_a_post_has_what_a_moderator_asks_for(post):
 @pytest.mark.parametrize(
     "pasted",
     [
-        lambda post: post,
+        lambda post: post.rstrip(),
         lambda post: "Hello, my machine is slow.\n\n" + post + "\nThanks.\n",
         lambda post: "".join(f"> {line}\r\n" for line in post.splitlines()),
         lambda post: post.split("\n", 4)[4],
@@ -76,7 +76,7 @@ def test_a_report_without_data_is_not_taken_for_runs(cli, post):
 
 
 def test_a_cut_or_damaged_post_says_so(post):
-    assert "part of the spark-updates post is missing" in read(post[: post.rindex("run {")]).warnings[0]
+    assert "part of the spark-updates post is missing" in read(post[: post.rindex("\nrun {")]).warnings[0]
     for damage in ("[NaN]", '["x"]', "[]", "[1e999]", "[" * 5000):
         evidence = read(post.replace('"values":[60.18]', f'"values":{damage}'))
         assert len(evidence.runs) == 5 and "skipped 7 lines" in evidence.warnings[0]
@@ -100,6 +100,11 @@ def test_any_finding_fits():
     post = rendered("forum", [Headline(words), Items([Item(words, details=[Item(words)] * 50)] * 50)], words)
     assert len(post) <= 30_000 and "more left out" in post
     assert len(post.splitlines()[0].removeprefix("Suggested title: ")) <= 255
+
+
+def test_a_command_is_never_cut_in_half():
+    post = rendered("forum", [Items([Item("Roll back.", commands=["sudo apt-get install " + "package=1 " * 500])])])
+    assert "apt-get" not in post and "# a long line is left out" in post
 
 
 def test_a_plan_reads_back(cli):

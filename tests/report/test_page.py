@@ -13,6 +13,7 @@ from tests.builders import NEW_KERNEL, OLD_KERNEL, boots, daily, driver, kernel,
 from tests.report.sketches import dropping, rendered
 
 HOSTILE = "</title></svg><script>document.title='run'</script><img src=x onerror=alert(1)>"
+LETTER_BOXES = "all => all.map(text => text.getBBox()).map(({x, y, width, height}) => ({x, y, width, height}))"
 SIDES = (("x", "width"), ("y", "height"))
 
 
@@ -111,7 +112,7 @@ def test_five_years_and_many_runs_stay_small(browser, cli):
     assert len(html.encode()) < 2_000_000
     with opened(browser, cli.file("page.html", html)) as page:
         assert page.inner_text("output") == "1826 of 1826 shown"
-        labels = [label.bounding_box() for label in page.locator(".wide g text").all()]
+        labels = page.locator(".wide g text").evaluate_all(LETTER_BOXES)
         assert labels and not any(_overlap(one, other) for one in labels for other in labels if one is not other)
 
 

@@ -72,7 +72,7 @@ def figure_of(charts: Charts, timeline: Timeline, focus: datetime, zone: tzinfo,
         _plot(track, [drop for drop in charts.drops if drop.track is track], scale, ticks, zone, track is shown[0])
         for track in shown
     ]
-    updates = strip(timeline, scale, focus, zone, most_rows=4 if plots else 8)
+    updates = strip(timeline, scale, focus, zone, brief=bool(plots))
     return Figure(plots, len(tracks) - len(shown), updates, ticks)
 
 
@@ -85,8 +85,8 @@ def _plot(track: Track, drops: list[Drop], scale: Scale, ticks: list[Tick], zone
         xs, ticks = [scale.at(index) for index in range(count)], order_ticks(scale, count)
     columns = _columns(xs, track.values) if count > _MOST_DOTS else []
     drawn = [*track.levels, *([value for _, *ends in columns for value in ends] or track.values)]
-    grid = value_ticks(min(drawn), max(drawn))
     height = _FIRST_HEIGHT if is_first else _OTHER_HEIGHT
+    grid = value_ticks(min(drawn), max(drawn), steps=height // 35)
 
     def y_of(value: float) -> float:
         return round(_TOP + height * (grid[-1][0] - value) / (grid[-1][0] - grid[0][0]), 1)

@@ -7,7 +7,7 @@ import re
 from markupsafe import Markup, escape
 
 from spark_updates.report.abridge import abridged
-from spark_updates.report.blocks import Block, Charts, Headline
+from spark_updates.report.blocks import Block, Charts, Heading, Headline
 from spark_updates.report.formats.chart import figure_of
 from spark_updates.report.formats.entries import entries_of
 from spark_updates.report.masking import masker_for, masking_note, shareable
@@ -34,13 +34,14 @@ def render(view: View, options: RenderOptions) -> str:
 
 def _page(view: View, blocks: list[Block], options: RenderOptions, share: float) -> str:
     case, timeline, focus = view.case, view.timeline, view.focus
-    headline = blocks[0] if blocks and isinstance(blocks[0], Headline) else Headline(view.title)
+    preface, headline, body = _opening(blocks, view.title)
     most_plots = max(2, int(share * _MOST_PLOTS))
     content = {
         "title": view.title,
         "zone": str(case.zone),
         "headline": headline,
-        "blocks": [block for block in blocks if block is not headline],
+        "preface": preface,
+        "blocks": body,
         "figures": [figure_of(b, timeline, focus, case.zone, most_plots) for b in blocks if isinstance(b, Charts)],
         "entries": entries_of(timeline, focus, case.zone, int(share * _MOST_ENTRIES), int(share * _MOST_PACKAGES)),
         "system": [row for row in system_rows(case).items() if row[1]],
@@ -60,6 +61,16 @@ def _page(view: View, blocks: list[Block], options: RenderOptions, share: float)
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def _opening(blocks: list[Block], title: str) -> tuple[str, Headline, list[Block]]:
+    """The page opens with the answer, so a heading above that goes below it."""
+    match blocks:
+        case [Heading(preface), Headline() as headline, *body]:
+            return preface, headline, body
+        case [Headline() as headline, *body]:
+            return "", headline, body
+    return "", Headline(title), blocks
 
 
 def _prose(text: str) -> Markup:

@@ -1,5 +1,6 @@
 """The strip of updates and boots that shares a chart's time axis."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 
@@ -10,10 +11,8 @@ from spark_updates.report.formats.scales import Scale
 from spark_updates.report.history import activation_words
 
 _ROW_HEIGHT = 19
-_MOST_CANDIDATES = 300
 _GUIDE_ROOM = 2  # percent
 _LETTER_WIDTH, _MARKER_ROOM = 6.6, 14  # in pixels
-_LONGEST_LABEL = 56
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +23,7 @@ class Marker:
     tip: str
     y: int = 0
     label: str = ""
+    label_at: float = 0
     label_first: bool = False
 
 
@@ -42,7 +42,8 @@ class Strip:
     guides: list[float]  # where a high-risk change became active: carried down through the charts
 
 
-def strip(timeline: Timeline, scale: Scale, focus: datetime, zone: tzinfo, most_rows: int) -> Strip | None:
+def strip(timeline: Timeline, scale: Scale, focus: datetime, zone: tzinfo, brief: bool) -> Strip | None:
+    """Above a chart it is brief: only the changes nearest to the focus are labelled."""
     placed = []
     for change in timeline.changes:
         if change.installed_at and change.risk is not Risk.LOW:
@@ -59,7 +60,7 @@ def strip(timeline: Timeline, scale: Scale, focus: datetime, zone: tzinfo, most_
     boots = _distinct([scale.at_time(boot.time) for boot in timeline.boots])
     if not (placed or routine or boots):
         return None
-    wide, narrow = _lane("wide", placed, 640, most_rows), _lane("narrow", placed, 270, most_rows)
+    wide, narrow = _lane("wide", placed, 640, brief), _lane("narrow", placed, 270, brief)
     guides: list[float] = []
     for marker in wide.markers:
         if marker.label and marker.risk == "high" and all(abs(marker.active - at) > _GUIDE_ROOM for at in guides):
@@ -71,28 +72,42 @@ def _distinct(positions: list[float]) -> list[float]:
     return sorted({round(5 * at) / 5 for at in positions if 0 <= at <= 100})
 
 
-def _lane(name: str, placed: list[tuple[Change, Marker]], pixels: int, most_rows: int) -> Lane:
+def _lane(name: str, placed: list[tuple[Change, Marker]], pixels: int, brief: bool) -> Lane:
     """Labels go to the first in line that find room. The rest share the rail, one to a spot."""
-    rows: list[list[tuple[float, float]]] = []
+    most_rows, most_candidates = (4, 12) if brief else (8, 300)
+    rows: list[list[tuple[float, float]]] = [[] for _ in range(most_rows)]
     labelled: list[Marker] = []
     rest: dict[tuple[str, int], Marker] = {}
     for index, (change, marker) in enumerate(placed):
-        label = (
-            clean(change.title if name == "wide" else change.name)[:_LONGEST_LABEL] if index < _MOST_CANDIDATES else ""
-        )
-        room = 100 * _MARKER_ROOM / pixels
-        length = 100 * _LETTER_WIDTH * len(f"HIGH {label}") / pixels + room
-        label_first = marker.active + length > 100 and marker.installed > 100 - marker.active
-        left = marker.installed - (length if label_first else room)
-        right = marker.active + (room if label_first else length)
-        free = (number for number, taken in enumerate(rows) if all(b < left or right < a for a, b in taken))
-        row = next(free, len(rows))
-        if not label or row == most_rows or left < -10 or right > 103:
+        labels = [change.title, change.name] if name == "wide" else [change.name]
+        choices = _placings(marker, labels, pixels) if index < most_candidates else ()
+        for choice, left, right in choices:
+            free = (number for number, taken in enumerate(rows) if all(b < left or right < a for a, b in taken))
+            if (row := next(free, None)) is not None:
+                rows[row].append((left, right))
+                labelled.append(replace(choice, y=_ROW_HEIGHT * row + 10))
+                break
+        else:
             rest.setdefault((marker.risk, round(marker.installed * pixels / 400)), marker)
-            continue
-        if row == len(rows):
-            rows.append([])
-        rows[row].append((left, right))
-        labelled.append(replace(marker, y=_ROW_HEIGHT * row + 10, label=label, label_first=label_first))
-    rail = _ROW_HEIGHT * len(rows) + 10
+    rail = _ROW_HEIGHT * sum(map(bool, rows)) + 10
     return Lane(name, [*(replace(marker, y=rail) for marker in reversed(rest.values())), *labelled], rail)
+
+
+def _placings(marker: Marker, labels: list[str], pixels: int) -> Iterator[tuple[Marker, float, float]]:
+    """Where the fullest label that fits can stand: after the marker, before it, or on its line. With the room taken."""
+    gap = 100 * _MARKER_ROOM / pixels
+    start, end = marker.installed, marker.active
+    for label in map(clean, labels):
+        length = 100 * _LETTER_WIDTH * len(f"HIGH {label}") / pixels + gap
+        fits_after, fits_before = end + length < 103, start - length > -5
+        fits_on = start + length < 103 and not (fits_after or fits_before)
+        sides = (
+            (fits_after, end, False, start - gap, end + length),
+            (fits_before, start, True, start - length, end + gap),
+            (fits_on, start, False, start - gap, max(start + length, end + gap)),
+        )
+        fitting = [side[1:] for side in sides if side[0]]
+        for at, first, left, right in fitting:
+            yield replace(marker, label=label, label_at=at, label_first=first), left, right
+        if fitting:
+            return

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta, tzinfo
 _MARGIN = 0.04
 _MOST_TICKS = 8
 _HOUR, _DAY = 3600, 86400
-_CLOCK_STEPS = (60, 300, 900, 1800, _HOUR, 3 * _HOUR, 6 * _HOUR, 12 * _HOUR, _DAY, 2 * _DAY, 7 * _DAY, 14 * _DAY)
+_CLOCK_STEPS = (60, 300, 900, *(hours * _HOUR for hours in (1, 3, 6, 12)), *(days * _DAY for days in (1, 2, 3, 7, 14)))
 _MONTH_STEPS = (1, 2, 3, 6, 12, 24, 60, 120, 600)
 
 
@@ -47,11 +47,11 @@ def order_ticks(scale: Scale, count: int) -> list[Tick]:
     return [Tick(scale.at(number - 1), f"run {number:,}") for number in range(step, count + 1, step)]
 
 
-def value_ticks(low: float, high: float) -> list[tuple[float, str]]:
+def value_ticks(low: float, high: float, steps: int) -> list[tuple[float, str]]:
     """Round values that enclose both. Noise is not stretched to the full height, where it would look like a change."""
     spare = max(0.0, 0.1 * abs(high) - (high - low) / 2) or 0.04 * (high - low) or 1.0
     low, high = max(low - spare, min(low, 0.0)), high + spare
-    step = _round_step((high - low) / 5)
+    step = _round_step((high - low) / steps)
     digits = max(0, -math.floor(math.log10(step)))
     values = (index * step for index in range(math.floor(low / step), math.ceil(high / step) + 1))
     return [(value, f"{value:,.{digits}f}" if 1e-4 <= step < 1e5 else f"{value:.3g}") for value in values]

@@ -121,3 +121,8 @@ def test_never_faster_and_near_the_bandwidth(blame):
 def test_with_no_speeds_the_answer_is_a_command_that_needs_no_install(blame):
     report = blame("It got slow with this:\n\nllama-server -m example.gguf -ngl 99\n")
     assert report["verdict"] == "inconclusive" and "llama-bench" in report["next_steps"][0]
+
+
+def test_figures_with_different_names_are_not_dropped_silently(blame):
+    report = blame(daily([30, 30], "mean_itl_ms"), daily([50], "median_itl_ms").replace("07-01", "07-09"))
+    assert "mean_itl_ms and median_itl_ms were not compared" in report["warnings"][0]

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from spark_updates.blame.inquiry import Inquiry
 from spark_updates.model.blame import Blame, Verdict
+from spark_updates.model.runs import Phase, Series
 from spark_updates.model.timeline import Activation, Category
 from spark_updates.model.wording import counted, listed
 
@@ -39,6 +40,9 @@ def warnings(inquiry: Inquiry, answer: Blame) -> Iterator[str]:
     question = inquiry.question
     if (question.good or question.bad) and inquiry.remembered is None:
         yield "--good and --bad were not used: the runs themselves show when it slowed."
+    for series in inquiry.series:
+        if names := _rival_names(series):
+            yield f"{series.name}: {listed(names)} were not compared. If they are one figure, give them one name."
     if not answer.drops:
         return
     drop = answer.drops[0]
@@ -50,6 +54,16 @@ def warnings(inquiry: Inquiry, answer: Blame) -> Iterator[str]:
             f"The runs' times carry no zone and were read as {question.zone}. An update is within hours of the drop, "
             "so another zone could change the answer. vLLM in Docker writes UTC; name the zone with --runs-tz."
         )
+
+
+def _rival_names(series: Series) -> list[str]:
+    """Files may call a phase's figure different things, and a mean is not a median."""
+    one_of_each = {run.source: run for run in series.runs}.values()
+    for phase in Phase:
+        names = {metric.name for run in one_of_each if (metric := run.metric(phase))}
+        if any(run.metric(phase) and not names <= {metric.name for metric in run.metrics} for run in one_of_each):
+            return sorted(names)
+    return []
 
 
 def _zone_could_matter(inquiry: Inquiry, answer: Blame) -> bool:

@@ -1,5 +1,6 @@
 """Chooses the figures by which a series is judged."""
 
+from collections import Counter
 from dataclasses import replace
 from math import isfinite
 
@@ -26,9 +27,11 @@ def judged_tracks(series: Series) -> list[Track]:
 
 
 def track_of(series: Series, phase: Phase) -> Track | None:
-    first = next((metric for run in series.runs if (metric := run.metric(phase))), None)
-    if first is None:
+    judged = [metric for run in series.runs if (metric := run.metric(phase))]
+    if not judged:
         return None
+    commonest = Counter(metric.name for metric in judged).most_common(1)[0][0]
+    first = next(metric for metric in judged if metric.name == commonest)
     found = [
         (run, metric.value)
         for run in series.runs

@@ -1,7 +1,7 @@
 """Package events grouped the way a person thinks of them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
@@ -107,6 +107,7 @@ class Timeline:
     updates: tuple[Update, ...] = ()  # oldest first
     boots: tuple[Boot, ...] = ()  # oldest first, one per boot
     warnings: tuple[str, ...] = ()
+    last_versions: Mapping[str, str] = field(default_factory=dict)  # of the packages that the logs leave installed
 
     @property
     def changes(self) -> list[Change]:

@@ -9,7 +9,7 @@ from functools import cached_property, cmp_to_key
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.packages import Action, PackageEvent
 from spark_updates.model.pending import Plan
-from spark_updates.model.timeline import Category, Timeline
+from spark_updates.model.timeline import Timeline
 from spark_updates.timeline.versions import compare_versions, kernel_release, upstream
 
 _IMAGE = re.compile(r"linux-(?:signed-)?image-(?:unsigned-)?\d(?!.*-dbg(?:sym)?$)")
@@ -30,7 +30,6 @@ _KERNEL_METAPACKAGE = re.compile(
     r"linux-(?:(?:image|headers|tools|signed|signed-image|modules-extra|modules-nvidia-fs)-)?"
     r"(?:nvidia|generic|virtual|lowlatency|oem|aws|azure|gcp|oracle|kvm|raspi|amd64|arm64|cloud|rt)(?:-|$)"
 )
-_MOST_ROUTINE_EVENTS = 20_000  # beyond this, making a record of each would take longer than the whole analysis
 
 
 @dataclass(frozen=True)
@@ -48,12 +47,7 @@ class Inventory:
     def now(cls, evidence: Evidence, timeline: Timeline) -> "Inventory":
         """Failing a package list, what the logs last installed."""
         listed = cls.installed(evidence)
-        if listed.whole:
-            return listed
-        routine = sum(len(change.packages) for change in timeline.changes if change.category is Category.ROUTINE)
-        changes = [c for c in timeline.changes if c.category is not Category.ROUTINE or routine <= _MOST_ROUTINE_EVENTS]
-        logged = cls({}, whole=False).after(event for change in changes for event in change.packages)
-        return cls({**logged.versions, **listed.versions}, whole=False)
+        return listed if listed.whole else cls({**timeline.last_versions, **listed.versions}, whole=False)
 
     @classmethod
     def before(cls, plan: Plan, evidence: Evidence) -> "Inventory":

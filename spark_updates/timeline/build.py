@@ -4,6 +4,7 @@ import polars as pl
 
 from spark_updates.knowledge.package_rules import PackageRules
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.packages import AptRun
 from spark_updates.model.timeline import Timeline
 from spark_updates.timeline.activation import activate
 from spark_updates.timeline.apt_events import distinct_runs, events_missing_from
@@ -15,16 +16,32 @@ from spark_updates.timeline.updates import group_updates
 
 def build_timeline(evidence: Evidence, rules: PackageRules) -> Timeline:
     apt_runs = distinct_runs(evidence.apt_runs)
-    events, warnings = dpkg_events(evidence.dpkg_logs) if evidence.dpkg_logs else (None, [])
-    if events is not None:
-        # dpkg logs a removal of its own before it purges an installed package.
-        events = events.with_columns(config_only=pl.col("kind") == "purge")
-    if apt_runs:
-        supplied = events_missing_from(events, apt_runs)
-        if events is not None:
-            supplied = pl.concat([events.select(supplied.columns).cast(supplied.schema), supplied])
-        events = supplied
-    updates = group_updates(events, apt_runs, rules) if events is not None and events.height else []
+    events, warnings = _events(evidence, apt_runs)
+    updates, last_versions = [], {}
+    if events is not None and events.height:
+        parts = pl.col("package").str.splitn(":", 2).struct
+        events = events.sort("order", maintain_order=True).with_columns(
+            name=parts.field("field_0"), arch=parts.field("field_1"), seconds=pl.col("time").dt.epoch("s")
+        )
+        updates, last_versions = group_updates(events, apt_runs, rules), _last_versions(events)
     boots = merge_boots(evidence.boots)
     updates = activate(with_firmware(updates, evidence.firmware), boots, evidence.driver_loads)
-    return Timeline(tuple(updates), tuple(boots), tuple(warnings))
+    return Timeline(tuple(updates), tuple(boots), tuple(warnings), last_versions)
+
+
+def _events(evidence: Evidence, apt_runs: list[AptRun]) -> tuple[pl.DataFrame | None, list[str]]:
+    if not evidence.dpkg_logs:
+        return events_missing_from(None, apt_runs) if apt_runs else None, []
+    events, warnings = dpkg_events(evidence.dpkg_logs)
+    # dpkg logs a removal of its own before it purges an installed package.
+    events = events.with_columns(config_only=pl.col("kind") == "purge")
+    if apt_runs:
+        supplied = events_missing_from(events, apt_runs)
+        events = pl.concat([events.select(supplied.columns).cast(supplied.schema), supplied])
+    return events, warnings
+
+
+def _last_versions(events: pl.DataFrame) -> dict[str, str]:
+    loses_only_32_bits = pl.col("new").is_null() & pl.col("arch").eq_missing("i386")
+    lasting = events.lazy().filter(~pl.col("undone"), ~loses_only_32_bits)
+    return dict(lasting.group_by("name", maintain_order=True).agg(pl.last("new")).drop_nulls().collect().rows())

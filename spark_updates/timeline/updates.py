@@ -45,10 +45,6 @@ def group_updates(events: pl.DataFrame, apt_runs: Sequence[AptRun], rules: Packa
 
 
 def _with_update_numbers(events: pl.DataFrame, apt_runs: Sequence[AptRun]) -> pl.DataFrame:
-    parts = pl.col("package").str.splitn(":", 2).struct
-    events = events.sort("order", maintain_order=True).with_columns(
-        name=parts.field("field_0"), arch=parts.field("field_1"), seconds=pl.col("time").dt.epoch("s")
-    )
     seconds = events["seconds"]
     pause = seconds.diff().abs().fill_null(0) > SITTING_PAUSE.total_seconds()
     if finished := [run for run in apt_runs if run.end]:

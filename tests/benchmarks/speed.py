@@ -3,6 +3,7 @@
 Each figure is the best of several alternating runs. `detection` needs `pip install apache-otava==0.8.0`.
 """
 
+import compileall
 import os
 import random
 import subprocess
@@ -148,6 +149,8 @@ def detection(_):
 
 
 if __name__ == "__main__":
+    # An installed program has its bytecode, as the floor's libraries do; a checkout may not.
+    compileall.compile_dir(Path(__file__).parents[2] / "spark_updates", quiet=1)
     measures = {measure.__name__: measure for measure in (small, large, detection, server, growth)}
     for name in sys.argv[1:] or measures:
         with tempfile.TemporaryDirectory() as scratch:

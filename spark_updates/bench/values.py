@@ -17,8 +17,10 @@ def parse_json(content: bytes) -> Any:
 
 def value_at(value: Any, *path: str | int) -> Any:
     for step in path:
+        if isinstance(value, str):
+            return None
         try:
-            value = value[step] if isinstance(value, dict | list) else None
+            value = value[step]
         except (LookupError, TypeError):
             return None
     return value

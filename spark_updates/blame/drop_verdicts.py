@@ -8,10 +8,12 @@ from spark_updates.blame.inquiry import Inquiry
 from spark_updates.blame.suspects import undoing
 from spark_updates.blame.weighing import Weighed, Weighing
 from spark_updates.model.blame import Blame, Confidence, Step, Verdict
+from spark_updates.model.runs import Phase
 from spark_updates.model.timeline import Category
 from spark_updates.model.wording import counted, figure, listed, percent
 
 _IF_IT_RETURNS = f"If it returns: save {steps.SNAPSHOT}, reboot"
+_PARTS: dict[Phase | None, str] = {Phase.PREFILL: " at prefill", Phase.NETWORK: " on the network"}
 
 
 def recovered(inquiry: Inquiry) -> Blame | None:
@@ -104,7 +106,7 @@ def lasting(inquiry: Inquiry) -> Blame | None:
     finding, drop = weighing.finding, weighing.finding.drop
     if drop.recovered:
         return None
-    slower = f"{percent(drop.slowdown)} slower {_since(inquiry)}".rstrip()
+    slower = f"{percent(drop.slowdown)} slower{_PARTS.get(drop.track.metric.phase, '')} {_since(inquiry)}".rstrip()
     story = tuple(_caveats(weighing))
     leader = next(iter(weighing.ranked), None)
     first = (steps.MEASURE_AGAIN,) if finding.slow_runs == 1 else ()

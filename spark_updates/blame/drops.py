@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from statistics import median
 
 import numpy as np
 
@@ -80,13 +81,19 @@ def _usual_noise(track: Track) -> float:
         if metric.name == track.metric.name and metric.spread and metric.value > 0
     ]
     # Repeats within a run miss the drift between runs, so they can only raise the estimate.
-    return max(usual, min(0.1, float(np.median(spreads)) / 2)) if spreads else usual
+    return max(usual, min(0.1, median(spreads) / 2)) if spreads else usual
+
+
+def _median(speeds: Floats) -> float:
+    """numpy's own imports its masked arrays, which takes longer than judging a usual series."""
+    ordered = np.sort(speeds)
+    return float(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
 
 
 def _levels(speeds: Floats, edges: set[int]) -> Floats:
     levels = np.empty_like(speeds)
     for first, last in pairwise([0, *sorted(edges), len(speeds)]):
-        levels[first:last] = np.median(speeds[first:last])
+        levels[first:last] = _median(speeds[first:last])
     return levels
 
 
@@ -127,7 +134,7 @@ class _Course:
         before = float(self.levels[bad - 1])
         recovered = self._recovery(bad, end, before)
         end = min(end, recovered or end)
-        after = float(np.median(self.speeds[bad:end]))
+        after = _median(self.speeds[bad:end])
         if before - after < 0.75 * priors.JUMP_SIZES[0]:
             return None
         sign = 1 if self.track.metric.higher_is_better else -1
@@ -158,7 +165,7 @@ class _Course:
 
     def _recovery(self, bad: int, end: int, before: float) -> int | None:
         slow = self.speeds[bad:end]
-        loss = before - float(min(np.median(slow), np.median(slow[:3])))
+        loss = before - min(_median(slow), _median(slow[:3]))
         normal = before - min(_BACK_TO_NORMAL, loss / 3)
         slower = np.flatnonzero(slow < before - loss / 2)
         tail = slow[int(slower[-1]) + 1 :] if len(slower) else slow[:0]

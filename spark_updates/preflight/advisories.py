@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import filter as matching
 from fnmatch import fnmatchcase
 
 from spark_updates.knowledge.advisories import Advisory, Lasts, Range
@@ -93,7 +92,7 @@ def _affected(advisory: Advisory, machine: _Machine) -> list[str]:
 
 
 def _named(wanted: Range, packages: Inventory) -> list[str]:
-    return [name for pattern in wanted.patterns for name in matching(packages.versions, pattern)]
+    return [name for pattern in wanted.patterns for name in packages.matching(pattern)]
 
 
 def _version(name: str, packages: Inventory) -> str | None:

@@ -1,9 +1,11 @@
 """The packages on a machine, before or after a plan, and the kernels and NVIDIA driver that they amount to."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property, cmp_to_key
 
 from spark_updates.model.evidence import Evidence
@@ -68,6 +70,16 @@ class Inventory:
             else:
                 versions[event.name] = event.new_version
         return Inventory(versions, self.whole)
+
+    def matching(self, wildcard: str) -> list[str]:
+        """Only names that share the wildcard's literal start are tried."""
+        start, names = re.split(r"[*?[]", wildcard)[0], self._names
+        alike = names[bisect_left(names, start) : bisect_left(names, f"{start}\U0010ffff")]
+        return [name for name in alike if fnmatchcase(name, wildcard)]
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return sorted(self.versions)
 
     @cached_property
     def images(self) -> dict[str, str]:

@@ -15,13 +15,19 @@ def to_utc(stamp: datetime, zone: tzinfo) -> datetime:
     return (stamp if stamp.tzinfo else stamp.replace(tzinfo=zone)).astimezone(UTC)
 
 
+def is_plausible(wall: pl.Expr) -> pl.Expr:
+    return wall.is_between(datetime(FIRST_YEAR, 1, 1), datetime(LAST_YEAR, 12, 31)).fill_null(False)
+
+
 def log_to_utc(wall: pl.Series, zone: tzinfo) -> tuple[pl.Series, int]:
     """A log's stamps, in the order written. Also counts those that the zone's spring change skips.
 
     The autumn hour occurs twice: stamps belong to its second pass once the log has stepped back within it.
     """
+    if (fixed := zone.utcoffset(None)) is not None:
+        return (wall - fixed).dt.replace_time_zone("UTC"), 0
     days = wall.dt.date()
-    offsets = {day: _offset_all_day(day, zone) for day in days.unique()}
+    offsets = {day: _offset_all_day(day, zone) for day in days.rle().struct.field("value").unique()}
     seconds = days.replace_strict(offsets, return_dtype=pl.Int64) if offsets else pl.Series(dtype=pl.Int64)
     skipped = 0
     if seconds.has_nulls():

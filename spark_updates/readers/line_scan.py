@@ -1,13 +1,26 @@
 """One pass over a text of any size, in which each line format takes its own lines."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from spark_updates.readers.format import LineFormat, reader_of
 from spark_updates.sources import limits
+
+_WORKERS = 2
+
+
+@dataclass
+class _Taken:
+    """What the formats made of one chunk."""
+
+    rows: dict[LineFormat, pl.DataFrame] = field(default_factory=dict)
+    resembling: dict[LineFormat, pl.Series] = field(default_factory=dict)
+    claimed: list[pl.Series] = field(default_factory=list)
+    has_other_text: bool = False
 
 
 class LineScan:
@@ -21,10 +34,10 @@ class LineScan:
         self.has_other_text = False
 
     def read(self, chunks: Iterable[bytes]) -> None:
-        """A second thread takes one chunk's lines apart while this one reads and splits the next."""
+        """Other threads take chunks apart while this one reads and splits the next."""
         next_line, size = 1, 0
-        taking: Future[None] | None = None
-        with ThreadPoolExecutor(1) as worker:
+        under_way: deque[Future[_Taken]] = deque()
+        with ThreadPoolExecutor(_WORKERS) as workers:
             for chunk in chunks:
                 size += len(chunk)
                 if size > limits.DOCUMENT_BYTES:
@@ -33,36 +46,48 @@ class LineScan:
                     self.chunks.append(chunk)
                 lines = _lines(chunk, next_line)
                 next_line += lines.height
-                formats = self._formats_seen_by(lines["text"])
-                if taking:
-                    taking.result()
-                taking = worker.submit(self._take, lines, formats)
-            if taking:
-                taking.result()
+                self._notice_formats(lines["text"])
+                formats = [item for item in self._formats if item in self._seen]
+                if len(under_way) == _WORKERS:
+                    self._add(under_way.popleft().result())
+                under_way.append(workers.submit(_take, lines, formats, self.has_other_text))
+            for taken in under_way:
+                self._add(taken.result())
 
-    def _formats_seen_by(self, texts: pl.Series) -> list[LineFormat]:
+    def _notice_formats(self, texts: pl.Series) -> None:
+        """A format is present once a line with one of its markers is one of its own."""
         unseen = [item for item in self._formats if item not in self._seen]
-        if unseen:
-            marked = texts.filter(texts.str.contains(_any_of(marker for item in unseen for marker in item.markers)))
-            self._seen.update(
-                item for item in unseen if len(marked) and marked.str.contains(_any_of(item.markers)).any()
-            )
-        return [item for item in self._formats if item in self._seen]
+        marked = texts.filter(texts.str.contains(_any_marker(unseen))) if unseen else texts.clear()
+        for item in unseen if len(marked) else ():
+            candidates = marked.filter(marked.str.contains(_any_marker([item])))
+            if len(candidates) and candidates.str.contains(reader_of(item).LINE).any():
+                self._seen.add(item)
 
-    def _take(self, lines: pl.DataFrame, formats: Sequence[LineFormat]) -> None:
-        for item in formats:
-            if lines.is_empty():
-                return
-            reader = reader_of(item)
-            is_own = lines["text"].str.contains(reader.LINE)
-            own, lines = lines.filter(is_own), lines.filter(~is_own)
-            if own.height:
-                self.rows[item].append(reader.scan(own))
-                if self.chunks is not None:
-                    self.claimed.append(own["line"])
-            if item in self.rows and (resembles := getattr(reader, "RESEMBLES", None)) and lines.height:
-                self.resembling[item].append(lines.filter(pl.col("text").str.contains(resembles))["line"])
-        self.has_other_text = self.has_other_text or lines["text"].str.contains(r"\S").any()
+    def _add(self, taken: _Taken) -> None:
+        for item, rows in taken.rows.items():
+            self.rows[item].append(rows)
+        for item, numbers in taken.resembling.items():
+            if item in self.rows:
+                self.resembling[item].append(numbers)
+        self.claimed += taken.claimed if self.chunks is not None else []
+        self.has_other_text |= taken.has_other_text
+
+
+def _take(lines: pl.DataFrame, formats: Sequence[LineFormat], has_other_text: bool) -> _Taken:
+    taken = _Taken(has_other_text=has_other_text)
+    for item in formats:
+        reader = reader_of(item)
+        is_own = lines["text"].str.contains(reader.LINE)
+        if is_own.any():
+            own, lines = lines.filter(is_own).rechunk(), lines.filter(~is_own)
+            taken.rows[item] = reader.scan(own)
+            taken.claimed.append(own["line"])
+        if lines.is_empty():
+            return taken
+        if resembles := getattr(reader, "RESEMBLES", None):
+            taken.resembling[item] = lines["line"].filter(lines["text"].str.contains(resembles))
+    taken.has_other_text = has_other_text or lines["text"].str.contains(r"\S").any()
+    return taken
 
 
 def _lines(chunk: bytes, first_number: int) -> pl.DataFrame:
@@ -71,6 +96,6 @@ def _lines(chunk: bytes, first_number: int) -> pl.DataFrame:
     return pl.read_lines(safe, name="text", row_index_name="line", row_index_offset=first_number)
 
 
-def _any_of(words: Iterable[str]) -> str:
+def _any_marker(formats: Iterable[LineFormat]) -> str:
     """polars finds a choice of words three times faster as a regular expression than with `contains_any`."""
-    return "|".join(map(pl.escape_regex, words))
+    return "|".join(pl.escape_regex(marker) for item in formats for marker in item.markers)

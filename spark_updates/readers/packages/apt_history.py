@@ -15,7 +15,7 @@ import polars as pl
 
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.packages import AptRun
-from spark_updates.readers.clock import FIRST_YEAR, LAST_YEAR, log_to_utc
+from spark_updates.readers.clock import is_plausible, log_to_utc
 from spark_updates.readers.format import ReadOptions, unreadable_lines
 from spark_updates.sources.source import Source
 
@@ -37,7 +37,7 @@ def scan(lines: pl.DataFrame) -> pl.DataFrame:
     key = pl.col("text").str.extract(LINE, 1)
     wall = pl.when(key.str.ends_with("-Date")).then(value.str.head(40)).str.replace(r"\s+", " ")
     wall = wall.str.to_datetime("%F %T", strict=False, time_unit="us")
-    wall = pl.when(wall.dt.year().is_between(FIRST_YEAR, LAST_YEAR)).then(wall)
+    wall = pl.when(is_plausible(wall)).then(wall)
     return lines.select("line", key=key, value=value, wall=wall)
 
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.wording import counted
-from spark_updates.readers.clock import FIRST_YEAR, LAST_YEAR, log_to_utc
+from spark_updates.readers.clock import is_plausible, log_to_utc
 from spark_updates.readers.format import ReadOptions, unreadable_lines
 from spark_updates.sources.source import Source
 
@@ -42,30 +42,22 @@ def scan(lines: pl.DataFrame) -> pl.DataFrame:
     else:
         lines = pl.concat([lines.filter(clean).with_columns(part=pl.lit("")), _repaired(lines.filter(~clean))])
         lines = lines.sort("line", maintain_order=True)
-    words = pl.col("text").str.slice(_STAMP_LENGTH + 1)
-    first, second, third, fourth = (pl.col(f"field_{index}") for index in range(4))
-    is_status = first == "status"
-    package, kind = pl.col("package"), pl.col("kind")
-    return (
-        lines.lazy()
-        .filter(~words.str.contains(f"^{_UNWANTED}").fill_null(False))
-        .with_columns(words.str.splitn(" ", 4).struct.unnest())
-        .with_columns(
-            kind=pl.when(is_status).then(second).otherwise(first).cast(KIND, strict=False),
-            package=pl.when(is_status).then(third).otherwise(second),
-        )
-        # A passing state says nothing when the next line gives the same package's next one.
-        .filter(~(kind.is_in(UNFINISHED) & (package == package.shift(-1)) & is_status.shift(-1)).fill_null(False))
-        .select(
-            "line",
-            "part",
-            "kind",
-            "package",
-            wall=pl.col("text").str.head(_STAMP_LENGTH).str.to_datetime("%F %T", strict=False, time_unit="us"),
-            old=pl.when(~is_status & (third != "<none>")).then(third),
-            new=pl.when(fourth != "<none>").then(fourth),
-        )
-        .collect()
+    # Eager on purpose: a lazy plan splits the line once for each of its fields.
+    lines = lines.filter(~lines["text"].str.contains(rf"^.{{{_STAMP_LENGTH}}} {_UNWANTED}").fill_null(False))
+    first, second, third, fourth = lines["text"].str.slice(_STAMP_LENGTH + 1).str.splitn(" ", 4).struct.unnest()
+    is_status = (first == "status").fill_null(False)
+    kind, package = second.zip_with(is_status, first).cast(KIND, strict=False), third.zip_with(is_status, second)
+    # A passing state says nothing when the next line gives the same package's next one.
+    is_passing = kind.is_in(UNFINISHED) & (package == package.shift(-1)) & is_status.shift(-1)
+    rows = lines.with_columns(kind=kind, package=package, old=third, new=fourth, is_status=is_status)
+    return rows.filter(~is_passing.fill_null(False)).select(
+        "line",
+        "part",
+        "kind",
+        "package",
+        wall=pl.col("text").str.head(_STAMP_LENGTH).str.to_datetime("%F %T", strict=False, time_unit="us"),
+        old=pl.when(~pl.col("is_status") & (pl.col("old") != "<none>")).then("old"),
+        new=pl.when(pl.col("new") != "<none>").then("new"),
     )
 
 
@@ -86,13 +78,13 @@ def _repaired(lines: pl.DataFrame) -> pl.DataFrame:
 
 def read(rows: pl.DataFrame, source: Source, options: ReadOptions) -> Evidence:
     evidence = Evidence()
-    sound = pl.col("kind").is_not_null() & pl.col("wall").dt.year().is_between(FIRST_YEAR, LAST_YEAR).fill_null(False)
+    sound = pl.col("kind").is_not_null() & is_plausible(pl.col("wall"))
     if broken := rows.filter(~sound)["line"].to_list():
         evidence.warnings.append(unreadable_lines(source, "dpkg.log", broken))
         rows = rows.filter(sound)
     skipped = 0
-    for log in rows.partition_by("part", include_key=False) if rows.height else ():
-        steps = log["wall"].diff().dt.total_seconds()
+    for log in _logs_in(rows):
+        steps = log["wall"].to_physical().diff()
         newest_first = (steps < 0).sum() > max(1, (steps > 0).sum())
         in_order = log.reverse() if newest_first else log
         times, in_spring_gap = log_to_utc(in_order["wall"], options.zone)
@@ -104,3 +96,9 @@ def read(rows: pl.DataFrame, source: Source, options: ReadOptions) -> Evidence:
             "If the log comes from another zone, name it with --tz."
         )
     return evidence
+
+
+def _logs_in(rows: pl.DataFrame) -> list[pl.DataFrame]:
+    if rows.is_empty():
+        return []
+    return [rows.drop("part")] if (rows["part"] == "").all() else rows.partition_by("part", include_key=False)

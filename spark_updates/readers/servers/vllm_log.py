@@ -34,17 +34,16 @@ _LONGEST_INTERVAL = 90  # seconds; owners can lengthen the usual ten
 
 def scan(lines: pl.DataFrame) -> pl.DataFrame:
     lines, text = located(lines), pl.col("text")
-    is_window, is_drafts = text.str.contains(_WINDOW, literal=True), text.str.contains(_DRAFTS)
+    is_window, is_drafts = lines["text"].str.contains(_WINDOW, literal=True), text.str.contains(_DRAFTS)
     windows = lines.filter(is_window).select(
         "line",
         "stamp",
         "service",
         is_window=True,
         engine=text.str.extract("Engine (?:00[1-9]|0[1-9][0-9])", 0).fill_null(""),
-        prefilled=text.str.contains(r"prompt throughput: (?:[1-9]|0\.[1-9])"),
         speed=number_after("generation throughput:"),
         concurrency=number_after("Running:").cast(pl.Int32),
-        queued=text.str.contains("(?:Waiting|Pending): [1-9]"),
+        has_prompts=text.str.contains(r"prompt throughput: (?:[1-9]|0\.[1-9])|(?:Waiting|Pending): [1-9]"),
         cache_pct=number_after("GPU KV cache usage:"),
     )
     others = lines.filter(~is_window)
@@ -83,7 +82,7 @@ def read(rows: pl.DataFrame, source: Source, options: ReadOptions) -> Evidence:
 def _marked(windows: pl.DataFrame) -> pl.DataFrame:
     """`Running` is a count at the window's end, so it holds for the whole only if the last window ended with it too."""
     stream, running = ("start", "engine"), pl.col("concurrency")
-    quiet = (running > 0) & (pl.col("speed") > 0) & ~pl.col("prefilled") & ~pl.col("queued")
+    quiet = (running > 0) & (pl.col("speed") > 0) & ~pl.col("has_prompts")
     # A long prompt is counted only once it is finished, but fills the cache far faster than decoding can.
     growth = pl.col("context").diff().over(stream) * running
     prefilling = (growth > 30 * pl.col("speed") + 0.002 * pl.col("cache_tokens") + 2000).fill_null(False)

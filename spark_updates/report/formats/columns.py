@@ -50,7 +50,8 @@ def _pieces(word: str, width: int) -> list[str]:
     if width_of(word) <= width:
         return [word]
     size = width if word.isascii() else max(1, width // 2)
-    return [word[start : start + size] for start in range(0, len(word), size)]
+    # After a slash where there is one, so that a file's name stays whole.
+    return re.findall(rf".{{1,{size}}}\Z|.{{0,{size - 1}}}/|.{{{size}}}", word, re.DOTALL)
 
 
 def _least_width(cells: list[str]) -> int:

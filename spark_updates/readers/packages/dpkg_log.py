@@ -23,14 +23,16 @@ KIND = pl.Enum((*ACTIONS, *CONFIGURED, *GONE, *UNFINISHED))
 
 _STAMP = r"[0-9]{4}-[0-9]{2}-[0-9]{2}[ \t]+[0-9]{2}:[0-9]{2}:[0-9]{2}"
 _STAMP_LENGTH = 19
-_WORDS = "|".join((*ACTIONS, "status", "startup", "configure", "trigproc", "conffile"))
-LINE = rf":[0-9]{{2}}:[0-9]{{2}}[ \t]+(?:{_WORDS})(?:[ \t]|$)"
+_UNWANTED_WORDS = ("startup", "configure", "trigproc", "conffile")
+_WORDS = "|".join((*ACTIONS, "status", *_UNWANTED_WORDS))
+# The opening `^.*?` stops the engine from trying each colon apart, which takes twice as long.
+LINE = rf"^.*?:[0-9]{{2}}:[0-9]{{2}}[ \t]+(?:{_WORDS})(?:[ \t]|$)"
 RESEMBLES = r"^(?:\S*log\S*:)?[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:]{0,8}(?: [a-z-]*(?::? .*)?)?$"
 
 _PACKAGE = r"[A-Za-z0-9][A-Za-z0-9+._-]*(?::[a-z0-9-]+)?"
 _VERSION = r"(?:<none>|[A-Za-z0-9](?:[A-Za-z0-9.+~:-]*[A-Za-z0-9+~])?)"
 _WANTED = rf"(?:status [a-z-]+ {_PACKAGE}|(?:{'|'.join(ACTIONS)}) {_PACKAGE} {_VERSION}) {_VERSION}"
-_UNWANTED = r"(?:startup|configure|trigproc|conffile) "
+_UNWANTED = rf"(?:{'|'.join(_UNWANTED_WORDS)}) "
 _CLEAN = rf"^[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}} [0-9:]{{8}} (?:{_WANTED}$|{_UNWANTED})"
 
 
@@ -42,8 +44,9 @@ def scan(lines: pl.DataFrame) -> pl.DataFrame:
     else:
         lines = pl.concat([lines.filter(clean).with_columns(part=pl.lit("")), _repaired(lines.filter(~clean))])
         lines = lines.sort("line", maintain_order=True)
+    opening = lines["text"].str.slice(_STAMP_LENGTH + 1, 4)
+    lines = lines.filter(~opening.is_in([word[:4] for word in _UNWANTED_WORDS]).fill_null(False))
     # Eager on purpose: a lazy plan splits the line once for each of its fields.
-    lines = lines.filter(~lines["text"].str.contains(rf"^.{{{_STAMP_LENGTH}}} {_UNWANTED}").fill_null(False))
     first, second, third, fourth = lines["text"].str.slice(_STAMP_LENGTH + 1).str.splitn(" ", 4).struct.unnest()
     is_status = (first == "status").fill_null(False)
     kind, package = second.zip_with(is_status, first).cast(KIND, strict=False), third.zip_with(is_status, second)

@@ -153,6 +153,10 @@ def nothing_to_compare(inquiry: Inquiry) -> Blame:
     asks = [] if inquiry.timeline.updates else [steps.ADD_PACKAGE_LOG]
     if inquiry.timeline.updates:
         asks.append(steps.ADD_DATES)
+    if not inquiry.series and (mentions := inquiry.evidence.speeds_mentioned):
+        summary = "Can't tell yet: speeds are mentioned, but among other words, where they could mean anything."
+        retype = Step(f"Retype your own, one to a line: `before: 107 tok/s`. The first is in {mentions[0]}.")
+        return Blame(Verdict.INCONCLUSIVE, Confidence.POSSIBLE, summary, (), (retype, steps.measuring(inquiry), *asks))
     if not inquiry.series:
         summary = "Can't tell yet: there are no speed measurements here."
         return Blame(Verdict.INCONCLUSIVE, Confidence.POSSIBLE, summary, (), (steps.measuring(inquiry), *asks))

@@ -46,6 +46,7 @@ class Evidence:
     setups: list[EngineSetup] = field(default_factory=list)
     gpus_mentioned: list[str] = field(default_factory=list)  # in prose; names as in `knowledge/gpus.toml`
     mentions_narrow_pcie_link: bool = False
+    speeds_mentioned: list[str] = field(default_factory=list)  # where: "paste.txt, line 3"
 
     machine: str | None = None  # whose files were read beside the named ones: "this machine", or a root
     read: list[SourceRead] = field(default_factory=list)
@@ -71,4 +72,5 @@ class Evidence:
 
 
 _FIELDS = tuple(item.name for item in fields(Evidence))
-_NOT_RECORDS = ("gpus_mentioned", "mentions_narrow_pcie_link", "machine", "read", "missing", "warnings")
+_FROM_PROSE = ("gpus_mentioned", "mentions_narrow_pcie_link", "speeds_mentioned")
+_NOT_RECORDS = (*_FROM_PROSE, "machine", "read", "missing", "warnings")

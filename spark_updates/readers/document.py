@@ -16,6 +16,7 @@ _DOCKER_PREFIX = re.compile(
     r"|[\w.-]{1,80}-\d{1,3} {2,80}\| "
 )
 _MAY_HAVE_DOCKER_PREFIX = re.compile(r"\.\d{9}[Z+-]|-\d{1,3} {2,80}\| ")
+TOKEN_RATE_UNIT = r"(?:(?:tokens?|toks?|tk|t) ?/ ?s(?:ec(?:ond)?)?|tokens per second|tps)\b"  # as people type it
 
 
 class Document:

@@ -126,3 +126,16 @@ def test_with_no_speeds_the_answer_is_a_command_that_needs_no_install(blame):
 def test_figures_with_different_names_are_not_dropped_silently(blame):
     report = blame(daily([30, 30], "mean_itl_ms"), daily([50], "median_itl_ms").replace("07-01", "07-09"))
     assert "mean_itl_ms and median_itl_ms were not compared" in report["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    "paste",
+    [
+        "Hello\nI used to get 107 tok/s but now I am seeing 60 tokens/s.\n",
+        "ModeHit rateSpeed\nplain0%140.5 tok/s\ncached54.4%125.2 tok/s\n",
+    ],
+)
+def test_speeds_that_cannot_be_read_are_pointed_out(cli, paste):
+    report = cli.json("blame", cli.file("paste.txt", paste).name, "--no-system")
+    assert report["verdict"] == "inconclusive" and "speeds are mentioned" in report["summary"]
+    assert "paste.txt, line 2" in report["next_steps"][0]

@@ -1,4 +1,5 @@
 from spark_updates.report.blocks import Charts, Item, Items, Table
+from spark_updates.report.formats.columns import wrap
 from tests.report.sketches import dropping, rendered
 
 
@@ -41,3 +42,8 @@ def test_a_long_series_fits_the_width():
     lines = lines_of(Charts([track], [drop]))
     assert max(map(len, lines)) <= 80
     assert (lines[0].count("•"), lines[5].count("•")) in ((53, 17), (52, 18))
+
+
+def test_a_long_path_breaks_after_a_slash():
+    assert wrap("see /a-long-folder/another/results.csv", 26) == ["see", "/a-long-folder/another/", "results.csv"]
+    assert wrap("x" * 25, 10) == ["x" * 10, "x" * 10, "x" * 5]

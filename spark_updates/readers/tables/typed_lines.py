@@ -13,14 +13,15 @@ import polars as pl
 
 from spark_updates.model.errors import InputError
 from spark_updates.model.evidence import Evidence
-from spark_updates.readers.document import Document
+from spark_updates.readers.document import TOKEN_RATE_UNIT, Document
 from spark_updates.readers.format import ReadOptions, TableHints
 from spark_updates.readers.tables.grid import Grid, Row
 from spark_updates.readers.tables.runs import read_grid
 from spark_updates.readers.tables.typed_labels import Label, read_label
 
-_UNIT = r"(?:(?:tokens?|toks?|tk|t) ?/ ?s(?:ec(?:ond)?)?|tokens per second|tps)\b"
-_SPEED = re.compile(rf"(?<![^\s:=~≈*>→])[~≈]?(\d[\d.,]{{0,15}}(?: ?± ?[\d.,]{{1,9}})?) ?{_UNIT}", re.IGNORECASE)
+_SPEED = re.compile(
+    rf"(?<![^\s:=~≈*>→])[~≈]?(\d[\d.,]{{0,15}}(?: ?± ?[\d.,]{{1,9}})?) ?{TOKEN_RATE_UNIT}", re.IGNORECASE
+)
 _BULLET = re.compile(r"^\s*(?:[-*+•·◦▪■‣–]|\d\d?[.)](?! \w+ \d{4}))\s+|^\s*\[ | \]\s*$")
 _ARROW = re.compile(r"[-=]{1,2}>|→")
 _REMARK = re.compile(r" ?\([^()]*\)")
@@ -55,7 +56,7 @@ def read(document: Document, options: ReadOptions) -> Evidence:
 
 def _speeds(lines: list[str], now: datetime) -> Iterator[Speed]:
     text = pl.Series(lines, dtype=pl.String)
-    likely = text.str.contains(f"(?i-u)[0-9] ?{_UNIT}").arg_true()
+    likely = text.str.contains(f"(?i-u)[0-9] ?{TOKEN_RATE_UNIT}").arg_true()
     found = text.gather(likely)
     heading: Label = {}
     last = -_NEARBY - 1

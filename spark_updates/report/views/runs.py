@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from spark_updates.model.runs import Series
@@ -36,9 +37,13 @@ class RunsView(View):
             advice = "Name a benchmark result or a table, or measure a running server with `spark-updates bench`."
             return [Headline("No runs were found."), Paragraph(advice)]
         blocks: list[Block] = [Headline(f"{counted(len(runs), 'run')} in {len(self.series):,} series.", "runs")]
-        for series in self.series[:_MOST_SERIES]:
-            table = run_table(series, range(len(series.runs))[-_MOST_ROWS:], self.case.zone)
-            blocks += [Heading(series.name), table, Paragraph(_origin(series), quiet=True)]
+        for origin, group in groupby(self.series[:_MOST_SERIES], _origin):
+            alike = list(group)
+            for series in alike:
+                latest = range(len(series.runs))[-_MOST_ROWS:]
+                blocks += [Heading(series.name), run_table(series, latest, self.case.zone)]
+            lead = f"These {len(alike)} series: " if len(alike) > 1 else ""
+            blocks.append(Paragraph(lead + origin, quiet=True))
         if len(self.series) > _MOST_SERIES or any(len(series.runs) > _MOST_ROWS for series in self.series):
             shown = f"At most {_MOST_SERIES} series and the last {_MOST_ROWS} runs of each are shown."
             blocks.append(Paragraph(f"{shown} `--format csv` has them all.", quiet=True))

@@ -40,7 +40,8 @@ def recovered(inquiry: Inquiry) -> Blame | None:
         story += [] if inquiry.remembered else ["The runs carry no dates, so no update can be tied to it."]
     else:
         story.insert(0, f"It lost {percent(drop.slowdown)} {_when(inquiry)}, for {counted(finding.slow_runs, 'run')}.")
-        arrivals = (cause.change for cause in finding.causes.by_gap.get(drop.recovered_run - 1, ()))
+        gap = drop.recovered_run - 1
+        arrivals = (cause.change for cause in finding.causes.by_gap.get(gap, ()) if cause.shares[gap] >= 0.5)
         if cures := [change.title for change in arrivals if change and change.category is not Category.ROUTINE]:
             story.append(f"{listed(cures, most=2)} came with the recovery, and may be the cure.")
     logs = " in the logs" if inquiry.timeline.updates else " known"
@@ -159,8 +160,13 @@ def _unexplained(
 
 def _caveats(weighing: Weighing) -> Iterator[str]:
     finding = weighing.finding
+    track = finding.drop.track
+    if finding.gradual:
+        yield f"In all it went from {figure(track.values[0])} to {figure(track.values[-1])} {track.metric.unit}."
+    if lapses := weighing.earlier_lapses:
+        yield f"It was as slow in {counted(len(lapses), 'earlier run')} and came back, so it may again."
     if finding.eased_to:
-        yield f"It has since eased to {figure(finding.eased_to)} {finding.drop.track.metric.unit}, but not to normal."
+        yield f"It has since eased to {figure(finding.eased_to)} {track.metric.unit}, but not to normal."
     if names := dict.fromkeys(other.drop.track.series.name for other in weighing.backing):
         yield f"The same drop shows in {listed(names, most=2)}."
     if names := dict.fromkeys(fit.track.series.name for fit in weighing.steady):
@@ -183,7 +189,7 @@ def _confidence(weighing: Weighing, leader: Weighed) -> Confidence:
     finding = weighing.finding
     # Clients seldom record the server's version, and the two are often updated together.
     is_client = leader.cause.change is not None and leader.cause.change.name == CLIENT
-    has_doubts = weighing.steady or finding.eased_to or finding.gradual or is_client
+    has_doubts = weighing.steady or finding.eased_to or finding.gradual or weighing.earlier_lapses or is_client
     return Confidence.LIKELY if leader.score >= priors.LIKELY and not has_doubts else Confidence.POSSIBLE
 
 

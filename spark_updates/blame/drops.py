@@ -18,6 +18,7 @@ _MOST_PER_GAP = 0.45
 _BACK_TO_NORMAL = 0.1  # in log speed, for a deep drop; a shallow one must regain two thirds
 _LONGEST_SHORT_DIP = 3
 _MOST_DIPS = 4
+_RECENT_RUNS = 8
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -31,6 +32,7 @@ class Finding:
     still_slow: Mapping[int, bool]  # by run, for the first ones after the drop: clearly nearer `after` than `before`
     gradual: bool = False
     eased_to: float | None = None  # the latest level, if it is better than `after` but not normal
+    slow_before: tuple[int, ...] = ()  # the runs shortly before the drop that were as slow; never a cold first one
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,19 +163,20 @@ class _Course:
             still_slow=dict(enumerate((self.levels[bad:last_slow] < limit).tolist(), bad)),
             gradual=self._is_gradual(start, bad, end),
             eased_to=float(np.exp(sign * latest)) if recovered is None and latest > limit else None,
+            slow_before=tuple(run for run in range(max(1, bad - _RECENT_RUNS), bad) if self.speeds[run] < limit),
         )
 
     def _recovery(self, bad: int, end: int, before: float) -> int | None:
         slow = self.speeds[bad:end]
         loss = before - min(_median(slow), _median(slow[:3]))
         normal = before - min(_BACK_TO_NORMAL, loss / 3)
-        slower = np.flatnonzero(slow < before - loss / 2)
-        tail = slow[int(slower[-1]) + 1 :] if len(slower) else slow[:0]
-        if loss > 6 * self.noise and end == len(self.speeds) and (tail > normal).any():
-            # A fast run at the very end could be an outlier, but hardly one that lands on the old speed.
-            return end - len(tail)
-        back = np.flatnonzero(self.levels[end:] > normal)
-        return end + int(back[0]) if len(back) else None
+        if len(back := np.flatnonzero(self.levels[end:] > normal)):
+            return end + int(back[0])
+        slower = np.flatnonzero(self.speeds[bad:] < before - loss / 2)
+        tail = self.speeds[bad + int(slower[-1]) + 1 :] if len(slower) else slow[:0]
+        # A fast run at the very end could be an outlier, but hardly one that lands on the old speed.
+        is_clear = max(loss, before - float(self.levels[-1])) > 6 * self.noise
+        return len(self.speeds) - len(tail) if is_clear and (tail > normal).any() else None
 
     def _is_gradual(self, start: int, bad: int, end: int) -> bool:
         """A straight slope fits the runs round the drop much better than a step does."""

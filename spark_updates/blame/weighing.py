@@ -42,6 +42,16 @@ class Weighing:
         return int(self.finding.causes.running.rebooted[drop.first_bad_run :][: self.finding.slow_runs - 1].sum())
 
     @property
+    def earlier_lapses(self) -> tuple[int, ...]:
+        """Runs as slow as the drop's, without its leading suspect, if there are enough that it may be one more."""
+        finding, lapses = self.finding, self.finding.slow_before
+        if not self.ranked or finding.slow_runs > len(lapses):
+            return ()
+        # Slow with it, fast without it and slow with it again is the best evidence there is.
+        arrivals = finding.causes.by_gap.get(lapses[0] - 1, ())
+        return () if any(cause.category is self.ranked[0].cause.category for cause in arrivals) else lapses
+
+    @property
     def unplugged_in_vain(self) -> bool:
         first = self.finding.drop.first_bad_run
         return any(run.after_unplug for run in self.finding.causes.runs[first : first + self.finding.slow_runs])

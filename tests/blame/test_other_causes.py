@@ -139,3 +139,25 @@ def test_speeds_that_cannot_be_read_are_pointed_out(cli, paste):
     report = cli.json("blame", cli.file("paste.txt", paste).name, "--no-system")
     assert report["verdict"] == "inconclusive" and "speeds are mentioned" in report["summary"]
     assert "paste.txt, line 2" in report["next_steps"][0]
+
+
+@pytest.mark.parametrize("speeds", [[80, 80, 50, 80, 81, 80, 50], [80, 50, 51, 80, 81, 80, 50, 51]])
+def test_a_machine_that_was_as_slow_before_the_update_is_no_likely_case(blame, speeds):
+    report = blame(DRIVER, daily(speeds))
+    assert verdict(report) == ("update", "possible", "driver")
+    assert any("as slow" in sentence for sentence in report["explanation"])
+
+
+def test_one_fast_run_ends_a_drop_that_came_in_two_steps(blame):
+    report = blame(DRIVER, daily([100, 101, 99, 80, 81, 80, 50, 51, 50, 100]))
+    assert [drop["recovered"] for drop in report["drops"]] == [True, True]
+
+
+def test_a_change_from_before_the_dip_is_not_called_its_cure(blame):
+    report = blame(DRIVER, daily([*steady(80, 6), 40, 40, 80, 80]))
+    assert report["verdict"] == "state" and not any("cure" in sentence for sentence in report["explanation"])
+
+
+def test_a_slide_is_given_in_full(blame):
+    report = blame(DRIVER, daily(range(100, 60, -4)))
+    assert "In all it went from 100.0 to 64.0 tok/s." in report["explanation"]

@@ -38,6 +38,10 @@ class Cause:
     def is_risky_change(self) -> bool:
         return self.category not in (None, Category.ROUTINE)
 
+    def belongs_to(self, gap: int) -> bool:
+        """It took effect there as likely as not, and not merely perhaps, at a boot that nobody recorded."""
+        return self.shares[gap] >= 0.5
+
 
 @dataclass(frozen=True, slots=True)
 class Causes:

@@ -41,7 +41,7 @@ def recovered(inquiry: Inquiry) -> Blame | None:
     else:
         story.insert(0, f"It lost {percent(drop.slowdown)} {_when(inquiry)}, for {counted(finding.slow_runs, 'run')}.")
         gap = drop.recovered_run - 1
-        arrivals = (cause.change for cause in finding.causes.by_gap.get(gap, ()) if cause.shares[gap] >= 0.5)
+        arrivals = (cause.change for cause in finding.causes.by_gap.get(gap, ()) if cause.belongs_to(gap))
         if cures := [change.title for change in arrivals if change and change.category is not Category.ROUTINE]:
             story.append(f"{listed(cures, most=2)} came with the recovery, and may be the cure.")
     logs = " in the logs" if inquiry.timeline.updates else " known"
@@ -190,7 +190,8 @@ def _confidence(weighing: Weighing, leader: Weighed) -> Confidence:
     # Clients seldom record the server's version, and the two are often updated together.
     is_client = leader.cause.change is not None and leader.cause.change.name == CLIENT
     has_doubts = weighing.steady or finding.eased_to or finding.gradual or weighing.earlier_lapses or is_client
-    return Confidence.LIKELY if leader.score >= priors.LIKELY and not has_doubts else Confidence.POSSIBLE
+    is_strong = leader.score >= priors.LIKELY and leader.cause.belongs_to(leader.gap)
+    return Confidence.LIKELY if is_strong and not has_doubts else Confidence.POSSIBLE
 
 
 def _verdict_for(item: Weighed) -> Verdict:

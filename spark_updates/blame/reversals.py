@@ -32,7 +32,7 @@ def sequels(causes: Causes, cause: Cause, gap: int, last_gap: int) -> Iterator[S
         for other in causes.by_gap.get(later, ()):
             if other is cause or other.category is not cause.category:
                 continue
-            placed = other.observed or (other.shares[later] >= 0.5 and causes.gaps.is_bounded(later))
+            placed = other.observed or (other.belongs_to(later) and causes.gaps.is_bounded(later))
             if placed and (undoes := _undoes(causes, other, cause, gap, later)) is not None:
                 yield Sequel(later, other, undoes)
                 if undoes:

@@ -159,3 +159,8 @@ def test_the_order_of_dated_files_changes_nothing(blame):
     files = [driver(EVENING), kernel("2026-07-02 18:00"), header + "".join(rows[:5]), header + "".join(rows[5:])]
     forwards, backwards = blame(*files), blame(*reversed(files))
     assert all(forwards[key] == backwards[key] for key in ("summary", "drops", "suspects", "cleared", "next_steps"))
+
+
+def test_an_update_followed_by_fast_runs_is_at_most_possible_without_boot_times(blame):
+    report = blame(driver("2026-07-01 18:00"), daily([100, 101, 100, 60, 60]))
+    assert verdict(report) == ("update", "possible", "driver")

@@ -163,6 +163,6 @@ def nothing_to_compare(inquiry: Inquiry) -> Blame:
     gpu = inquiry.question.gpu
     story = [ceiling.arithmetic for ceiling in check_bandwidth(inquiry.series, gpu)[:_MOST_SHOWN]] if gpu else []
     earlier = Step("Add a result or a server log from when it was fast, with the same model and settings.")
-    clock = [steps.SAMPLE_THE_CLOCK] if inquiry.question.may_be_spark else []
+    clock = [steps.SAMPLE_THE_CLOCK] if inquiry.may_be_spark else []
     summary = "Can't tell yet: each workload was measured only once, so there is nothing to compare."
     return Blame(Verdict.INCONCLUSIVE, Confidence.POSSIBLE, summary, tuple(story), (earlier, *clock, *asks))

@@ -25,14 +25,14 @@ def recovered(inquiry: Inquiry) -> Blame | None:
     leader = next(iter(weighing.ranked), None)
     if leader and leader.cured_by and leader.score > weighing.unrecorded:
         return _cured(inquiry, weighing, leader)
-    finding, question = weighing.finding, inquiry.question
+    finding = weighing.finding
     drop = finding.drop
     assert drop.recovered_run is not None
     unplugged = finding.causes.runs[drop.recovered_run].after_unplug
     rebooted = finding.causes.running.rebooted[drop.recovered_run - 1]
     if unplugged:
         story = ["Removing the power cured it, which points to a stuck power state."]
-    elif question.may_be_spark:
+    elif inquiry.may_be_spark:
         story = [f"Possibly a stuck power state{', which a boot cleared' if rebooted else ''}."]
     else:
         story = ["Possibly heat, another job on the GPU, or a state that a restart cleared."]
@@ -50,7 +50,7 @@ def recovered(inquiry: Inquiry) -> Blame | None:
         Confidence.LIKELY if unplugged or (rebooted and finding.slow_runs > 1) else Confidence.POSSIBLE,
         f"Slowed, then recovered, with no rollback{logs}. Don't roll anything back.",
         tuple(story),
-        next_steps=(Step(_IF_IT_RETURNS + (", and then unplug from the wall." if question.may_be_spark else ".")),),
+        next_steps=(Step(_IF_IT_RETURNS + (", and then unplug from the wall." if inquiry.may_be_spark else ".")),),
     )
 
 
@@ -153,7 +153,7 @@ def _unexplained(
         why, asks = "before the package history begins", [steps.ADD_PACKAGE_LOG]
     else:
         why = "and no update is a good explanation"
-    if inquiry.question.may_be_spark and not any(reading.sm_clock_mhz for reading in inquiry.evidence.gpu_readings):
+    if inquiry.may_be_spark and not any(reading.sm_clock_mhz for reading in inquiry.evidence.gpu_readings):
         asks.append(steps.SAMPLE_THE_CLOCK)
     return Blame(Verdict.INCONCLUSIVE, Confidence.POSSIBLE, f"{slower}, {why}.", story, (*asks, *cures))
 

@@ -12,8 +12,9 @@ from spark_updates.blame.series import group_series
 from spark_updates.blame.tracks import judged_tracks
 from spark_updates.blame.weighing import Weighed, Weighing, weigh
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.machine import Fact
 from spark_updates.model.runs import Phase, Run, Series
-from spark_updates.model.timeline import Timeline
+from spark_updates.model.timeline import Category, Timeline
 
 _MOST_WEIGHED = 8
 
@@ -32,6 +33,19 @@ class Inquiry:
     @property
     def causes(self) -> Causes | None:
         return self.remembered or (self.weighing.finding.causes if self.weighing else None)
+
+    @property
+    def may_be_spark(self) -> bool:
+        """Not with another GPU, nor on an x86 processor."""
+        if gpu := self.question.gpu:
+            return gpu.name == "GB10"
+        facts = self.evidence.facts
+        risky = (change for change in self.timeline.changes if change.category is not Category.ROUTINE)
+        architectures = {
+            facts.get(Fact.ARCHITECTURE),
+            *(change.packages[0].arch for change in risky if change.packages),
+        }
+        return "GB10" in facts.get(Fact.GPU, "GB10") and "amd64" not in architectures
 
     @property
     def ranked(self) -> list[Weighed]:

@@ -20,10 +20,6 @@ class Question:
     runs_zone_given: bool = False
     undo: Callable[[Change], Sequence[Step]] | None = None  # may ask apt, so it is called only for a rollback
 
-    @property
-    def may_be_spark(self) -> bool:
-        return self.gpu is None or self.gpu.name == "GB10"
-
     def day(self, time: datetime) -> str:
         year = time.astimezone(self.zone).year
         return day(time, self.zone) + ("" if year == self.now.year else f" {year}")

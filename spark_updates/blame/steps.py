@@ -49,7 +49,7 @@ def cheap_cures(inquiry: Inquiry) -> Iterator[Step]:
     if weighing is None or not weighing.failed_reboots:
         yield Step("Restart the engine and measure again.")
         yield REBOOT
-    if inquiry.question.may_be_spark and not (weighing and weighing.unplugged_in_vain):
+    if inquiry.may_be_spark and not (weighing and weighing.unplugged_in_vain):
         lead = "A reboot has not helped. " if weighing and weighing.failed_reboots else ""
         which = "A GB10" if inquiry.question.gpu else "A DGX Spark"
         yield Step(f"{lead}{UNPLUG} {which} can stay stuck through reboots.")

@@ -1,6 +1,7 @@
 """Runs read-only commands, in the C locale and always with a time-out."""
 
 import os
+import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -34,10 +35,12 @@ def run_command(
             cwd=folder,
             check=False,
         )
-    except FileNotFoundError as error:
-        raise InputError(arguments[0], "not installed", "Install it, or save its output and name that file.") from error
     except subprocess.TimeoutExpired as error:
         raise InputError(arguments[0], f"no answer within {seconds:g} seconds", "Try it by hand.") from error
     except OSError as error:
+        # A closed folder on PATH turns "not found" into "permission denied".
+        if shutil.which(arguments[0], os.F_OK) is None:
+            advice = "Install it, or save its output and name that file."
+            raise InputError(arguments[0], "not installed", advice) from error
         raise InputError(arguments[0], f"cannot be run ({error.strerror})", "Try it by hand.") from error
     return Output(done.returncode, done.stdout, done.stderr)

@@ -2,6 +2,7 @@
 
 import io
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from typing import Any, BinaryIO, Protocol
 
@@ -68,11 +69,16 @@ def unpacked_blocks(stream: BinaryIO, name: str) -> Iterator[bytes]:
             yield head
             head = stream.read(BLOCK_BYTES)
         return
-    total = 0
+    total, held = 0, deque[bytes]()
     while block := _read_packed(unpacker, name):
         total += len(block)
         check_unpacked_size(name, total, packed.consumed)
-        yield block
+        held.append(block)
+        # What is heading for the limit is held back, so that no time or memory goes into reading it.
+        while held and total <= packed.consumed * limits.UNPACK_RATIO:
+            yield held.popleft()
+    while held:
+        yield held.popleft()
 
 
 def check_unpacked_size(name: str, unpacked: int, packed: int) -> None:

@@ -161,3 +161,9 @@ def test_a_change_from_before_the_dip_is_not_called_its_cure(blame):
 def test_a_slide_is_given_in_full(blame):
     report = blame(DRIVER, daily(range(100, 60, -4)))
     assert "In all it went from 100.0 to 64.0 tok/s." in report["explanation"]
+
+
+@pytest.mark.parametrize(("arch", "advised"), [("arm64", True), ("amd64", False)])
+def test_only_what_may_be_a_spark_is_unplugged(blame, arch, advised):
+    report = blame(DRIVER.replace("arm64", arch), daily(FAST_THEN_SLOW))
+    assert any("unplug" in step for step in report["next_steps"]) is advised

@@ -23,6 +23,8 @@ def test_engines_models_and_headings():
         "- **Before:** ~107 t/s\n- **After the BIOS update:** 60 t/s",
         "now: 60 tok/s\nlast week: 107 tok/s",
         "107 tok/s before, 60 tok/s after",
+        "Before\nTokens per second: 107\n\nAfter\nTokens per second: 60",
+        "Jul 1 2026 tok/s: 107\nJul 8 2026 tok/s: 60",
         "Example-30B: 107 tok/s -> 60 tok/s",
     ],
 )

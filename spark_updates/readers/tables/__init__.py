@@ -8,4 +8,5 @@ FORMATS: tuple[Format, ...] = (
     TextFormat("markdown table", "tables.markdown", ("|",)),
     TextFormat("table", "tables.delimited"),
     TextFormat("typed lines", "tables.typed_lines", ("/s", "/S", "/ s", "tps", "TPS", " per s")),
+    TextFormat("script log", "tables.script_log"),
 )

@@ -19,9 +19,11 @@ from spark_updates.readers.tables.grid import Grid, Row
 from spark_updates.readers.tables.runs import read_grid
 from spark_updates.readers.tables.typed_labels import Label, read_label
 
+# In `2026 tok/s: 107` the unit names the figure after it.
 _SPEED = re.compile(
-    rf"(?<![^\s:=~≈*>→])[~≈]?(\d[\d.,]{{0,15}}(?: ?± ?[\d.,]{{1,9}})?) ?{TOKEN_RATE_UNIT}", re.IGNORECASE
+    rf"(?<![^\s:=~≈*>→])[~≈]?(\d[\d.,]{{0,15}}(?: ?± ?[\d.,]{{1,9}})?) ?{TOKEN_RATE_UNIT}(?! ?[:=] ?\d)", re.IGNORECASE
 )
+_UNIT_FIRST = re.compile(rf"(?<!\S)({TOKEN_RATE_UNIT}): {{1,40}}(\d[\d.,]{{0,15}})\s*$", re.IGNORECASE)
 _BULLET = re.compile(r"^\s*(?:[-*+•·◦▪■‣–]|\d\d?[.)](?! \w+ \d{4}))\s+|^\s*\[ | \]\s*$")
 _ARROW = re.compile(r"[-=]{1,2}>|→")
 _REMARK = re.compile(r" ?\([^()]*\)")
@@ -56,12 +58,12 @@ def read(document: Document, options: ReadOptions) -> Evidence:
 
 def _speeds(lines: list[str], now: datetime) -> Iterator[Speed]:
     text = pl.Series(lines, dtype=pl.String)
-    likely = text.str.contains(f"(?i-u)[0-9] ?{TOKEN_RATE_UNIT}").arg_true()
+    likely = text.str.contains(f"(?i-u)[0-9] ?{TOKEN_RATE_UNIT}|{TOKEN_RATE_UNIT}: +[0-9]").arg_true()
     found = text.gather(likely)
     heading: Label = {}
     last = -_NEARBY - 1
     for index in likely.filter((found.str.len_chars() <= _LONGEST_LINE) & ~found.str.contains(_LOG_LINE)):
-        parts = _parts(_BULLET.sub("", lines[index]), now)
+        parts = _parts(_UNIT_FIRST.sub(r": \2 \1", _BULLET.sub("", lines[index])), now)
         if not parts:
             continue
         above = next((line for line in reversed(range(max(0, index - _NEARBY), index)) if lines[line].strip()), None)

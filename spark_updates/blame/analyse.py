@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from spark_updates.blame import calm_verdicts, doubts, drop_verdicts, gpu_verdicts, priors
 from spark_updates.blame.inquiry import Inquiry, inquire
-from spark_updates.blame.phases import compare_phases, slowed_phases
+from spark_updates.blame.phases import compare_phases, phase_tracks, slowed_phases
 from spark_updates.blame.question import Question
 from spark_updates.blame.suspects import list_suspects
 from spark_updates.model.blame import Blame, Drop, Verdict
@@ -74,10 +74,11 @@ def _with_tracks(answer: Blame, inquiry: Inquiry) -> Blame:
         return answer
     series = next(series for series in inquiry.series if series.name == tracks[0].series.name)
     others = [track for track in tracks if track.series.name != series.name]
-    phases = slowed_phases(series, drop, others) if drop else None
+    own = phase_tracks(series)
+    phases = slowed_phases(own, drop, others) if drop else None
     return replace(
         answer,
         explanation=(phases, *answer.explanation) if phases else answer.explanation,
-        comparison=compare_phases(series, drop, inquiry.question),
+        comparison=compare_phases(series, own, drop, inquiry.question),
         tracks=tuple(tracks),
     )

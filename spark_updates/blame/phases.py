@@ -20,11 +20,10 @@ _NAMES = {
 }
 
 
-def compare_phases(series: Series, drop: Drop | None, question: Question) -> Comparison | None:
+def compare_phases(series: Series, tracks: list[Track], drop: Drop | None, question: Question) -> Comparison | None:
     columns = _columns(series, drop, question)
     if not columns:
         return None
-    tracks = _tracks(series)
     values = [[_level(track, runs) for runs in columns.values()] for track in tracks]
     remarks = _remarks(tracks, values, drop)
     rows = (
@@ -34,13 +33,11 @@ def compare_phases(series: Series, drop: Drop | None, question: Question) -> Com
     return Comparison(series.name, tuple(columns), tuple(rows))
 
 
-def slowed_phases(series: Series, drop: Drop, others: Sequence[Track]) -> str | None:
+def slowed_phases(tracks: list[Track], drop: Drop, others: Sequence[Track]) -> str | None:
     """One sentence, where the figures tell phases apart. `others` are tracks of other series."""
     runs = drop.track.series.runs
     before, after = runs[: drop.first_bad_run][-5:], runs[drop.first_bad_run : drop.recovered_run][:5]
-    changes = {
-        track.metric.phase: _change(track, _level(track, before), _level(track, after)) for track in _tracks(series)
-    }
+    changes = {track.metric.phase: _change(track, _level(track, before), _level(track, after)) for track in tracks}
     for track in others:
         changes.setdefault(track.metric.phase, _change_at_the_same_time(track, drop))
     known = {_NAMES[phase]: change for phase, change in changes.items() if phase in _NAMES and change is not None}
@@ -53,7 +50,7 @@ def slowed_phases(series: Series, drop: Drop, others: Sequence[Track]) -> str | 
     return sentence[0].upper() + sentence[1:]
 
 
-def _tracks(series: Series) -> list[Track]:
+def phase_tracks(series: Series) -> list[Track]:
     judged = judged_tracks(series)
     found = [token_speed_track(series), *judged, track_of(series, Phase.ACCEPTANCE)]
     order = (Phase.OVERALL, Phase.DECODE, Phase.STEP, Phase.ACCEPTANCE, Phase.PREFILL, Phase.NETWORK)

@@ -112,3 +112,9 @@ def test_a_plan_reads_back(cli):
     cli.text("preflight", "plan.txt", "--no-system", "--format", "forum", "-o", "post.md")
     theirs, ours = cli.json("preflight", *READER), cli.json("preflight", "plan.txt", "--no-system")
     assert (theirs["risk"], theirs["changes"]) == ("high", ours["changes"])
+
+
+def test_a_post_with_a_damaged_system_line_keeps_its_runs(post):
+    evidence = read(post.replace("\nsystem {", "\nsystem {{"))
+    assert len(evidence.runs) == len(read(post).runs) > 0
+    assert any("part of the spark-updates post is missing" in warning for warning in evidence.warnings)

@@ -48,7 +48,7 @@ def read_post(post: str, first_line: int, source: Source, options: ReadOptions) 
         evidence.absorb(dpkg_log.read(dpkg_log.scan(lines), source, replace(options, zone=UTC)))
     if broken:
         evidence.warnings.append(unreadable_lines(source, "a spark-updates post", broken))
-    if CLOSING not in post or "system" not in records:
+    if CLOSING not in post or not records["system"]:
         evidence.warnings.append(f"{source.name}: part of the spark-updates post is missing. Copy all of it.")
     return evidence
 
@@ -65,7 +65,7 @@ def _data_lines(post: str, first_line: int) -> Iterator[tuple[int, str]]:
 
 
 def _gathered(records: dict[str, list[Any]], planned: list[PackageEvent], source: Source) -> Evidence:
-    system: System = records.get("system", [System()])[0]
+    system: System = next(iter(records["system"]), System())
     left_out = f"{source.name}: the post is shortened, so the answer may differ from its author's. {system.left_out}"
     return Evidence(
         apt_runs=records["apt-run"],

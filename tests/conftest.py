@@ -14,6 +14,11 @@ settings.register_profile("long", max_examples=1000, **_relaxed)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Packed bytes hold the time of packing, and every worker must arrive at the same ids."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(autouse=True)
 def private_home(tmp_path_factory, monkeypatch):
     """No saved runs or settings of whoever runs the tests leak in or out."""

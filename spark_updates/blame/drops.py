@@ -22,7 +22,7 @@ _RECENT_RUNS = 8
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Finding:
+class FittedDrop:
     """A drop, with what is needed to find its cause."""
 
     drop: Drop
@@ -39,7 +39,7 @@ class Finding:
 class Fit:
     track: Track
     causes: Causes
-    findings: list[Finding]
+    findings: list[FittedDrop]
     outliers: list[int]
     noise: float
 
@@ -129,7 +129,7 @@ class _Course:
     edges: list[int]
     noise: float
 
-    def finding(self, jump: Jump) -> Finding | None:
+    def finding(self, jump: Jump) -> FittedDrop | None:
         bad = jump.gap + 1
         place = self.edges.index(bad)
         start, end = self.edges[place - 1], self.edges[place + 1]
@@ -155,7 +155,7 @@ class _Course:
         total = sum(jump.chances.values())
         limit = after + (before - after) / 3
         last_slow = recovered or len(runs)
-        return Finding(
+        return FittedDrop(
             drop,
             self.causes,
             chances={gap: chance / total for gap, chance in jump.chances.items()},

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from spark_updates.blame import priors
 from spark_updates.blame.causes import Causes, find_causes
-from spark_updates.blame.drops import Finding, Fit, fit_track
+from spark_updates.blame.drops import Fit, FittedDrop, fit_track
 from spark_updates.blame.gaps import Gaps
 from spark_updates.blame.question import Question
 from spark_updates.blame.series import group_series
@@ -26,7 +26,7 @@ class Inquiry:
     question: Question
     series: Sequence[Series]
     fits: Sequence[Fit]
-    findings: Sequence[Finding]  # most important first
+    findings: Sequence[FittedDrop]  # most important first
     weighing: Weighing | None  # of the first finding
     remembered: Causes | None  # the one gap between --good and --bad, when no dated drop says better
 
@@ -91,9 +91,9 @@ def _in_container(runs: Sequence[Run], evidence: Evidence) -> bool | None:
     return said.pop() if len(said) == 1 else None
 
 
-def _one_per_event(fits: Sequence[Fit]) -> list[Finding]:
+def _one_per_event(fits: Sequence[Fit]) -> list[FittedDrop]:
     """When several phases of a series slow together, its most telling one stands for them."""
-    events: dict[tuple[str, Run], Finding] = {}
+    events: dict[tuple[str, Run], FittedDrop] = {}
     for fit in fits:
         for finding in fit.findings:
             key = fit.track.series.name, fit.track.series.runs[finding.drop.first_bad_run]
@@ -103,7 +103,7 @@ def _one_per_event(fits: Sequence[Fit]) -> list[Finding]:
     return list(events.values())
 
 
-def _importance(finding: Finding, probability: float) -> float:
+def _importance(finding: FittedDrop, probability: float) -> float:
     """A lasting drop matters more than one that passed, and a one-run dip least."""
     drop = finding.drop
     lasting = 1.0 if not drop.recovered else 0.45 if finding.slow_runs > 1 else 0.3

@@ -5,7 +5,7 @@ from statistics import median
 
 from spark_updates.blame.question import Question
 from spark_updates.blame.tracks import judged_tracks, token_speed_track, track_of
-from spark_updates.model.blame import Comparison, Drop, PhaseRow, Track
+from spark_updates.model.blame import Drop, PhaseRow, PhaseTable, Track
 from spark_updates.model.runs import Phase, Run, Series
 from spark_updates.model.wording import listed
 
@@ -20,7 +20,7 @@ _NAMES = {
 }
 
 
-def compare_phases(series: Series, tracks: list[Track], drop: Drop | None, question: Question) -> Comparison | None:
+def compare_phases(series: Series, tracks: list[Track], drop: Drop | None, question: Question) -> PhaseTable | None:
     columns = _columns(series, drop, question)
     if not columns:
         return None
@@ -30,7 +30,7 @@ def compare_phases(series: Series, tracks: list[Track], drop: Drop | None, quest
         PhaseRow(_label(track), track.metric, row, remarks.get(track.metric.phase, ""))
         for track, row in zip(tracks, values, strict=True)
     )
-    return Comparison(series.name, tuple(columns), tuple(rows))
+    return PhaseTable(series.name, tuple(columns), tuple(rows))
 
 
 def slowed_phases(tracks: list[Track], drop: Drop, others: Sequence[Track]) -> str | None:

@@ -61,5 +61,5 @@ WORTH_MENTIONING = 0.3
 POSSIBLE = 0.5
 DROP_IS_REAL = 0.7
 LIKELY = 0.7
-SINGLE_RUN_SLOWDOWN = 0.15  # drift between sessions reaches this
+SINGLE_RUN_SLOWDOWN = 0.15  # drift from day to day reaches this
 DEEP_DIP = 0.33  # a stuck GPU loses this much or more; a lone outlier seldom does

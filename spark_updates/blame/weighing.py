@@ -6,7 +6,7 @@ from datetime import datetime
 
 from spark_updates.blame import priors
 from spark_updates.blame.causes import Cause
-from spark_updates.blame.drops import Finding, Fit
+from spark_updates.blame.drops import Fit, FittedDrop
 from spark_updates.blame.reversals import Sequel, sequels
 from spark_updates.model.runs import Phase
 from spark_updates.model.timeline import Category
@@ -27,12 +27,12 @@ class Weighed:
 
 @dataclass(slots=True)
 class Weighing:
-    finding: Finding
+    finding: FittedDrop
     probability: float  # that the drop is real, with the other series counted
     ranked: list[Weighed] = field(default_factory=list)
     disproved: list[Weighed] = field(default_factory=list)
     unrecorded: float = 0.0
-    backing: list[Finding] = field(default_factory=list)
+    backing: list[FittedDrop] = field(default_factory=list)
     steady: list[Fit] = field(default_factory=list)  # like series that span the drop and show none
 
     @property
@@ -57,7 +57,7 @@ class Weighing:
         return any(run.after_unplug for run in self.finding.causes.runs[first : first + self.finding.slow_runs])
 
 
-def weigh(finding: Finding, fits: Sequence[Fit]) -> Weighing:
+def weigh(finding: FittedDrop, fits: Sequence[Fit]) -> Weighing:
     result = Weighing(finding, finding.drop.probability)
     _consult_other_series(result, fits)
     causes = finding.causes
@@ -83,7 +83,7 @@ def weigh(finding: Finding, fits: Sequence[Fit]) -> Weighing:
     return result
 
 
-def _later_runs_fit(item: Weighed, finding: Finding) -> float:
+def _later_runs_fit(item: Weighed, finding: FittedDrop) -> float:
     """How well the runs after the drop suit this cause."""
     recovered = finding.drop.recovered_run
     last_slow_gap = finding.drop.first_bad_run + finding.slow_runs - 1
@@ -152,13 +152,13 @@ def _consult_other_series(result: Weighing, fits: Sequence[Fit]) -> None:
         result.steady = result.steady if len(result.steady) > len(result.backing) else []
 
 
-def _slow_until(finding: Finding) -> datetime:
+def _slow_until(finding: FittedDrop) -> datetime:
     last_slow = finding.causes.runs[finding.drop.first_bad_run + finding.slow_runs - 1]
     assert last_slow.time is not None
     return last_slow.time
 
 
-def _same_work(fit: Fit, finding: Finding) -> bool:
+def _same_work(fit: Fit, finding: FittedDrop) -> bool:
     phases = {fit.track.metric.phase, finding.drop.track.metric.phase}
     return len(phases) == 1 or phases <= {Phase.OVERALL, Phase.DECODE, Phase.STEP}
 
@@ -174,12 +174,12 @@ def _other_series_fit(item: Weighed, result: Weighing) -> float:
     return fit
 
 
-def _has_observed(finding: Finding, category: Category | None) -> bool:
+def _has_observed(finding: FittedDrop, category: Category | None) -> bool:
     causes = (cause for gap in finding.chances for cause in finding.causes.by_gap.get(gap, ()))
     return any(cause.observed and cause.category is category for cause in causes)
 
 
-def _could_explain(finding: Finding, cause: Cause) -> bool:
+def _could_explain(finding: FittedDrop, cause: Cause) -> bool:
     likely_gaps = (gap for gap, chance in finding.chances.items() if chance > 0.1)
     return any(other.change is cause.change for gap in likely_gaps for other in finding.causes.by_gap.get(gap, ()))
 

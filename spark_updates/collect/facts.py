@@ -5,7 +5,7 @@ import re
 
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import DEBIAN_ARCHITECTURES, Boot, Fact
-from spark_updates.readers.machine.boots import clock_was_set, from_epoch, kernel_release
+from spark_updates.readers.machine.boots import as_release, clock_was_set, from_epoch
 from spark_updates.readers.machine.running_versions import stated_facts
 from spark_updates.sources.machine import Machine
 
@@ -22,8 +22,8 @@ def machine_facts(machine: Machine) -> dict[Fact, str]:
         Fact.HARDWARE: _hardware(machine, dgx.get("DGX_NAME", "")),
         Fact.OS: _operating_system(machine, dgx.get("DGX_OTA_VERSION") or dgx.get("DGX_SWBUILD_VERSION")),
         Fact.ARCHITECTURE: DEBIAN_ARCHITECTURES.get(platform.machine() if machine.live else ""),
-        Fact.KERNEL: kernel_release(machine.text("proc/sys/kernel/osrelease"))
-        or kernel_release("".join(machine.text("proc/version").split()[2:3])),
+        Fact.KERNEL: as_release(machine.text("proc/sys/kernel/osrelease"))
+        or as_release("".join(machine.text("proc/version").split()[2:3])),
         Fact.KERNEL_COMMAND_LINE: machine.text("proc/cmdline"),
         Fact.DRIVER: machine.text("sys/module/nvidia/version"),
         Fact.HOST_NAME: machine.text("proc/sys/kernel/hostname", "etc/hostname"),

@@ -73,7 +73,7 @@ class PhaseRow:
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
+class PhaseTable:
     """Each phase of one series, run by run or stretch by stretch."""
 
     series: str
@@ -88,7 +88,7 @@ class Blame:
     summary: str
     explanation: tuple[str, ...] = ()  # further sentences, most important first
     next_steps: tuple[Step, ...] = ()  # cheapest first
-    comparison: Comparison | None = None
+    comparison: PhaseTable | None = None
     tracks: tuple[Track, ...] = ()  # the one the verdict is about comes first
     drops: tuple[Drop, ...] = ()  # likewise
     suspects: tuple[Suspect, ...] = ()  # ranked

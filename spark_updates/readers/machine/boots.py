@@ -16,7 +16,7 @@ _FIRST_SET_YEAR = 1990
 _BOOT_TAKES = timedelta(minutes=10)
 
 
-def kernel_release(text: str) -> str | None:
+def as_release(text: str) -> str | None:
     """`last -i` prints 0.0.0.0 in the release's place."""
     return text if re.fullmatch(RELEASE, text) and not _ADDRESS.fullmatch(text) else None
 

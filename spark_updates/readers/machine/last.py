@@ -18,7 +18,7 @@ from spark_updates.readers.clock import to_utc
 from spark_updates.readers.dates import parse_date
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions, unreadable_lines
-from spark_updates.readers.machine.boots import EPOCH, clock_was_set, just_after_epoch, kernel_release, trusted_boots
+from spark_updates.readers.machine.boots import EPOCH, as_release, clock_was_set, just_after_epoch, trusted_boots
 
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _STAMP = re.compile(
@@ -45,7 +45,7 @@ def read(document: Document, options: ReadOptions) -> Evidence:
         elif _BOOT.match(line):
             time = _time(stamp, begins, options) if stamp else None
             if time:
-                kernel = next(filter(None, map(kernel_release, line.split())), None)
+                kernel = next(filter(None, map(as_release, line.split())), None)
                 boots.append(Boot(time, kernel, source=document.name))
             else:
                 broken.append(number)

@@ -9,7 +9,7 @@ from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Boot
 from spark_updates.model.wording import counted
 from spark_updates.readers.format import ReadOptions
-from spark_updates.readers.machine.boots import from_epoch, kernel_release, trusted_boots
+from spark_updates.readers.machine.boots import as_release, from_epoch, trusted_boots
 from spark_updates.sources.source import Source
 
 # Type 2, then the process, terminal and id, then the user.
@@ -27,7 +27,7 @@ def read(content: bytes, source: Source, options: ReadOptions) -> Evidence:
         time = from_epoch(seconds) if len(record) == _LONG_SECONDS.stop else None
         if time:
             release = record[_HOST].partition(b"\0")[0].decode("ascii", "replace")
-            boots.append(Boot(time, kernel_release(release), source=source.name))
+            boots.append(Boot(time, as_release(release), source=source.name))
         else:
             damaged += 1
     evidence = trusted_boots(boots, source.name)

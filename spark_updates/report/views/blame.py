@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from spark_updates.blame.question import Question
-from spark_updates.model.blame import Blame, Comparison, Confidence, Drop, PhaseRow, Suspect, Verdict
+from spark_updates.model.blame import Blame, Confidence, Drop, PhaseRow, PhaseTable, Suspect, Verdict
 from spark_updates.model.changelog import Changelog
 from spark_updates.model.pending import Finding
 from spark_updates.model.runs import Phase
@@ -166,7 +166,7 @@ class BlameView(View):
             yield Items([Item(step.text, commands=step.commands) for step in steps], numbered=len(steps) > 1)
 
 
-def _comparison_table(comparison: Comparison) -> Table:
+def _comparison_table(comparison: PhaseTable) -> Table:
     rows = [[row.label, *(_cell(row, value) for value in row.values), row.remark] for row in comparison.rows]
     width = len(comparison.columns) + 1 + any(row.remark for row in comparison.rows)
     return Table(

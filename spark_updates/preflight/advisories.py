@@ -149,9 +149,15 @@ def _conditions(advisory: Advisory, machine: _Machine) -> Iterator[tuple[Answer,
     if advisory.fixed_by:
         fixed = _has_any(advisory.fixed_by, packages)
         yield None if fixed is None else not fixed, "the fix's package"
-    if advisory.fixed_by_option:
+    if advisory.fixed_by_option and not _loses_its_fix(advisory, machine):
         line = evidence.facts.get(Fact.KERNEL_COMMAND_LINE)
         yield None if line is None else not _has_option(line, advisory.fixed_by_option), "the kernel command line"
+
+
+def _loses_its_fix(advisory: Advisory, machine: _Machine) -> bool:
+    """The package put the option on the kernel's command line, and takes it away for the next boot."""
+    removed = [event.name for event in machine.moves if event.action.removes]
+    return any(fnmatchcase(name, pattern) for fix in advisory.fixed_by for pattern in fix.patterns for name in removed)
 
 
 def _has_any(ranges: Sequence[Range], packages: Inventory) -> Answer:

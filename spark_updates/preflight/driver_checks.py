@@ -6,8 +6,8 @@ from functools import cached_property
 
 from spark_updates.model.pending import Finding, Level, Plan, PlanKind
 from spark_updates.model.wording import listed
-from spark_updates.preflight.inventory import Inventory
-from spark_updates.timeline.versions import kernel_abi, kernel_release
+from spark_updates.preflight.inventory import Inventory, headers_of
+from spark_updates.timeline.versions import driver_part, kernel_abi, kernel_release
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ class Transition:
 def driver_findings(move: Transition) -> list[Finding]:
     if removal := _driver_removed(move):
         return [removal]
-    return [*_new_kernels(move), *_hidden_kernel(move), *_lost_modules(move), *_mismatches(move), *_switches(move)]
+    checks = (_new_kernels, _hidden_kernel, _lost_modules, _mismatches, _fabric_manager, _switches)
+    return [finding for check in checks for finding in check(move)]
 
 
 def _driver_removed(move: Transition) -> Finding | None:
@@ -56,19 +57,14 @@ def _driver_removed(move: Transition) -> Finding | None:
     essential += [name for name in gone if name.startswith("nvidia-kernel-common") or name[7:].isdigit()]
     # What is left of an earlier branch may go.
     current = [name for name in essential if move.before.driver_parts[name] in (None, move.before.driver_version)]
-    kinds_kept = {_kind(name) for name in move.after.driver_parts}
-    lost = [name for name in current if _kind(name) not in kinds_kept]
+    kinds_kept = {driver_part(name) for name in move.after.driver_parts}
+    lost = [name for name in current if driver_part(name) not in kinds_kept]
     if not lost or any(not name.startswith(("lib", "xserver", "nvidia-fabric")) for name in arrivals):
         return None
     if move.before.whole and not move.uses_driver:
         return None
     names = listed(lost, most=2)
     return Finding(Level.STOP, f"The plan removes the NVIDIA driver ({names}) and installs no other.", lost[0])
-
-
-def _kind(name: str) -> str:
-    """`libnvidia-compute-580-server` to `libnvidia-compute`."""
-    return "-".join(word for word in name.split("-") if not word.isdigit() and word != "server")
 
 
 def _new_kernels(move: Transition) -> Iterator[Finding]:
@@ -93,7 +89,7 @@ def _new_kernels(move: Transition) -> Iterator[Finding]:
 def _module_remedy(move: Transition, release: str) -> str:
     after = move.after
     if after.has_dkms or move.unpackaged_dkms:
-        return f"DKMS needs linux-headers-{release}: install it too."
+        return f"DKMS needs {headers_of(release)[0]}: install it too."
     wanted = next((name.removesuffix(old) + release for name, old in move.before.prebuilt_modules.items() if old), None)
     if wanted and wanted not in after.versions:
         return f"Hold the kernel until {wanted} comes with it."
@@ -185,6 +181,19 @@ def _mismatches(move: Transition) -> Iterator[Finding]:
         yield Finding(Level.STOP, f"The plan leaves {state}: move or hold them together.", moved[0])
     else:
         yield Finding(Level.WARN, f"This machine has {state}.", already_so=True)
+
+
+def _fabric_manager(move: Transition) -> Iterator[Finding]:
+    """What `_mismatches` cannot see: one that goes, or that moves to a version that apt did not print."""
+    before, after = ([name for name in side.driver_parts if "fabricm" in name] for side in (move.before, move.after))
+    driver_moves = any(_moves(move, name) for name in move.after.driver_parts.keys() & move.touched - set(after))
+    if before and not after and move.after.has_driver:
+        message = "The plan removes Fabric Manager. On a machine with NVSwitch, CUDA does not start without it."
+        yield Finding(Level.STOP if driver_moves else Level.WARN, message, before[0])
+    elif not driver_moves and (
+        unknown := [name for name in after if name in move.touched and not move.after.versions[name]]
+    ):
+        yield Finding(Level.WARN, "Fabric Manager moves alone, and must stay at the driver's version.", unknown[0])
 
 
 def _moves(move: Transition, name: str) -> bool:

@@ -12,9 +12,9 @@ from spark_updates.model.evidence import Evidence
 from spark_updates.model.packages import Action, PackageEvent
 from spark_updates.model.pending import Plan
 from spark_updates.model.timeline import Timeline
-from spark_updates.timeline.versions import compare_versions, kernel_release, upstream
+from spark_updates.timeline.versions import compare_versions, driver_part, kernel_release, upstream
 
-_IMAGE = re.compile(r"linux-(?:signed-)?image-(?:unsigned-)?\d(?!.*-dbg(?:sym)?$)")
+_IMAGE = re.compile(r"(?:linux-(?:signed-)?image-(?:unsigned-)?|(?:proxmox|pve)-kernel-)\d(?!.*-dbg(?:sym)?$)")
 _PREBUILT = re.compile(r"linux-modules-nvidia-(\d{3})(?:-server)?(-open)?-|nvidia-kernel-\d+\.\d")
 _DKMS = re.compile(r"nvidia-dkms(?:-|$)|nvidia-[a-z0-9-]{0,40}kernel(?:-open)?-dkms$")
 # What must be at the kernel module's exact version. Settings, modprobe and the persistence daemon need not be.
@@ -22,11 +22,12 @@ _LOCKSTEP = re.compile(
     r"(?:nvidia-(?:driver|open|headless|headless-no-dkms|utils|compute-utils|dkms|kernel-source|kernel-common)"
     r"|nvidia-(?:kernel|kernel-open|open-kernel)-dkms|nvidia-(?:smi|driver-libs|driver-cuda|fabricmanager)"
     r"|libnvidia-(?:compute|gl|decode|encode|extra|cfg1|fbc1|ml1)|libcuda1|cuda-drivers(?:-fabricmanager)?"
+    r"|nvidia-firmware|firmware-nvidia-gsp"
     r"|xserver-xorg-video-nvidia|nvidia-(?:legacy-\d{3}xx|tesla(?:-\d{3})?)-driver|nvidia(?=-\d{3}$))"
     r"(?:-(\d{3}))?(?:-server)?(?:-open)?"
 )
 # Other programs pull in the driver's libraries on machines with no GPU, so those alone prove nothing.
-_LIBRARIES = ("libnvidia-", "libcuda1", "xserver-")
+_LIBRARIES = ("libnvidia-", "libcuda1", "xserver-", "nvidia-firmware", "firmware-")
 _DRIVER_VERSION = re.compile(r"\d{3}\.\d+(?:\.\d+)?")
 _KERNEL_METAPACKAGE = re.compile(
     r"linux-(?:(?:image|headers|tools|signed|signed-image|modules-extra|modules-nvidia-fs)-)?"
@@ -113,6 +114,8 @@ class Inventory:
     def driver_parts(self) -> dict[str, str | None]:
         """By name, the driver version of each package that must match the others."""
         parts = {name: version for name, version in self.versions.items() if _LOCKSTEP.fullmatch(name)}
+        for name in transitional(parts):
+            del parts[name]
         numbers = {name: _DRIVER_VERSION.match(upstream(version or "")) for name, version in parts.items()}
         return {name: found and found[0] for name, found in numbers.items() if found or parts[name] is None}
 
@@ -148,10 +151,22 @@ class Inventory:
         return {release for name, release in modules if not fitting or branch_in_name(name) in (None, *fitting)}
 
     def has_headers_for(self, release: str) -> bool:
-        return f"linux-headers-{release}" in self.versions
+        return any(name in self.versions for name in headers_of(release))
 
     def has_module_for(self, release: str) -> bool:
         return release in self.kernels_with_prebuilt_module or (self.has_dkms and self.has_headers_for(release))
+
+
+def headers_of(release: str) -> list[str]:
+    makers = ("proxmox", "pve") if release.endswith("-pve") else ("linux",)
+    return [f"{maker}-headers-{release}" for maker in makers]
+
+
+def transitional(names: Iterable[str]) -> set[str]:
+    """Two branches of one part conflict, so the older is an empty package that only brings in the newer."""
+    branches = {name: found for name in names if "fabricmanager" not in name and (found := branch_in_name(name))}
+    newest = {driver_part(name): branches[name] for name in sorted(branches, key=branches.__getitem__)}
+    return {name for name, branch in branches.items() if branch < newest[driver_part(name)]}
 
 
 def branch_in_name(name: str) -> str | None:

@@ -61,8 +61,10 @@ def lists_finding(age: timedelta | None) -> Finding:
 
 def _unfinished_dpkg(evidence: Evidence) -> Iterator[Finding]:
     if names := [f"{name} is {item.state}" for name, item in evidence.installed.items() if item.state != "installed"]:
-        message = f"A dpkg run is unfinished: {listed(names, most=2)}. Run `sudo dpkg --configure -a` first."
-        yield Finding(Level.WARN, message)
+        cures = ["`sudo dpkg --configure -a`"]
+        if any(item.state == "half-installed" for item in evidence.installed.values()):
+            cures.append("`sudo apt --fix-broken install`")  # only apt can unpack it again
+        yield Finding(Level.WARN, f"A dpkg run is unfinished: {listed(names, most=2)}. Run {listed(cures)} first.")
 
 
 def _reboot_pending(machine: Machine | None, move: Transition) -> Iterator[Finding]:

@@ -13,7 +13,7 @@ from spark_updates.model.pending import Level
 from spark_updates.model.timeline import Category, Change
 from spark_updates.model.wording import listed
 from spark_updates.preflight.driver_checks import Transition, driver_findings
-from spark_updates.preflight.inventory import Inventory
+from spark_updates.preflight.inventory import Inventory, transitional
 from spark_updates.preflight.plans import read_answer
 from spark_updates.sources.apt import offered_versions, simulate_install
 from spark_updates.timeline.versions import kernel_release
@@ -47,7 +47,8 @@ class Rollback:
             added = dict.fromkeys(name for name in added if name.partition(":")[0] in packages.versions)
         # What merely came along can stay. The new names of a driver switch cannot.
         replaced = Inventory({event.name: None for event in change.packages if event.action.removes}, whole=False)
-        if restore and not replaced.driver_parts:
+        emptied = transitional(event.name for event in change.packages if not kernel_release(event.name))
+        if restore and not (replaced.driver_parts or emptied):
             added = {}
         return cls(change, packages, case, restore, tuple(added))
 
@@ -104,9 +105,8 @@ class Rollback:
             caution = "Not simulated: answer no if apt would remove a package that the command does not name."
         else:
             caution = "Not simulated."
-        others = [
-            kernel for name, kernel in self.packages.prebuilt_modules.items() if kernel and name not in self.restore
-        ]
+        modules = self.packages.after(self.change.packages).prebuilt_modules
+        others = [kernel for name, kernel in modules.items() if kernel and name not in (*self.restore, *self.remove)]
         if self.change.category is Category.DRIVER and others:
             caution += f" apt will refuse if the module for kernel {others[-1]} needs the newer driver."
         return Step(f"{self._opening}{then}. {caution}", (self._command,))

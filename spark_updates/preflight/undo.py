@@ -15,6 +15,14 @@ from spark_updates.preflight.inventory import Inventory
 from spark_updates.preflight.old_kernel import boot_step, previous_kernel
 from spark_updates.preflight.rollback import Rollback, spelled
 
+# Each depends on the others' exact version.
+_CONTAINER_TOOLKIT = {
+    "nvidia-container-toolkit",
+    "nvidia-container-toolkit-base",
+    "libnvidia-container-tools",
+    "libnvidia-container1",
+}
+
 
 def undo_steps(change: Change, case: Case) -> list[Step]:
     """For a change that has happened: the way back, then the hold that keeps it there, then how to lift that."""
@@ -76,6 +84,8 @@ def _names_to_hold(change: Change, packages: Inventory, case: Case, pending: boo
     has_modules = change.category in (Category.DRIVER, Category.KERNEL, Category.KERNEL_MODULE)
     if change.category is Category.DRIVER and pending:
         names += packages.driver_parts
+    if not _CONTAINER_TOOLKIT.isdisjoint(names):
+        names += sorted(_CONTAINER_TOOLKIT & packages.versions.keys())
     if change.category is Category.KERNEL or (has_modules and any(name.startswith("linux-modules-") for name in names)):
         arrived = {event.name for event in change.packages if event.action is Action.INSTALL}
         together = (*packages.kernel_metapackages, *packages.module_metapackages)

@@ -8,7 +8,7 @@ from spark_updates.knowledge.package_rules import ROUTINE, PackageRules, Role
 from spark_updates.model.packages import Action, Outcome, PackageEvent
 from spark_updates.model.timeline import Activation, Category, Change
 from spark_updates.model.wording import counted
-from spark_updates.timeline.versions import kernel_release, short_move
+from spark_updates.timeline.versions import driver_part, kernel_release, short_move
 
 
 def group_changes(events: Sequence[PackageEvent], rules: PackageRules) -> list[Change]:
@@ -117,6 +117,10 @@ def _versions(
 ) -> tuple[str | None, str | None]:
     same = [event for event in ranked if (event.name, event.arch) == (speaker.name, speaker.arch)]
     new = next((event.new_version for event in reversed(same) if event.new_version), None)
+    if category is Category.DRIVER and speaker.action is Action.UPGRADE:
+        # When a branch ends, Ubuntu empties its packages and has them bring in the next one's.
+        heirs = (e for e in ranked if e.action is Action.INSTALL and e.name > speaker.name)
+        new = next((e.new_version for e in heirs if driver_part(e.name) == driver_part(speaker.name)), new)
     if speaker.action is not Action.INSTALL:
         return speaker.old_version, None if speaker.action.removes else new
     # A switch of driver branch removes one set of names and installs another.

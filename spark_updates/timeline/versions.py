@@ -64,3 +64,8 @@ def short_move(old: str | None, new: str | None, *, kernel: bool = False) -> str
         return f"{old} -> {new}"
     (old_base, _, _), (new_base, _, new_abi) = shorten(old).partition("-"), shorten(new).partition("-")
     return f"{shorten(old)} -> {new_abi if kernel and new_abi and old_base == new_base else shorten(new)}"
+
+
+def driver_part(package: str) -> str:
+    """What it is in any branch: `libnvidia-compute-580-server` to `libnvidia-compute`."""
+    return "-".join(word for word in package.split("-") if not word.isdigit() and word != "server")

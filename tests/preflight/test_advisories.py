@@ -135,3 +135,9 @@ def test_a_users_own_advisory(cli, private_home):
 
 def test_every_shipped_advisory_cites_a_public_page():
     assert all(advisory.source.startswith("https://") for advisory in load_advisories())
+
+
+def test_removing_the_fix_takes_its_option_away(cli):
+    cli.file("root/proc/cmdline", "ro kho=off\n")
+    installed = SPARK | KHO_KERNEL | {"nvidia-spark-grub-kho": "1.0-1"}
+    assert "kho=off" in advised(judge(cli, "Remv nvidia-spark-grub-kho [1.0-1]\n", installed))

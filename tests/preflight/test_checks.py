@@ -37,6 +37,9 @@ def switch(suffix, version):
         (remv("nvidia-driver-999-open", m.OLD), m.DKMS, "removes the NVIDIA driver"),
         (f"Purg nvidia-driver-999-open [{m.OLD}]\n", None, "removes the NVIDIA driver"),
         (inst("libnvidia-compute-999", m.OLD, m.NEW), m.DKMS, "at 999.10.01 and the driver at 999.20.02"),
+        (DKMS_DRIVER + remv(*next(iter(MANAGER.items()))), m.DKMS | MANAGER, "removes Fabric Manager"),
+        (DKMS_DRIVER, m.DKMS | {"firmware-nvidia-gsp": m.OLD}, "firmware-nvidia-gsp at 999.10.01"),
+        (inst("proxmox-kernel-6.99.1-5-pve-signed", None, "6.99.1-5"), m.DKMS, "needs proxmox-headers-6.99.1-5-pve"),
         (DKMS_DRIVER, m.DKMS | MANAGER, "Fabric Manager at 999.10.01 and the driver at 999.20.02"),
         (inst(*next(iter(MANAGER.items())), "999.20.02-1"), m.DKMS | MANAGER, "Fabric Manager at 999.20.02"),
         (f"Upgrading:\n  {' '.join(m.DRIVER)}\n\nNot upgrading:\n  nvidia-dkms-999-open\n", None, "its old version"),
@@ -77,6 +80,7 @@ def test_a_sound_plan_raises_no_alarm(cli, plan, installed, risk):
         (OLD_MODULE_GOES, TWO_KERNELS, "could not go back to it"),
         (remv(m.MODULES_META, "6.99.0-1001.1"), m.PREBUILT, "later kernels will get no NVIDIA module"),
         (m.NEW_DRIVER, m.PREBUILT, "prebuilt kernel modules do not"),
+        (f"Upgrading:\n  {next(iter(MANAGER))}\n", m.DKMS | MANAGER, "Fabric Manager moves alone"),
         (m.NEW_IMAGE, None, "safe only with DKMS"),
     ],
 )
@@ -193,3 +197,30 @@ def test_every_format_has_the_findings_and_commands(cli, style):
     page = cli.text("preflight", cli.file("plan.txt", m.NEW_IMAGE), "--root", root(cli, m.PREBUILT), "--format", style)
     assert "would boot without the GPU" in page
     assert "apt-mark hold" in page
+
+
+def test_a_branch_that_ends_in_empty_packages_is_a_switch(cli):
+    parts = ("nvidia-driver-{}-open", "libnvidia-compute-{}", "nvidia-dkms-{}-open")
+    installed = {part.format(998): "998.1.01-0ubuntu0" for part in parts}
+    plan = "".join(inst(name, old, "998.1.01-0ubuntu1") for name, old in installed.items())
+    report = judge(cli, plan + "".join(inst(part.format(999), None, m.NEW) for part in parts), installed)
+    (change,) = report["changes"]
+    assert (report["risk"], change["new_version"]) == ("high", m.NEW)
+    assert "from 998 to 999" in said(report, "warn") and "until you reboot" in said(report, "warn")
+    assert "nvidia-driver-999-open-" in change["undo"][-1]["commands"][0].split()
+
+
+def test_a_half_installed_package_needs_apt(cli):
+    report = judge(cli, m.ROUTINE, {"vim": "1"}, {"vim": "install reinstreq half-installed"})
+    assert "apt --fix-broken install" in said(report, "warn")
+
+
+def test_the_container_toolkit_is_held_whole(cli):
+    installed = dict.fromkeys(("libnvidia-container1", "nvidia-container-toolkit"), "9.1-1")
+    (change,) = judge(cli, inst("libnvidia-container1", "9.1-1", "9.2-1"), installed)["changes"]
+    assert change["undo"][0]["commands"] == ["sudo apt-mark hold libnvidia-container1 nvidia-container-toolkit"]
+
+
+def test_a_rollback_names_the_new_kernels_module_as_an_obstacle(cli):
+    driver, _ = judge(cli, m.NEW_DRIVER + m.NEW_IMAGE + m.NEW_MODULE, m.PREBUILT)["changes"]
+    assert f"the module for kernel {NEW_KERNEL} needs" in driver["undo"][-1]["text"]

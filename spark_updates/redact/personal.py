@@ -42,6 +42,7 @@ _PATTERNS = {
     Kind.SERIAL: (
         rf"(?i:\b(?:serial(?:[ _-]?(?:number|no\.?))?|s/n|machine[ _-]id|uuid|pdi)){_ASSIGNED}"
         r"((?=[\w-]{0,40}\d)[\w-]{5,80})",
+        r"(?i:\bserial (?:number|no\.?)) {1,40}((?=[\w-]{0,40}\d)[\w-]{5,80})",
         r"\b(?:GPU|MIG)-([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})",
     ),
     Kind.ADDRESS: (
@@ -53,10 +54,13 @@ _IPV6 = r"(?<![\w:.])((?:[0-9A-Fa-f]{0,4}:){2,7}[0-9A-Fa-f]{1,4})(?![\w:]|\.\d)"
 _DOTTED = r"(?<![\w.+~-])(\d{1,3}(?:\.\d{1,3}){3})(?![\w+~]|[.-]\w)"
 _ARCHITECTURES = "all|amd64|arm64|armhf|i386|ppc64el|riscv64|s390x"
 _ARCHITECTURE = rf":(?:{_ARCHITECTURES})\b"
-_BEFORE_AN_ADDRESS = r"(?i)(?://|@|\b(?:host|hostname|ip|addr|address|inet|server|gateway|peer|ssh|ping)[\"' :=]{1,4})$"
+_BEFORE_AN_ADDRESS = (
+    r"(?i)(?://|@|(?<![a-z])(?:host(?:name)?|ip|addr|address|inet|server|gateway"
+    r"|peer|node|head|master|worker|ssh|ping)[\"' :=]{1,4})$"
+)
 _BEFORE_A_VERSION = (
     rf"(?i)(?:\d:|-> |→ |[<>=]= ?|[<>]{{2}} |\(= |{_ARCHITECTURE}[^\n]{{0,80}}"
-    r"|(?:version|release|firmware|driver|cuda|cudnn|tensorrt|\blib[\w.+-]{1,40})\b[^\n]{0,30}"
+    r"|(?:version|release|firmware|driver|cuda|cudnn|tensorrt|trt|\blib[\w.+-]{1,40})\b[^\n]{0,30}"
     r"|\b(?:Inst|Conf|Remv) [^\n]*)$"
 )
 _FILE_NAME_END = r"[\w.-]{0,80}\.(?:csv|tsv|jsonl?|txt|log|md|xlsx|gz|html|ya?ml)\b"

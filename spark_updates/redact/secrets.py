@@ -20,6 +20,8 @@ _KNOWN_SHAPES = (
 # In each, the first group stays and the rest goes.
 _KNOWN_PLACES = (
     r"(://)(?:[^\s/@:\"']{0,256}+:[^\s/\"]{1,512}|[^\s/@:\"']{16,512}+)(?=@)",
+    r"(://)[\w.-]{1,80}+:(?!\d{1,5}/)[^\s\"@]{1,256}+(?=@[\w.-])",  # a password with a slash in it
+    r"(?i)(proxy[\"' =]{1,3})[\w.-]{1,80}+:(?!//)[^\s\"@]{1,256}+(?=@)",
     r"(?i)([?&](?:key|sig|signature|auth|x-amz-signature|x-amz-credential)=)[^\s&\"'\\]+",
     r"(?i)(\b(?:authorization|cookie)\\?[\"']?[ \t]{0,4}[:=][ \t]{0,4}\\?[\"']?(?:(?:bearer|basic|token) )?+)"
     r"(?=[^\s\"'\\]{0,64}[\d=_]|[^\s\"'\\]{1,64}(?:$|[\n\"'\\]))[^\s\"'\\]+",
@@ -28,9 +30,10 @@ _KNOWN_PLACES = (
     r"((?:\b(?:pro|ua) attach|\bsshpass -p| -hft|\bdocker login [^\n]{0,200}?(?<= )-p) [\"']?)[^\s\"'-][^\s\"']*",
 )
 _SECRET_NAME = (
-    r"(?i)(?:token|secret|passw(?:or)?d|passphrase|credentials?|(?<=[_-])(?:pass|pwd|auth)"
+    r"(?i)(?:token|secret|passw(?:or)?d|passphrase|credentials?|(?<=[_-])(?:pass|pwd|auth)|(?-i:(?<=[A-Z0-9]_)KEY)"
     r"|(?:api|access|secret|private|auth|master|license|admin|ngc|hf)[_-]?keys?)(?![A-Za-z0-9_-])"
 )
+_FURTHER_KEYS = rf"(--api[-_]keys? {REMOVED})(?: \w[\w-]{{5,200}}+(?![^\s\"']))+"  # vLLM takes several
 _QUOTE = r"\\?[\"']"
 # NAME=v, "name": "v", name: ['v'], --name v, "--name", "v", and a YAML list with one word a line.
 _SEPARATOR = (
@@ -50,7 +53,7 @@ def remove_secrets(text: str) -> str:
     text = re.sub(_KNOWN_SHAPES, REMOVED, text)
     for place in _KNOWN_PLACES:
         text = re.sub(place, rf"\1{REMOVED}", text)
-    return _without_named_values(text)
+    return re.sub(_FURTHER_KEYS, r"\1", _without_named_values(text))
 
 
 def is_secret_name(name: str) -> bool:

@@ -15,6 +15,9 @@ from spark_updates.redact.personal import Masker
         ("192.168.1.5, 10.0.0.7 and 192.168.1.5.", "ADDRESS1, ADDRESS2 and ADDRESS1."),
         ("http://4.4.0.104:8000 from 203.0.113.9", "http://ADDRESS1:8000 from ADDRESS2"),
         ("fe80::1a2b:3c4d 2001:db8::7 aa:bb:cc:00:11:22", "ADDRESS2 ADDRESS3 ADDRESS1"),
+        ("new driver, head node 10.0.0.18", "new driver, head node ADDRESS1"),
+        ("cuda graphs off MASTER_ADDR=10.0.0.7", "cuda graphs off MASTER_ADDR=ADDRESS1"),
+        ("Serial Number 1324023012345", "Serial Number SERIAL1"),
         ("mail someone@example.org", "mail ADDRESS1"),
         ("Serial Number    : 1324023012345", "Serial Number    : SERIAL1"),
         ("GPU-12345678-aaaa-bbbb-cccc-1234567890ab root=UUID=0a1b2c3d-11", "GPU-SERIAL2 root=UUID=SERIAL1"),
@@ -29,6 +32,7 @@ def test_details_get_numbered_stand_ins(text, masked):
     [
         "4.4.0.104 1.2.3.4-1 1:2.3 580.173.02 10.3.9.90-1 1:10.0.0.1 6.17.0-1029.29",
         "python-serial:amd64 (2.5-2), uuid:arm64, hostname:arm64, apt install hostname=3.23",
+        "TRT 10.13.3.9",
         "libcurand 10.3.9.55 -> 10.3.9.90",
         "2026-07-23 07:14:22 upgrade tensorrt:arm64 10.3.0.26 10.4.0.26",
         "2026-07-23T07:14:22+02:00 PCI:0000:01:00.0 std::vector 12:30:45",

@@ -30,6 +30,7 @@ def test_known_shapes_go_wherever_they_stand(template):
     "template",
     [
         "- HF_TOKEN={}",
+        "OPENAI_KEY={} run",
         "HUGGING_FACE_HUB_TOKEN: {}",
         "export VLLM_API_KEY='{}' && run",
         "vllm serve m --api-key {} --port 8000",
@@ -90,3 +91,16 @@ def test_secret_names():
 @given(st.text())
 def test_a_token_never_survives_its_surroundings(around):
     assert RANDOM not in remove_secrets(f"{around}hf_{RANDOM}{around}")
+
+
+@pytest.mark.parametrize(
+    ("text", "cleaned"),
+    [
+        ("--api-key first111 second222 --port 8000", "--api-key REDACTED --port 8000"),
+        ("http://someuser:s3cr/et@proxy.example:3128", "http://REDACTED@proxy.example:3128"),
+        ("-o Acquire::https::Proxy=someuser:pw@10.1.2.3:3128", "-o Acquire::https::Proxy=REDACTED@10.1.2.3:3128"),
+        ("http://localhost:8000/models/a@b", "http://localhost:8000/models/a@b"),
+    ],
+)
+def test_several_keys_and_proxy_passwords(text, cleaned):
+    assert remove_secrets(text) == cleaned

@@ -9,7 +9,8 @@ from spark_updates.bench.client import CHECK_LOG, Client
 from spark_updates.bench.values import count_at, parse_json, text_at, value_at
 from spark_updates.bench.workload import FEWEST_TOKENS
 
-_TEXT_FIELDS = ("content", "reasoning", "reasoning_content")
+_REASONING_FIELDS = ("reasoning", "reasoning_content")
+_TEXT_FIELDS = ("content", *_REASONING_FIELDS)
 _MOST_CHUNKS_PER_TOKEN = 20
 # A reply this fast, in so small a share of the wait for it, was held back and sent in one go.
 _BURST_TOK_S, _BURST_SHARE = 2000, 0.1
@@ -27,6 +28,8 @@ class Reply:
     chunks: list[Chunk] = field(default_factory=list)  # those with text
     output_tokens: int = 0
     count_assumed: bool = False  # the server gave none, and stopped at the length asked for
+    reasoning_tokens: int = 0
+    streams_reasoning: bool = False
     prompt_tokens: int | None = None
     cached_tokens: int = 0
     drafted: int | None = None
@@ -38,6 +41,9 @@ class Reply:
         self.output_tokens = count or self.output_tokens
         if characters := max(len(text_at(event, "choices", 0, "delta", name) or "") for name in _TEXT_FIELDS):
             self.chunks.append(Chunk(seconds, characters, count))
+        self.streams_reasoning |= any(text_at(event, "choices", 0, "delta", name) for name in _REASONING_FIELDS)
+        if reasoning := count_at(event, "usage", "completion_tokens_details", "reasoning_tokens"):
+            self.reasoning_tokens = reasoning
         self.finish_reason = text_at(event, "choices", 0, "finish_reason") or self.finish_reason
         if prompt := count_at(event, "usage", "prompt_tokens"):
             self.prompt_tokens = prompt
@@ -60,8 +66,14 @@ class Reply:
         if first.tokens_so_far and last.tokens_so_far and last.tokens_so_far > first.tokens_so_far:
             return last.tokens_so_far - first.tokens_so_far
         share = first.characters / sum(chunk.characters for chunk in self.chunks)
-        most = self.output_tokens - (len(self.chunks) - 1)  # every later chunk holds at least one
-        return self.output_tokens - max(1, min(most, round(share * self.output_tokens)))
+        most = self.streamed_tokens - (len(self.chunks) - 1)  # every later chunk holds at least one
+        return self.streamed_tokens - max(1, min(most, round(share * self.streamed_tokens)))
+
+    @property
+    def streamed_tokens(self) -> int:
+        """Reasoning that is counted but not shown was over before the first chunk."""
+        shown = self.output_tokens - self.reasoning_tokens
+        return self.output_tokens if self.streams_reasoning or shown < len(self.chunks) else shown
 
     @property
     def decode_tok_s(self) -> float:

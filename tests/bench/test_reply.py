@@ -56,3 +56,12 @@ def test_an_event_of_any_shape_leaves_sound_counts(event):
     reply.take(event, 1)
     assert type(reply.output_tokens) is int
     assert reply.output_tokens >= 0
+
+
+@pytest.mark.parametrize(("field", "after_the_first"), [("content", 39), ("reasoning", 51)])
+def test_reasoning_that_was_never_streamed_is_not_timed(field, after_the_first):
+    reply = Reply()
+    for number in range(40):
+        reply.take({"choices": [{"delta": {field: "word"}}]}, number / 100)
+    reply.take({"usage": {"completion_tokens": 52, "completion_tokens_details": {"reasoning_tokens": 12}}}, 0.4)
+    assert reply.decode_tokens == after_the_first

@@ -19,7 +19,7 @@ from spark_updates.model.changelog import Entry
 from spark_updates.model.names import is_version
 from spark_updates.timeline.versions import compare_versions, kernel_abi
 
-_HEADING = re.compile(r"^([a-z0-9][a-z0-9+.-]{0,99}+) \(([^\s()]{1,200}+)\)[^\n]*", re.MULTILINE)
+_HEADING = re.compile(r"^([a-z0-9][a-z0-9+.-]{0,99}+) \(([^\s()]{1,200}+)(?:\)|(?<=[0-9]) )[^\n]*", re.MULTILINE)
 _TRAILER = re.compile(r"^ -- [^\n]*", re.MULTILINE)
 _BACKPORT = re.compile(r"~(?:\d\d\.\d\d|bpo|deb)")
 _LINE_CHARACTERS = 250  # python-debian's patterns are slow on a very long line
@@ -95,10 +95,13 @@ def _parsed(raw: RawEntry) -> tuple[Entry, bool]:
     """Also whether it is well formed. Its text is kept either way."""
     heading, _, rest = raw.text.partition("\n")
     trailer = _TRAILER.search(rest)
-    body = rest[: trailer.start()] if trailer else rest
+    body, beyond = (rest[: trailer.start()], rest[trailer.end() :]) if trailer else (rest, "")
+    # Items below the trailer are those of an entry whose heading is past recognition.
+    has_stray = "\n  * " in beyond
+    body += _TRAILER.sub("", beyond) if has_stray else ""
     date = _date(heading, trailer[0]) if trailer else None
     text = "\n".join(line.removeprefix("  ").rstrip() for line in body.split("\n")).strip("\n")
-    return Entry(raw.source_package, raw.version, date, text), bool(date and is_version(raw.version))
+    return Entry(raw.source_package, raw.version, date, text), bool(date and is_version(raw.version) and not has_stray)
 
 
 def _date(heading: str, trailer: str) -> datetime | None:

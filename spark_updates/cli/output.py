@@ -27,6 +27,7 @@ _SUFFIXES = {
     ".json": Style.JSON,
     ".csv": Style.CSV,
 }
+_READ_FOLDERS = ("etc", "usr/share/doc", "var/cache/apt", "var/lib/apt", "var/lib/dpkg")
 _NARROWEST, _WIDEST = 40, 80
 
 
@@ -97,8 +98,14 @@ def write_stdout(content: bytes) -> None:
 
 def refuse_to_overwrite_an_input(file: Path, case: "Case") -> None:
     target = _identity(file)
-    if target and any(_identity(source) == target for source in _inputs(case)):
+    if target and (_is_the_machines(file, case) or any(_identity(source) == target for source in _inputs(case))):
         raise UsageError(f"{file}: is one of the inputs, so it is not overwritten. Name another file with -o.")
+
+
+def _is_the_machines(file: Path, case: "Case") -> bool:
+    """Changelogs, the zone and the like are read without being listed."""
+    folders = [case.machine.path(name).resolve() for name in _READ_FOLDERS] if case.machine else []
+    return any(map(file.resolve().is_relative_to, folders))
 
 
 def _identity(file: Path) -> tuple[int, int] | None:

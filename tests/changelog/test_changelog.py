@@ -251,3 +251,22 @@ def test_online_asks_apt_once_and_only_when_told(apt, cli):
 def test_a_failed_download_is_a_note(apt, cli):
     (change,) = cli.json("changelog", "dummy", "--online")["changes"]
     assert "apt-get changelog dummy" in change["changelog"]["notes"][0]
+
+
+@pytest.mark.parametrize("heading", ["glibc (2.99-0ubuntu1.1 noble", "what was once a heading"])
+def test_an_entry_with_a_broken_heading_keeps_its_cves(cli, heading):
+    broken = f"{heading}\n\n  * CVE-2099-2222\n\n"
+    doc(
+        cli,
+        "libc6",
+        changelog("glibc", ("2.99-0ubuntu2", "New")) + broken + changelog("glibc", ("2.99-0ubuntu1", "Old")),
+    )
+    (log,) = logs(cli, libc(WHEN))
+    assert log["cves"] == ["CVE-2099-2222"] and "1 malformed" in log["notes"][0]
+
+
+def test_a_changelog_is_not_overwritten_by_its_report(cli):
+    log = cli.file("root/usr/share/doc/libc6/changelog.Debian", "kept")
+    cli.file("root/var/log/dpkg.log", libc(WHEN))
+    assert cli.run("changelog", "--root", "root", "-o", log).status == 2
+    assert log.read_text() == "kept"

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
-from spark_updates.model.runs import Run, TimeSource
+from spark_updates.model.runs import EXPORT, Run, TimeSource
 
 _SAVED = "saved:"
 _TRUST = {source: rank for rank, source in enumerate((*TimeSource, None))}
@@ -14,7 +14,8 @@ def without_copies(runs: Sequence[Run]) -> Sequence[Run]:
     if len(set(map(_origin, runs))) < 2:
         return runs
     originals: dict[Hashable, Run] = {}
-    copies = set()
+    exportable = {run.moment_and_figures for run in runs if run.time and run.format != EXPORT}
+    copies = {run for run in runs if run.format == EXPORT and run.moment_and_figures in exportable}
     for run in sorted(runs, key=lambda run: (_TRUST[run.time_source], _origin(run) == _SAVED)):
         exact = originals.setdefault((run.time or run.line, run.tool, run.model, run.metrics), run)
         # Two undated files may hold one equal figure by chance, so only the store's copy of it is dropped.

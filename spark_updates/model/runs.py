@@ -7,6 +7,8 @@ from enum import StrEnum
 
 from spark_updates.model.machine import GpuReading
 
+EXPORT = "spark-updates-runs"  # the format of runs read from our own CSV or JSON
+
 
 class Phase(StrEnum):
     """The part of the work that a figure describes."""
@@ -72,6 +74,12 @@ class Run:
     boot_id: str | None = None
     note: str | None = None
     after_unplug: bool = False
+
+    @property
+    def moment_and_figures(self) -> tuple[int, frozenset[float]] | None:
+        """What survives being exported and read again."""
+        figures = frozenset(metric.value for metric in self.metrics)
+        return (int(self.time.timestamp()), figures) if self.time else None
 
     def metric(self, phase: Phase) -> Metric | None:
         return next((metric for metric in self.metrics if metric.phase is phase), None)

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from pathlib import PurePath
 
-from spark_updates.model.runs import Run, TimeSource
+from spark_updates.model.runs import EXPORT, Run, TimeSource
 
 _ZONE_STEP = timedelta(minutes=15)
 
@@ -15,19 +15,23 @@ class SavedRuns:
 
     def __init__(self, runs: Mapping[str, Run]) -> None:
         self.by_id: dict[str, Run] = {}
+        self._exportable: dict[Hashable, str] = {}
         self._ids: dict[Hashable, list[str]] = defaultdict(list)
         for run_id, run in runs.items():
             self.put(run_id, run)
 
     def put(self, run_id: str, run: Run) -> None:
         self.by_id[run_id] = run
+        if run.time:
+            self._exportable[run.moment_and_figures] = run_id
         for key in _keys(run):
             self._ids[key].append(run_id)
 
     def match(self, runs: Sequence[Run]) -> dict[Run, str]:
         """The ids of those of one file's runs that are saved. A figure that a file holds twice is two runs."""
-        found: dict[Run, str] = {}
-        taken: set[str] = set()
+        exported = (run for run in runs if run.format == EXPORT)
+        found = {run: run_id for run in exported if (run_id := self._exportable.get(run.moment_and_figures))}
+        taken = set(found.values())
         untried: dict[Hashable, Iterator[str]] = {}
         for keys in zip(*map(_keys, runs), strict=True):  # the surest kind of key first, for every run
             for run, key in zip(runs, keys, strict=True):
@@ -43,7 +47,7 @@ class SavedRuns:
 
 def corrects_time(saved: Run, again: Run) -> bool:
     """Whether reading a saved run again gave it a better time."""
-    if again.time is None or again.time == saved.time:
+    if again.time is None or again.time == saved.time or again.format == EXPORT:
         return False
     if again.time_source is TimeSource.MODIFIED:
         return saved.time is None
@@ -60,8 +64,13 @@ def _keys(run: Run) -> tuple[Hashable, ...]:
 
 def _is_same(saved: Run, run: Run) -> bool:
     """For two runs with equal figures."""
+    if any(saved.software.get(name, version) != version for name, version in run.software.items()):
+        return False
     if run.time is not None and run.time == saved.time:
         return True
+    same_name = PurePath(run.source).name == PurePath(saved.source).name
+    if saved.time_source is run.time_source is TimeSource.FLAG and not same_name:
+        return False
     # Two runs often share one rounded figure, and hardly ever several.
     several_figures = len(run.metrics) > 1
     time_sources = (saved.time_source, run.time_source)
@@ -71,4 +80,4 @@ def _is_same(saved: Run, run: Run) -> bool:
         return several_figures or (run.line == saved.line and TimeSource.MODIFIED in time_sources)
     shift = abs(run.time - saved.time)
     in_another_zone = saved.zone_assumed and run.zone_assumed and shift < timedelta(days=1) and not shift % _ZONE_STEP
-    return in_another_zone and run.line == saved.line and PurePath(run.source).name == PurePath(saved.source).name
+    return in_another_zone and run.line == saved.line and same_name

@@ -82,3 +82,18 @@ def test_a_file_with_no_runs_is_an_error(cli):
 
 def test_undated_runs_are_pointed_out(cli):
     assert "4 runs with no date" in cli.run("import", cli.file("runs.csv", UNDATED)).err
+
+
+@pytest.mark.parametrize("drivers", [("999.1", "999.2"), ("999.1", "999.1")])
+def test_equal_figures_from_another_day_are_another_run(cli, drivers):
+    for name, driver, day in zip(("old.csv", "new.csv"), drivers, ("2026-07-01", "2026-07-20"), strict=True):
+        cli.text("import", cli.file(name, f"driver,decode tok/s,prefill tok/s\n{driver},58,2400\n"), "--at", day)
+    assert [run.time.day for run in saved_runs()] == [1, 20]
+
+
+@pytest.mark.parametrize("export", ["all.csv", "all.json"])
+def test_an_export_is_the_same_runs(cli, export):
+    save(store_path(), [FULL_RUN])
+    cli.text("runs", "-o", export)
+    assert cli.text("import", export) == "Saved 0 runs; 1 already saved.\n"
+    assert len(cli.json("runs", export)["runs"]) == 1

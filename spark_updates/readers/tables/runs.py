@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 
 from spark_updates.model.errors import InputError, NotEvidenceError
 from spark_updates.model.evidence import Evidence
-from spark_updates.model.runs import Metric, Run
+from spark_updates.model.runs import EXPORT, Metric, Run
 from spark_updates.model.wording import counted, listed
 from spark_updates.readers.dates import Stamp
 from spark_updates.readers.format import ReadOptions, unreadable_lines
@@ -48,7 +49,9 @@ def read_grid(grid: Grid, source: Source, options: ReadOptions, *, alone: bool) 
     metrics, doubt = read_metrics(grid, columns, hints.decimal_comma)
     labels = read_labels(grid, taken | set(metrics), series, stamps)
     by_row = runs_by_row(grid, source, options, stamps, labels, columns, metrics)
-    if grid.all_dated and any(stamps) and not all(stamps) and not _EXPORTED.issubset(grid.header):
+    if _EXPORTED.issubset(grid.header):
+        by_row = [[replace(run, format=EXPORT) for run in runs] for runs in by_row]
+    elif grid.all_dated and any(stamps) and not all(stamps):
         by_row = _without_strays(by_row)
     if not any(by_row):
         raise _no_rows(grid, source)

@@ -17,12 +17,14 @@ _JUDGES = (
     gpu_verdicts.held_back_gpu,
     calm_verdicts.side_by_side,
     calm_verdicts.lower_acceptance,
+    calm_verdicts.lighter_load,
     drop_verdicts.recovered,
     drop_verdicts.remembered,
     drop_verdicts.lasting,
     calm_verdicts.steady_and_dated,
     calm_verdicts.hardware_limit,
     calm_verdicts.different_workloads,
+    calm_verdicts.unknown_order,
     calm_verdicts.steady,
 )
 _SAY_NOTHING_DROPPED = (

@@ -8,6 +8,7 @@ from spark_updates.blame import priors, steps
 from spark_updates.blame.bandwidth import check_bandwidth
 from spark_updates.blame.drops import Fit
 from spark_updates.blame.inquiry import Inquiry
+from spark_updates.blame.phases import change_across
 from spark_updates.blame.running import settings_difference
 from spark_updates.blame.tracks import judged_tracks, token_speed_track, track_of
 from spark_updates.model.blame import Blame, Confidence, Step, Track, Verdict
@@ -15,6 +16,7 @@ from spark_updates.model.runs import Phase, Series
 from spark_updates.model.wording import counted, figure, listed, percent
 
 _NOTICEABLE = 0.05
+_CLEAR_GAIN = 0.2
 _ENOUGH_RUNS = 4
 _MOST_SHOWN = 6
 _LIKE_WITH_LIKE = Step("To tell whether the machine changed, repeat one of them exactly, on a later day.")
@@ -45,6 +47,19 @@ def lower_acceptance(inquiry: Inquiry) -> Blame | None:
                 (Step("Repeat the faster run with the same prompts, seed and temperature. Don't roll anything back."),),
             )
     return None
+
+
+def lighter_load(inquiry: Inquiry) -> Blame | None:
+    """The total fell while each token came sooner, as it does when fewer requests run together."""
+    drop = inquiry.weighing.finding.drop if inquiry.weighing else None
+    if drop is None or drop.recovered or drop.track.metric.phase is not Phase.OVERALL:
+        return None
+    decode = track_of(drop.track.series, Phase.DECODE)
+    if decode is None or decode.metric.higher_is_better or (change_across(decode, drop) or 0) < _CLEAR_GAIN:
+        return None
+    summary = f"{percent(drop.slowdown)} less in total, but each token came sooner. The machine is no slower."
+    story = "That happens when fewer requests run at once, or the replies are shorter."
+    return Blame(Verdict.SETTINGS, Confidence.POSSIBLE, summary, (story,), (_LIKE_WITH_LIKE,))
 
 
 def _step_down(track: Track, split: int) -> float:
@@ -81,6 +96,18 @@ def _is_comparison(series: Series) -> bool:
 
 def steady_and_dated(inquiry: Inquiry) -> Blame | None:
     return _steady(inquiry, [fit for fit in inquiry.fits if fit.track.series.dated])
+
+
+def unknown_order(inquiry: Inquiry) -> Blame | None:
+    """Between undated files, a gain is a drop that was read backwards as often as not."""
+    for track in (fit.track for fit in inquiry.fits if not fit.track.series.dated):
+        first, last = track.series.runs[0], track.series.runs[-1]
+        gained = -_loss(track, len(track.values) // 2)
+        if gained > _CLEAR_GAIN and first.source != last.source and not inquiry.weighing:
+            summary = f"Can't tell yet: {first.source} is slower than {last.source}, but no run has a date."
+            dating = Step("If the slower one is the later, date each file with `--at FILE=WHEN`, or use `--mtime`.")
+            return Blame(Verdict.INCONCLUSIVE, Confidence.POSSIBLE, summary, next_steps=(dating,))
+    return None
 
 
 def steady(inquiry: Inquiry) -> Blame | None:

@@ -12,6 +12,7 @@ from spark_updates.blame.levels import Floats
 from spark_updates.blame.running import Running, engine_of, settings_difference
 from spark_updates.model.runs import Run
 from spark_updates.model.timeline import Activation, Category, Change, Timeline
+from spark_updates.timeline.firmware import NO_BEARING
 from spark_updates.timeline.versions import upstream
 
 HOST_ONLY = (Category.LIBC, Category.CUDA)
@@ -76,7 +77,7 @@ class Causes:
 def find_causes(
     runs: Sequence[Run], gaps: Gaps, timeline: Timeline, in_container: bool | None, measures_network: bool
 ) -> Causes:
-    running = Running.during(runs, gaps, timeline.boots)
+    running = Running.during(runs, gaps, timeline)
     causes = Causes(runs, gaps, running, in_container)
     changes = [change for change in timeline.changes if not (in_container and change.category in HOST_ONLY)]
     newest = _newest(changes)
@@ -95,7 +96,7 @@ def find_causes(
 
 
 def change_weight(change: Change, measures_network: bool) -> float:
-    weight = priors.CHANGE_WEIGHT[change.category]
+    weight = priors.CHANGE_WEIGHT[Category.ROUTINE if change.reason == NO_BEARING else change.category]
     if change.category is Category.NETWORK and measures_network:
         return priors.NETWORK_WEIGHT_FOR_NETWORK_RUNS
     if change.category in (Category.ROUTINE, Category.ENGINE) or change.kernel_releases or not change.packages:

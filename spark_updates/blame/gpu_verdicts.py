@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import groupby
 from statistics import median
 
 from spark_updates.blame import priors, steps
@@ -13,6 +14,7 @@ from spark_updates.model.timeline import Activation, Category, Change
 
 # Owners' reports: a healthy GB10 runs near 2400 MHz under load, and a stuck one at 480 to 890.
 _STUCK_BELOW_MHZ = 1400
+_HEALTHY_ABOVE_MHZ = 2200
 _UNDER_LOAD_PERCENT = 80
 _HOT_CELSIUS = 90
 # A power cap is how a GPU normally runs flat out, so it is not among these.
@@ -61,6 +63,11 @@ def held_back_gpu(inquiry: Inquiry) -> Blame | None:
     clocks = [reading.sm_clock_mhz for reading in loaded if reading.sm_clock_mhz and _is_gb10(reading, inquiry)]
     confidence = Confidence.LIKELY if len(loaded) > 1 or inquiry.weighing else Confidence.POSSIBLE
     throttled = [cause for reading in loaded if (cause := _throttled_by(reading))]
+    earlier, clocks = _either_side_of_a_change(clocks)
+    if earlier and median(earlier) < _STUCK_BELOW_MHZ:
+        summary = f"The GPU was stuck at {median(earlier):.0f} MHz under load, and now runs at {median(clocks):.0f}."
+        again = Step("Run the same benchmark again. Don't roll anything back.")
+        return Blame(Verdict.STATE, Confidence.POSSIBLE, summary, next_steps=(again,))
     if clocks and (clock := median(clocks)) < _STUCK_BELOW_MHZ and not _is_hot(loaded):
         if any(reading.clock_setting_mhz and reading.clock_setting_mhz < _STUCK_BELOW_MHZ for reading in loaded):
             reset = Step("Lift the limit and measure again.", ("sudo nvidia-smi -rgc && sudo nvidia-smi -rac",))
@@ -81,6 +88,13 @@ def held_back_gpu(inquiry: Inquiry) -> Blame | None:
         cool = Step("Check the airflow, the fans and the power supply, let it cool, and measure again.")
         return Blame(Verdict.STATE, confidence, summary, next_steps=(cool,))
     return None
+
+
+def _either_side_of_a_change(clocks: list[float]) -> tuple[list[float], list[float]]:
+    """A before and an after, if the clock crosses the line once and not just as the load begins or ends."""
+    stretches = [list(same) for _, same in groupby(clocks, lambda clock: clock < _STUCK_BELOW_MHZ)]
+    is_pair = len(stretches) == 2 and 3 * min(map(len, stretches)) >= len(clocks)
+    return (stretches[0], stretches[1]) if is_pair else ([], clocks)
 
 
 def _mismatch(inquiry: Inquiry) -> Blame:
@@ -106,7 +120,10 @@ def _still_holds(fault: GpuFault, inquiry: Inquiry) -> bool:
     """A later boot, benchmark or working reading makes a fault history."""
     evidence = inquiry.evidence
     if fault.time is None:
-        return True
+        # In a paste, a mismatch may be told of after the reboot that cured it.
+        is_told = evidence.machine is None and fault.kind is FaultKind.VERSION_MISMATCH
+        loaded = next((change.active_at for change in _latest(inquiry, (Category.DRIVER,))), None)
+        return not (is_told and loaded and any(run.time and run.time > loaded for run in evidence.runs))
     later = [boot.time for boot in inquiry.timeline.boots] + [item.time for item in evidence.runs if item.time]
     later += [reading.time for reading in evidence.gpu_readings if reading.time]
     return all(time <= fault.time for time in later)
@@ -143,8 +160,11 @@ def _under_load(reading: GpuReading) -> GpuReading:
 
 
 def _is_gb10(reading: GpuReading, inquiry: Inquiry) -> bool:
-    gpu = inquiry.question.gpu
-    return "GB10" in reading.name if reading.name else gpu is not None and gpu.name == "GB10"
+    if reading.name:
+        return "GB10" in reading.name
+    # One that nobody names is taken for a GB10 only if it used to run as fast as one.
+    clocks = (run.gpu.sm_clock_mhz or 0 for run in inquiry.evidence.runs if run.gpu)
+    return inquiry.may_be_spark and (inquiry.question.gpu is not None or max(clocks, default=0) > _HEALTHY_ABOVE_MHZ)
 
 
 def _throttled_by(reading: GpuReading) -> str | None:

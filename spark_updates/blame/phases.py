@@ -35,9 +35,7 @@ def compare_phases(series: Series, tracks: list[Track], drop: Drop | None, quest
 
 def slowed_phases(tracks: list[Track], drop: Drop, others: Sequence[Track]) -> str | None:
     """One sentence, where the figures tell phases apart. `others` are tracks of other series."""
-    runs = drop.track.series.runs
-    before, after = runs[: drop.first_bad_run][-5:], runs[drop.first_bad_run : drop.recovered_run][:5]
-    changes = {track.metric.phase: _change(track, _level(track, before), _level(track, after)) for track in tracks}
+    changes = {track.metric.phase: change_across(track, drop) for track in tracks}
     for track in others:
         changes.setdefault(track.metric.phase, _change_at_the_same_time(track, drop))
     known = {_NAMES[phase]: change for phase, change in changes.items() if phase in _NAMES and change is not None}
@@ -48,6 +46,13 @@ def slowed_phases(tracks: list[Track], drop: Drop, others: Sequence[Track]) -> s
         return None
     sentence = f"{listed(slower)} slowed" + (f"; {listed(same)} did not." if same else ".")
     return sentence[0].upper() + sentence[1:]
+
+
+def change_across(track: Track, drop: Drop) -> float | None:
+    """The share of speed that another figure of the same runs gained at the drop."""
+    runs = drop.track.series.runs
+    before, after = runs[: drop.first_bad_run][-5:], runs[drop.first_bad_run : drop.recovered_run][:5]
+    return _change(track, _level(track, before), _level(track, after))
 
 
 def phase_tracks(series: Series) -> list[Track]:
@@ -82,11 +87,11 @@ def _columns(series: Series, drop: Drop | None, question: Question) -> dict[str,
 
 def _level(track: Track, runs: Sequence[Run]) -> float | None:
     # Derived figures sit on copies of the runs, so runs are matched by where they were read.
-    wanted = {(run.source, run.line, run.time) for run in runs}
+    wanted = {(run.source, run.line, run.time, run.note) for run in runs}
     values = [
         value
         for run, value in zip(track.series.runs, track.values, strict=True)
-        if (run.source, run.line, run.time) in wanted
+        if (run.source, run.line, run.time, run.note) in wanted
     ]
     return median(values) if values else None
 

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spark_updates.blame.gaps import Gaps
-from spark_updates.model.machine import Boot
-from spark_updates.model.runs import Run
-from spark_updates.model.timeline import Activation, Category, Change
+from spark_updates.model.runs import UNSET, Run
+from spark_updates.model.timeline import Activation, Category, Change, Timeline
 from spark_updates.model.wording import listed
 from spark_updates.timeline.versions import upstream
 
@@ -24,7 +23,8 @@ class Running:
     gaps: Gaps
 
     @classmethod
-    def during(cls, runs: Sequence[Run], gaps: Gaps, boots: Sequence[Boot]) -> "Running":
+    def during(cls, runs: Sequence[Run], gaps: Gaps, timeline: Timeline) -> "Running":
+        boots = timeline.boots
         kernels = [run.software.get("kernel") for run in runs]
         drivers = [run.software.get("driver") for run in runs]
         recorded = {
@@ -39,7 +39,8 @@ class Running:
         for index, run in enumerate(runs):
             if times and run.time and not run.date_only and not kernels[index]:
                 latest = bisect_right(times, run.time)
-                kernels[index] = boots[latest - 1].kernel if latest else None
+                is_covered = latest > 0 and not (latest == len(boots) and timeline.has_later_boots)
+                kernels[index] = boots[latest - 1].kernel if is_covered else None
             if index and (run.after_unplug or (run.boot_id and runs[index - 1].boot_id not in (None, run.boot_id))):
                 rebooted[index - 1] = True
         return cls({Category.KERNEL: kernels, Category.DRIVER: drivers}, recorded, rebooted, gaps)
@@ -49,9 +50,14 @@ class Running:
         versions = self.versions.get(change.category)
         if versions is None or not versions[gap] or versions[gap] != versions[gap + 1]:
             return False
+        if _is_too_short(versions[gap] or "", change):
+            return False
         if change.category is Category.KERNEL:
             # Debian rebuilds a kernel under the same release name.
-            return bool(change.kernel_releases) and change.packages[0].old_version is None
+            return bool(change.kernel_releases) and None in (
+                change.packages[0].old_version,
+                change.packages[0].new_version,
+            )
         return upstream(change.old_version or "") != upstream(change.new_version or "")
 
     def switches(self, changes: Sequence[Change]) -> Iterator[tuple[int, Change]]:
@@ -90,9 +96,7 @@ def settings_difference(before: Run, after: Run) -> str:
     if before.tool.startswith("llama-"):
         # Its columns come and go between builds, and an absent one is at its default.
         names = [name for name in names if name in before.settings and name in after.settings]
-    moves = (
-        f"{name} {before.settings.get(name) or 'unset'} -> {after.settings.get(name) or 'unset'}" for name in names
-    )
+    moves = (f"{name} {before.settings.get(name) or UNSET} -> {after.settings.get(name) or UNSET}" for name in names)
     return listed(moves, most=4)
 
 
@@ -100,9 +104,15 @@ def _same_release(one: str, other: str) -> bool:
     return one == other or (min(len(one), len(other)) == 16 and one[:16] == other[:16])
 
 
+def _is_too_short(version: str, change: Change) -> bool:
+    """`580` or `6.17` in a table is true on both sides of most changes."""
+    goes_on = re.compile(re.escape(version) + r"(?:\.|-\d+[.-])\d")
+    return "-" not in version and all(goes_on.match(side) for side in (change.old_version, change.new_version) if side)
+
+
 def _brings(change: Change, version: str) -> bool:
     if change.category is Category.DRIVER:
-        return upstream(change.new_version or "") == version
+        return f"{upstream(change.new_version or '')}.".startswith(f"{version}.")
     short = re.escape(version) + r"(?:-|$)"
     return any(_same_release(release, version) or re.match(short, release) for release in change.kernel_releases)
 

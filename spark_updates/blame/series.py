@@ -64,7 +64,11 @@ def _split_by_length(runs: list[Run], attribute: str) -> list[list[Run]]:
 def _in_order(runs: list[Run]) -> tuple[list[Run], bool]:
     if any(run.time is None for run in runs):
         return runs, False
-    return sorted(runs, key=lambda run: (run.time, run.line, run.source)), True
+    # In a table that has its newest day on top, the newest run of each day is on top too.
+    first = {run.source: run.time for run in reversed(runs)}
+    last = {run.source: run.time for run in runs}
+    way = {source: -1 if time and time > (last[source] or time) else 1 for source, time in first.items()}
+    return sorted(runs, key=lambda run: (run.time, way[run.source] * run.line, run.source)), True
 
 
 def _name(run: Run) -> str:

@@ -8,7 +8,7 @@ from spark_updates.blame.inquiry import Inquiry
 from spark_updates.blame.weighing import Weighed
 from spark_updates.model.blame import Step
 from spark_updates.model.timeline import Category, Change
-from spark_updates.timeline.versions import kernel_abi
+from spark_updates.timeline.versions import release_before
 
 SNAPSHOT = "`spark-updates snapshot -o slow.tar.gz`"
 UNPLUG = "Shut down, unplug the power supply from the wall for a few minutes, then start up and measure again."
@@ -93,8 +93,5 @@ def _undoing(change: Change, item: Weighed, inquiry: Inquiry) -> str:
 
 
 def _old_release(change: Change) -> str | None:
-    if not change.old_version or not change.kernel_releases:
-        return None
-    new_abi, old_abi = kernel_abi(change.new_version or ""), kernel_abi(change.old_version)
-    release = change.kernel_releases[0]
-    return release.replace(new_abi, old_abi) if new_abi in release else None
+    releases = change.kernel_releases
+    return release_before(releases[0], change.old_version, change.new_version) if releases else None

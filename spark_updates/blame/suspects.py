@@ -46,7 +46,7 @@ def list_suspects(inquiry: Inquiry) -> tuple[list[Suspect], list[Suspect]]:
     # What the timing seems to accuse comes first, since that is what a user would roll back.
     start, end = causes.gaps.start(gap), causes.gaps.end(gap)
     for change in sorted(nearby, key=lambda change: _distance(change, start, end)):
-        if why := _clearing(change, causes, gap, inquiry.question):
+        if why := _clearing(change, causes, gap, inquiry):
             cleared[change] = why
     return sorted(ranked, key=lambda suspect: -round(suspect.score, 9)), [
         Suspect(change, (why,)) for change, why in cleared.items()
@@ -135,7 +135,7 @@ def _distance(change: Change, start: datetime | None, end: datetime | None) -> t
     return max(timedelta(), (start or time) - time, time - (end or time))
 
 
-def _clearing(change: Change, causes: Causes, gap: int, question: Question) -> str | None:
+def _clearing(change: Change, causes: Causes, gap: int, inquiry: Inquiry) -> str | None:
     if causes.in_container and change.category in HOST_ONLY:
         return "The engine runs in a container, which has its own."
     if change.activation is Activation.FAILED:
@@ -143,12 +143,13 @@ def _clearing(change: Change, causes: Causes, gap: int, question: Question) -> s
     if change.activation is Activation.REPLACED:
         return "Another version replaced it before it ever ran."
     if change.activation is Activation.WAITING:
-        return "It has never been booted." if change.category is Category.KERNEL else "It still waits for a boot."
+        unused = "It has never been booted." if inquiry.timeline.boots else "The older kernel is still running."
+        return unused if change.category is Category.KERNEL else "It still waits for a boot."
     start, end = causes.gaps.start(gap), causes.gaps.end(gap)
     began = change.active_at or change.installed_at
     assert began is not None
     if end and began >= end:
-        return f"It took effect on {question.day(began)}, after the drop."
+        return f"It took effect on {inquiry.question.day(began)}, after the drop."
     running_since = change.active_at or change.active_by
     if start and running_since and running_since < start:
         fast = [run for run in causes.runs[: gap + 1] if run.time and run.time > running_since and run.metrics]

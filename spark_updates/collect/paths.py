@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from spark_updates.collect.file_names import told_by_file_names
 from spark_updates.model.errors import InputError, NotEvidenceError
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.wording import counted, listed
@@ -28,6 +29,7 @@ def read_paths(paths: Sequence[str], options: ReadOptions, progress: Progress) -
             empty_logs.append(error)
     if empty_logs and not evidence.has_package_history and len(paths) == len(empty_logs):
         raise empty_logs[0]
+    evidence.runs = told_by_file_names(evidence.runs)
     if not evidence.has_package_history:
         evidence.warnings += [f"{error.source}: {error.cause}." for error in empty_logs]
     return evidence

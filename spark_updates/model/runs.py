@@ -1,12 +1,13 @@
 """Measurements."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
 from spark_updates.model.machine import GpuReading
 
+UNSET = "unset"  # a flag that is known to be absent
 EXPORT = "spark-updates-runs"  # the format of runs read from our own CSV or JSON
 
 
@@ -74,6 +75,11 @@ class Run:
     boot_id: str | None = None
     note: str | None = None
     after_unplug: bool = False
+
+    @property
+    def task(self) -> Hashable:
+        """Equal for runs of the same thing, lengths aside."""
+        return self.tool, self.model, self.concurrency, tuple(self.workload.items())
 
     @property
     def moment_and_figures(self) -> tuple[int, frozenset[float]] | None:

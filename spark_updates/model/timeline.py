@@ -108,6 +108,7 @@ class Timeline:
     boots: tuple[Boot, ...] = ()  # oldest first, one per boot
     warnings: tuple[str, ...] = ()
     last_versions: Mapping[str, str] = field(default_factory=dict)  # of the packages that the logs leave installed
+    has_later_boots: bool = False  # another kernel is running than the last one on record
 
     @property
     def changes(self) -> list[Change]:

@@ -9,6 +9,7 @@ from spark_updates.model.runs import TimeSource
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.run_dates import date_from_surroundings
+from spark_updates.readers.run_order import earlier_first
 from spark_updates.readers.run_setups import apply_setups
 from spark_updates.sources.source import Source
 
@@ -26,7 +27,8 @@ def complete_runs(evidence: Evidence, source: Source, document: Document | None,
         time, origin = source.modified, TimeSource.MODIFIED
     if time:
         runs = [run if run.time else replace(run, time=time, time_source=origin) for run in runs]
-    evidence.runs = apply_setups(runs, evidence.setups) if evidence.setups else runs
+    runs = apply_setups(runs, evidence.setups) if evidence.setups else runs
+    evidence.runs = runs if any(run.time for run in runs) else earlier_first(runs, document)
 
 
 def _time_given_for(source: Source, options: ReadOptions) -> datetime | None:

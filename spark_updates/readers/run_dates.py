@@ -79,7 +79,7 @@ def date_from_surroundings(
 def _stamps_beside(runs: Sequence[Run], document: Document, options: ReadOptions) -> list[Stamp | None]:
     """A date covers the sitting below it. Only where none comes first and one comes last do they follow their runs."""
     starts = [run.line for run in runs]
-    repeats = len({_workload(run) for run in runs}) < len(runs)
+    repeats = len({run.task for run in runs}) < len(runs)
     # In a before and an after, nothing says which of the two an nvidia-smi table goes with, unless each has one.
     found = list(_date_lines(document, options))
     if repeats and sum(date.from_nvidia_smi for date in found) == 1:
@@ -100,10 +100,6 @@ def _stamps_beside(runs: Sequence[Run], document: Document, options: ReadOptions
     return stamps
 
 
-def _workload(run: Run) -> Hashable:
-    return run.tool, run.model, run.concurrency, tuple(run.workload.items())
-
-
 def _sitting_length(runs: Sequence[Run], document: Document) -> int:
     """How many runs come before one that repeats a workload after words such as "after the update"."""
     seen: set[Hashable] = set()
@@ -115,9 +111,9 @@ def _sitting_length(runs: Sequence[Run], document: Document) -> int:
         if any(len(line) <= _LONGEST_LINE and _TIME_PASSES.search(line) for line in between):
             earlier |= seen
             seen = set()
-        if _workload(run) in earlier:
+        if run.task in earlier:
             return index
-        seen.add(_workload(run))
+        seen.add(run.task)
     return len(runs)
 
 

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from spark_updates.model.runs import EngineSetup, Run
+from spark_updates.model.runs import UNSET, EngineSetup, Run
 
 _Value = TypeVar("_Value")
 
-_UNSET = "unset"
 # These tools hold their own engine, so no server's description applies to them.
 _OWN_ENGINE = ("llama-bench", "llama-batched-bench", "nccl-tests", "hyperfine")
 _ENGINES = ("vllm", "sglang", "ollama", "llama.cpp")
@@ -22,6 +21,11 @@ class _Facts:
     flags: Mapping[str, str]
     model: str | None
     in_container: bool | None
+
+    @property
+    def states_flags(self) -> bool:
+        """A command that names only its model says that there are none."""
+        return bool(self.flags or self.model)
 
 
 def apply_setups(runs: Sequence[Run], setups: Sequence[EngineSetup]) -> list[Run]:
@@ -64,12 +68,12 @@ def _facts_for(lines: Sequence[int], setups: Sequence[EngineSetup]) -> list[_Fac
     order = range(len(lines), 0, -1) if trailing else range(len(lines))
     used = [stated[gap] for gap in order if gap in stated]
     # A flag that only one side has is a difference too.
-    unset = dict.fromkeys((flag for facts in used for flag in facts.flags), _UNSET)
+    unset = dict.fromkeys((flag for facts in used for flag in facts.flags), UNSET)
     models_differ = len({facts.model for facts in used} - {None}) > 1
     current, result = _Facts({}, {}, None, None), []
     for gap in order:
         if facts := stated.get(gap):
-            flags = {**unset, **facts.flags} if facts.flags else current.flags
+            flags = {**unset, **facts.flags} if facts.states_flags else current.flags
             model = {"model": facts.model} if models_differ and facts.model else {}
             in_container = current.in_container if facts.in_container is None else facts.in_container
             software = _updated(current.software, facts.software)
@@ -88,7 +92,7 @@ def _differ(stated: Sequence[_Facts]) -> bool:
     keys = {key for facts in stated for key in facts.software}
     kinds: tuple[Sequence[object], ...] = (
         *([facts.software.get(key) for facts in stated] for key in keys),
-        [frozenset(facts.flags.items()) or None for facts in stated],
+        [frozenset(facts.flags.items()) if facts.states_flags else None for facts in stated],
         [facts.model for facts in stated],
         [facts.in_container for facts in stated],
     )

@@ -7,10 +7,12 @@ from datetime import datetime
 
 from spark_updates.model.machine import Boot, DriverLoad
 from spark_updates.model.timeline import Activation, Category, Change, Update
-from spark_updates.timeline.versions import short_move, upstream
+from spark_updates.timeline.versions import release_before, short_move, upstream
 
 
-def activate(updates: Sequence[Update], boots: Sequence[Boot], loads: Sequence[DriverLoad]) -> list[Update]:
+def activate(
+    updates: Sequence[Update], boots: Sequence[Boot], loads: Sequence[DriverLoad], running_kernel: str | None
+) -> list[Update]:
     """`boots` are in order. Everything that needs no boot is already dated."""
     waiting = [change for update in updates for change in update.changes if change.activation is Activation.UNKNOWN]
     records = _Records(boots, sorted(loads, key=lambda load: load.time))
@@ -20,7 +22,7 @@ def activate(updates: Sequence[Update], boots: Sequence[Boot], loads: Sequence[D
     for change in waiting:
         dated[change] = records.dated(change, successors.get(change))
         if change.kernel_releases:
-            dated[change] = _following(dated[change], last_kernel)
+            dated[change] = _in_light_of(running_kernel, _following(dated[change], last_kernel), change in successors)
             last_kernel = change.new_version
     return [
         replace(update, changes=tuple(dated.get(change, change) for change in update.changes))
@@ -49,6 +51,17 @@ def _following(kernel: Change, previous_version: str | None) -> Change:
     return replace(
         kernel, old_version=previous_version, move=short_move(previous_version, kernel.new_version, kernel=True)
     )
+
+
+def _in_light_of(running: str | None, kernel: Change, is_superseded: bool) -> Change:
+    """What `uname` shows outweighs boot records that stop too early, or the lack of any."""
+    if running in kernel.kernel_releases and kernel.activation in (Activation.WAITING, Activation.REPLACED):
+        return replace(kernel, activation=Activation.UNKNOWN)
+    previous = release_before(kernel.kernel_releases[0], kernel.old_version, kernel.new_version)
+    is_undated = kernel.activation is Activation.UNKNOWN and kernel.active_by is None
+    if running and running == previous and is_undated and not is_superseded:
+        return replace(kernel, activation=Activation.WAITING)
+    return kernel
 
 
 class _Records:

@@ -4,6 +4,7 @@ import polars as pl
 
 from spark_updates.knowledge.package_rules import PackageRules
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.machine import Fact
 from spark_updates.model.packages import AptRun
 from spark_updates.model.timeline import Timeline
 from spark_updates.timeline.activation import activate
@@ -25,8 +26,10 @@ def build_timeline(evidence: Evidence, rules: PackageRules) -> Timeline:
         )
         updates, last_versions = group_updates(events, apt_runs, rules), _last_versions(events)
     boots = merge_boots(evidence.boots)
-    updates = activate(with_firmware(updates, evidence.firmware), boots, evidence.driver_loads)
-    return Timeline(tuple(updates), tuple(boots), tuple(warnings), last_versions)
+    running = evidence.facts.get(Fact.KERNEL)
+    updates = activate(with_firmware(updates, evidence.firmware), boots, evidence.driver_loads, running)
+    has_later_boots = bool(running and boots and boots[-1].kernel and not boots[-1].ran(running))
+    return Timeline(tuple(updates), tuple(boots), tuple(warnings), last_versions, has_later_boots)
 
 
 def _events(evidence: Evidence, apt_runs: list[AptRun]) -> tuple[pl.DataFrame | None, list[str]]:

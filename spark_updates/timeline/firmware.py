@@ -1,5 +1,6 @@
 """Firmware flashes, which dpkg never sees, as changes among the others."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,6 +11,8 @@ from spark_updates.model.timeline import Activation, Category, Change, Update
 from spark_updates.timeline.updates import SITTING_PAUSE
 
 _REASON = "Firmware sets clocks, power and fans; it is flashed during the next boot."
+NO_BEARING = "It is Secure Boot's list of keys or a peripheral's firmware, and takes no part in GPU work."
+_BYSTANDER = re.compile(r"\b(?:dbx?|ca|kek|secure boot|dock|mouse|keyboard|receiver|webcam|touchpad)\b", re.IGNORECASE)
 _ACTIVATION = {
     FirmwareState.FLASHED: Activation.UNKNOWN,
     FirmwareState.STAGED: Activation.WAITING,
@@ -48,7 +51,7 @@ def _change(flash: FirmwareUpdate, time: datetime) -> Change:
         category=Category.FIRMWARE,
         name=flash.device if "firmware" in flash.device.lower() else f"{flash.device} firmware",
         move=f"{flash.old_version or '?'} -> {flash.new_version or '?'}",
-        reason=_REASON,
+        reason=NO_BEARING if _BYSTANDER.search(flash.device) else _REASON,
         old_version=flash.old_version,
         new_version=flash.new_version,
         packages=(),

@@ -8,9 +8,10 @@ import polars as pl
 
 from spark_updates.knowledge.package_rules import PackageRules
 from spark_updates.model.packages import AptRun, PackageEvent
-from spark_updates.model.timeline import Category, Update
+from spark_updates.model.timeline import Category, Change, Update
 from spark_updates.timeline.changes import risky_changes, routine_change
 from spark_updates.timeline.event_rows import COLUMNS, LazyEvents, events_in, time_at
+from spark_updates.timeline.kernel_removal import taking_back
 
 # Long enough for a download or a DKMS build between two commands.
 SITTING_PAUSE = timedelta(minutes=15)
@@ -32,10 +33,16 @@ def group_updates(events: pl.DataFrame, apt_runs: Sequence[AptRun], rules: Packa
     spans = events.with_columns(is_routine=~is_notable).group_by("update", maintain_order=True)
     seconds = pl.col("seconds")
     updates, first_routine = [], 0
+    newest_kernel: Change | None = None
     for number, start, end, routine_count in spans.agg(
         seconds.min(), seconds.max().alias("end"), pl.sum("is_routine")
     ).rows():
         changes, leftovers = risky_changes(notable[number], rules) if number in notable else ([], [])
+        if kernels := [change for change in changes if change.kernel_releases]:
+            newest_kernel = kernels[-1]
+        elif leftovers and newest_kernel and (rollback := taking_back(newest_kernel, leftovers)):
+            changes = sorted([*changes, rollback], key=lambda change: list(Category).index(change.category))
+            leftovers, newest_kernel = [event for event in leftovers if event not in rollback.packages], None
         started = time_at(start)
         if routine_count or leftovers:
             changes.append(routine_change(LazyEvents(routine_rows, first_routine, routine_count, leftovers), started))

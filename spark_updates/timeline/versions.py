@@ -69,3 +69,9 @@ def short_move(old: str | None, new: str | None, *, kernel: bool = False) -> str
 def driver_part(package: str) -> str:
     """What it is in any branch: `libnvidia-compute-580-server` to `libnvidia-compute`."""
     return "-".join(word for word in package.split("-") if not word.isdigit() and word != "server")
+
+
+def release_before(release: str, old_version: str | None, new_version: str | None) -> str | None:
+    """The kernel that `release` followed, going by its metapackage's versions."""
+    old, new = kernel_abi(old_version or ""), kernel_abi(new_version or "")
+    return release.replace(new, old) if old and new and old != new and new in release else None

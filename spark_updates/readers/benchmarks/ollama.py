@@ -23,7 +23,8 @@ from spark_updates.readers.json_values import as_text
 _ROW = re.compile(
     rf"((?:total|load) duration|(?:prompt )?eval (?:count|duration|rate)):[ \t*]{{0,40}}((?>{NUMBER}))( tokens?/s)?"
 )
-_MODEL = (MODEL_LABEL, r"ollama run (?:--[\w=]{1,30} ){0,4}['\"]?(\w[\w./:@+-]{0,300})")
+_TAG_AS_HEADING = r"^[ *#]{0,8}([a-z][\w./-]{0,80}:[\d.]{1,6}b[\w.-]{0,40})[ *:]{0,8}$"
+_MODEL = (MODEL_LABEL, _TAG_AS_HEADING, r"ollama run (?:--[\w=]{1,30} ){0,4}['\"]?(\w[\w./:@+-]{0,300})")
 _VERSION = r"ollama version (?:is )?(\d[\w.+-]{0,40})"
 _MOST_LINES_BETWEEN_ROWS = 4
 # The speed of a shorter reply is mostly that of its first token.

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 
 from spark_updates.model.evidence import Evidence
 from spark_updates.readers.benchmarks.figures import NUMBER
-from spark_updates.readers.benchmarks.mentions import Mentions, command_option
+from spark_updates.readers.benchmarks.mentions import MODEL_LABEL, Mentions, command_option
 from spark_updates.readers.benchmarks.results import Results
 from spark_updates.readers.benchmarks.serving import SGLANG, VLLM, serving_run
 from spark_updates.readers.document import Document
@@ -85,6 +85,9 @@ def read(document: Document, options: ReadOptions) -> Evidence:
     vllm = Results(document, options, "vllm-serve-text", VLLM)
     sglang = Results(document, options, "sglang-text", SGLANG)
     namespaces, models = Mentions(document, f"{_NAMESPACE}.*"), Mentions(document, *_MODEL)
+    if not models.count_above(len(document.lines)):
+        # A label is spelled freely, so it is never set against what the client itself says.
+        models = Mentions(document, MODEL_LABEL)
     announced: dict[str, object] = {}
     previous = 0
     for block in _blocks(document):

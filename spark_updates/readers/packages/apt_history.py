@@ -21,7 +21,11 @@ from spark_updates.sources.source import Source
 
 _LISTS = ("Install", "Reinstall", "Upgrade", "Downgrade", "Remove", "Purge", "Disappeared")
 _FIELDS = "|".join(("Start-Date", "End-Date", "Commandline", "Requested-By", "Comment", "Error", *_LISTS))
-LINE = rf"^[\s>]*(?:\S+[:-])?({_FIELDS}):[ \t]+(.*)"
+_FIELD = rf"^[\s>]*(?:\S+[:-])?({_FIELDS}):[ \t]+(.*)"
+# The rest of a list that a terminal or a mail program wrapped.
+_WORD = r"(?:[a-z0-9][a-z0-9.+-]*:[a-z0-9]+|\(?[0-9][A-Za-z0-9.+~:-]*\)?,?|automatic\),?)"
+_WRAPPED = rf"^[\s>]*(?:{_WORD} )*(?:\([0-9]\S*|\S+\),?)(?: {_WORD})*\s*$"
+LINE = f"{_FIELD}|{_WRAPPED}"
 
 
 @dataclass
@@ -33,8 +37,8 @@ class _Block:
 
 
 def scan(lines: pl.DataFrame) -> pl.DataFrame:
-    value = pl.col("text").str.extract(LINE, 2).str.strip_chars()
-    key = pl.col("text").str.extract(LINE, 1)
+    value = pl.col("text").str.extract(_FIELD, 2).fill_null(pl.col("text")).str.strip_chars(" \t>")
+    key = pl.col("text").str.extract(_FIELD, 1).fill_null("")
     wall = pl.when(key.str.ends_with("-Date")).then(value.str.head(40)).str.replace(r"\s+", " ")
     wall = wall.str.to_datetime("%F %T", strict=False, time_unit="us")
     wall = pl.when(is_plausible(wall)).then(wall)
@@ -56,12 +60,23 @@ def read(rows: pl.DataFrame, source: Source, options: ReadOptions) -> Evidence:
             elif block:
                 block.end = stamps
             block = blocks[-1] if stamps and key == "Start-Date" else None
+        elif not key:
+            if block and (last := next(reversed(block.fields), None)) in _LISTS:
+                block.fields[last] += f" {value}"
         elif block and key not in block.fields:
             block.fields[key] = value
         elif key in _LISTS:
             broken.append(line)
-    warnings = [unreadable_lines(source, "apt history", broken)] if broken else []
+    broken += [one.line for one in blocks if _drop_cut_items(one)]
+    warnings = [unreadable_lines(source, "apt history", sorted(broken))] if broken else []
     return Evidence(apt_runs=[_run(block, source) for block in blocks], warnings=warnings)
+
+
+def _drop_cut_items(block: _Block) -> bool:
+    """Half of an upgrade would read as a reinstall. Says whether there was one."""
+    cut = {key: items for key, items in block.fields.items() if key in _LISTS and items.rfind("(") > items.rfind(")")}
+    block.fields |= {key: items[: items.rfind(")") + 1] for key, items in cut.items()}
+    return bool(cut) or any(block.fields.get(key, "").endswith(",") for key in _LISTS)
 
 
 def _run(block: _Block, source: Source) -> AptRun:

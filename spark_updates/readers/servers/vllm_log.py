@@ -5,9 +5,12 @@ INFO 07-23 07:14:22 [loggers.py:271] Engine 000: Avg prompt throughput: 0.0 toke
 INFO 07-23 07:14:22 [metrics.py:101] SpecDecoding metrics: Mean acceptance length: 3.28, ... acceptance rate: 76.0%
 """
 
+from dataclasses import replace
+
 import polars as pl
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.runs import UNSET
 from spark_updates.readers.context.engines import VLLM
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.servers.fields import follows_closely, number_after, step_ms
@@ -63,6 +66,10 @@ def read(rows: pl.DataFrame, source: Source, options: ReadOptions) -> Evidence:
     rows, starts = find_starts(rows, _START_UP)
     setups = {line: start.setup(source.name, VLLM) for line, start in starts.items()}
     speculative = [line for line, setup in setups.items() if any("speculative" in name for name in setup.flags)]
+    # A start that lists its arguments and has none differs from one that has some.
+    unset = dict.fromkeys((name for setup in setups.values() for name in setup.flags), UNSET)
+    bare = [line for line, start in starts.items() if "arguments" in start.said and not setups[line].flags]
+    setups |= {line: replace(setups[line], flags=unset) for line in bare}
     sizes = {
         line: float(size.replace(",", "")) for line, one in starts.items() if (size := one.said.get("cache_tokens"))
     }

@@ -27,6 +27,7 @@ from spark_updates.readers.tables.measures import (
 )
 from spark_updates.readers.tables.roles import Role, role_named
 
+_THOUSANDS = ("k", "K")
 _SAMPLE = 50
 # Beyond these a figure is damage, and ratios of it overflow.
 _SMALLEST, _LARGEST = 1e-12, 1e18
@@ -106,7 +107,7 @@ def _sample(cells: Sequence[str]) -> list[Figure]:
 
 def _unit_in_cells(cells: Sequence[str]) -> str | None:
     figures = _sample(cells)
-    units = Counter(figure.unit for figure in figures if figure.unit)
+    units = Counter(figure.unit for figure in figures if figure.unit not in (None, *_THOUSANDS))
     unit, count = units.most_common(1)[0] if units else (None, 0)
     return unit if unit and (unit_named(unit) or 2 * count > len(figures)) else None
 
@@ -169,8 +170,11 @@ def _metrics(column: MetricColumn, figures: Sequence[Figure | None], comma: bool
         least = 0
     phase = measure.phase if column.judged else None
     metrics: list[Metric | None] = []
+    inverse = "/".join(reversed(unit.split("/"))) if "/" in unit else None
     for figure, number in zip(figures, numbers, strict=True):
         factor = scale * _conversion(figure.unit, measure.unit) if figure and figure.unit else scale
+        if figure and number and inverse and figure.unit == inverse:  # tqdm turns it/s into s/it below one
+            factor = 1 / number**2
         if figure is None or number is None or not least <= number * factor <= _LARGEST:
             metrics.append(None)
             continue
@@ -190,6 +194,8 @@ def _acceptance(measure: Measure, largest: float) -> tuple[str, str, int]:
 
 def _conversion(written: str, unit: Unit | None) -> float:
     """NaN, which no range holds, if the cell's own unit is of another kind."""
+    if written in _THOUSANDS:
+        return 1000
     own = unit_named(written)
     if own and unit and own.kind == unit.kind:
         return own.size / unit.size

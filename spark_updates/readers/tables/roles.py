@@ -65,7 +65,8 @@ _NAMES = {
     Role.SETTING: r"(?:.* )?(?:mode|config|configuration|settings?|flags?|args|options|variant|backend|caching)"
     r"|kv(?: cache)?(?: dtype| type)?|(?:prefix )?cache|(?:n )?(?:threads|u?batch|gpu layers)|ngl|fa|mmap|mtp"
     r"|flash (?:attn|attention)|tp|tensor parallel(?: size)?|max (?:num .*|model len)|gpu mem(?:ory)? util\w*"
-    r"|(?:enforce )?eager|(?:num )?spec(?:ulative)? (?:tokens|decoding)|power (?:limit|cap)(?: w)?|enable .*",
+    r"|(?:enforce )?eager|(?:num )?spec(?:ulative)? (?:tokens|decoding)|power (?:limit|cap)(?: w)?|enable .*"
+    r"|(?:n |num )?(?:nodes|gpus)|world size",
     Role.NOTE: r"notes?|comments?|remarks?|description|desc|memo|message|event|bemerkung|notiz|kommentar",
     Role.FAILED: r"(?:num )?(?:failed|failures|errors)(?: requests)?",
     Role.GPU_NAME: r"gpu(?: name| model)?|device|hardware",

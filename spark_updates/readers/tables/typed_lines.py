@@ -28,8 +28,6 @@ _BULLET = re.compile(r"^\s*(?:[-*+•·◦▪■‣–]|\d\d?[.)](?! \w+ \d{4}))
 _ARROW = re.compile(r"[-=]{1,2}>|→")
 _REMARK = re.compile(r" ?\([^()]*\)")
 _LOG_LINE = r"\b(?:INFO|DEBUG|WARNING|ERROR)\b|Avg \w+ throughput"
-_EARLIER = re.compile(r"\b(?:before|pre|old|was|previous|earlier|yesterday|last|ago)", re.IGNORECASE)
-_LATER = re.compile(r"\b(?:now|current|today|after(?! .*(?:reboot|unplug|roll|restart)))", re.IGNORECASE)
 _LONGEST_LINE = 200
 _MOST_HEADING_WORDS = 6
 # A blank line may lie between two lines of one list.
@@ -141,15 +139,6 @@ def _grids(speeds: Iterable[Speed]) -> dict[str, Grid]:
     grids = {}
     for engine, records in by_engine.items():
         header = list(dict.fromkeys(key for _, record in records for key in record))
-        rows = [Row(line, [record.get(key, "") for key in header]) for line, record in _earlier_first(records)]
+        rows = [Row(line, [record.get(key, "") for key in header]) for line, record in records]
         grids[engine] = Grid("typed", header, rows, all_dated=False)
     return grids
-
-
-def _earlier_first(records: list[tuple[int, Label]]) -> list[tuple[int, Label]]:
-    """People also write "now" above "before". Undated runs are taken in the order of their lines."""
-    if len(records) == 2:
-        (line, upper), (_, lower) = records
-        if _LATER.search(upper.get("note", "")) and _EARLIER.search(lower.get("note", "")):
-            return [(line, lower), (line, upper)]
-    return records

@@ -217,5 +217,14 @@ def _switches(move: Transition) -> Iterator[Finding]:
         return
     if after.whole and after.prebuilt_modules and not (after.has_dkms or move.touched & set(after.prebuilt_modules)):
         message = "The driver moves but its prebuilt kernel modules do not, and CUDA needs them at one version."
-        yield Finding(Level.WARN, message, anchor)
+        yield Finding(Level.STOP if _modules_surely_stay(move) else Level.WARN, message, anchor)
     yield Finding(Level.WARN, "Once it is installed, new GPU processes fail until you reboot: plan for it.", anchor)
+
+
+def _modules_surely_stay(move: Transition) -> bool:
+    """Their packages pin the driver's version, so a plan without them is more often an excerpt than a breakage."""
+    plan = move.plan
+    if move.unpackaged_dkms or move.after.driver_version is None:
+        return False
+    whole_plan = plan.kind is not PlanKind.UPGRADABLE and plan.announced is not None and not plan.unseen
+    return whole_plan or any(name in move.after.prebuilt_modules for name in (*plan.kept_back, *plan.phased))

@@ -145,10 +145,19 @@ class Inventory:
 
     @cached_property
     def kernels_with_prebuilt_module(self) -> set[str | None]:
-        """One built for another driver branch does not count."""
-        fitting = self.driver_branches
-        modules = self.prebuilt_modules.items()
-        return {release for name, release in modules if not fitting or branch_in_name(name) in (None, *fitting)}
+        return {release for name, release in self.prebuilt_modules.items() if self._fits_driver(name)}
+
+    def _fits_driver(self, module: str) -> bool:
+        """One built for another branch, or for the other of its desktop and server editions, does not."""
+        branch = branch_in_name(module)
+        if branch is None or not self.driver_branches:
+            return True
+        return branch in self.driver_branches and (not self._editions or ("-server" in module) in self._editions)
+
+    @cached_property
+    def _editions(self) -> set[bool]:
+        """True for server. Fabric Manager has one name for both."""
+        return {"-server" in name for name in self.driver_parts if branch_in_name(name) and "fabricm" not in name}
 
     def has_headers_for(self, release: str) -> bool:
         return any(name in self.versions for name in headers_of(release))

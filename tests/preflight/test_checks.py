@@ -12,6 +12,10 @@ NO_MODULES = remv(f"{m.MODULES}-{OLD_KERNEL}", "6.99.0-1001.1") + remv(m.MODULES
 MANAGER = {"nvidia-fabricmanager-999": "999.10.01-1"}
 TWO_KERNELS = m.PREBUILT | {f"linux-image-{NEW_KERNEL}": "6.99.0-1002.2", f"{m.MODULES}-{NEW_KERNEL}": "6.99.0-1002.2"}
 OLD_MODULE_GOES = remv(f"{m.MODULES}-{OLD_KERNEL}", "6.99.0-1001.1")
+MODULES_KEPT_BACK = f"The following packages have been kept back:\n  {m.MODULES_META}\n"
+TWO_UPGRADED = "2 upgraded, 0 newly installed, 0 to remove and 0 not upgraded.\n"
+SERVER_MODULES = "linux-modules-nvidia-999-server-open"
+SERVER = m.KERNEL | MANAGER | {"nvidia-driver-999-server-open": m.OLD, f"{SERVER_MODULES}-{OLD_KERNEL}": "1-1"}
 
 
 def switch(suffix, version):
@@ -30,7 +34,10 @@ def switch(suffix, version):
         (m.NEW_IMAGE + HEADERS, m.PREBUILT, "no NVIDIA module"),
         (m.NEW_IMAGE + inst(f"linux-modules-nvidia-fs-{NEW_KERNEL}", None, "1-1"), m.PREBUILT, "no NVIDIA module"),
         (m.NEW_IMAGE + inst(f"linux-modules-nvidia-888-{NEW_KERNEL}", None, "1-1"), m.PREBUILT, "no NVIDIA module"),
-        (f"The following packages have been kept back:\n  {m.MODULES_META}\n{m.NEW_IMAGE}", None, "no NVIDIA module"),
+        (MODULES_KEPT_BACK + m.NEW_IMAGE, None, "no NVIDIA module"),
+        (m.NEW_IMAGE + inst(f"{SERVER_MODULES}-{NEW_KERNEL}", None, "1-1"), m.PREBUILT, "no NVIDIA module"),
+        (f"{TWO_UPGRADED}{m.NEW_DRIVER}", m.PREBUILT, "prebuilt kernel modules do not"),
+        (f"{MODULES_KEPT_BACK}{m.NEW_DRIVER}", m.PREBUILT, "prebuilt kernel modules do not"),
         (NO_MODULES, m.PREBUILT, "nothing replaces them"),
         (NO_MODULES, None, "removes the NVIDIA modules"),
         (remv("nvidia-dkms-999-open", m.OLD), m.DKMS, "nothing replaces them"),
@@ -57,6 +64,7 @@ def test_a_plan_that_breaks_the_gpu_stops(cli, plan, installed, words):
     [
         (m.ROUTINE, m.PREBUILT, "low"),
         (m.NEW_IMAGE + m.NEW_MODULE, m.PREBUILT, "high"),
+        (m.NEW_IMAGE + inst(f"{SERVER_MODULES}-{NEW_KERNEL}", None, "1-1"), SERVER, "high"),
         (m.NEW_IMAGE + HEADERS, m.DKMS, "high"),
         (m.NEW_IMAGE, m.KERNEL, "high"),
         (m.NEW_IMAGE, m.KERNEL | {"libnvidia-compute-999": m.OLD}, "high"),

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from spark_updates.blame import calm_verdicts, doubts, drop_verdicts, gpu_verdicts, priors
+from spark_updates.blame import calm_verdicts, doubts, drop_verdicts, failure_verdicts, gpu_verdicts, priors
 from spark_updates.blame.inquiry import Inquiry, inquire
 from spark_updates.blame.phases import compare_phases, phase_tracks, slowed_phases
 from spark_updates.blame.question import Question
@@ -21,6 +21,7 @@ _JUDGES = (
     drop_verdicts.recovered,
     drop_verdicts.remembered,
     drop_verdicts.lasting,
+    failure_verdicts.stopped_working,
     calm_verdicts.steady_and_dated,
     calm_verdicts.hardware_limit,
     calm_verdicts.different_workloads,

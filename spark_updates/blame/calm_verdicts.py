@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import timedelta
 from statistics import median
 
 from spark_updates.blame import priors, steps
@@ -13,12 +14,15 @@ from spark_updates.blame.running import settings_difference
 from spark_updates.blame.tracks import judged_tracks, token_speed_track, track_of
 from spark_updates.model.blame import Blame, Confidence, Step, Track, Verdict
 from spark_updates.model.runs import Phase, Series
+from spark_updates.model.timeline import Activation, Category
 from spark_updates.model.wording import counted, figure, listed, percent
 
 _NOTICEABLE = 0.05
 _CLEAR_GAIN = 0.2
 _ENOUGH_RUNS = 4
 _MOST_SHOWN = 6
+_ONE_SITTING = timedelta(hours=6)
+_MEASURE_WHAT_IS_SLOW = Step("If it still feels slow, measure the work that feels slow, with its real prompt length.")
 _LIKE_WITH_LIKE = Step("To tell whether the machine changed, repeat one of them exactly, on a later day.")
 
 
@@ -127,13 +131,52 @@ def _steady(inquiry: Inquiry, fits: list[Fit]) -> Blame | None:
     if 3 * fit.noise > 2 * _NOTICEABLE:
         story.append(f"The runs are noisy, so a drop under about {percent(3 * fit.noise)} could be hidden.")
     story += _differences(inquiry)
+    blind_spot = _reversed(fit) or _slower_since(inquiry, fit) or _unmeasured(inquiry)
+    ending, step = blind_spot or ("Don't roll anything back.", _MEASURE_WHAT_IS_SLOW)
     return Blame(
         Verdict.NO_DROP,
-        Confidence.LIKELY if len(runs) >= _ENOUGH_RUNS else Confidence.POSSIBLE,
-        f"No drop beyond noise in {counted(len(runs), 'run')}{span}. Don't roll anything back.",
+        Confidence.LIKELY if len(runs) >= _ENOUGH_RUNS and not blind_spot else Confidence.POSSIBLE,
+        f"No drop beyond noise in {counted(len(runs), 'run')}{span}. {ending}",
         tuple(story),
-        (Step("If it still feels slow, measure the work that feels slow, with its real prompt length."),),
+        (step,),
     )
+
+
+def _reversed(fit: Fit) -> tuple[str, Step] | None:
+    track = fit.track
+    if track.series.dated or (gained := -_loss(track, len(track.values) // 2)) <= _CLEAR_GAIN:
+        return None
+    label = Step("If the faster runs are the earlier ones, put them first, or label them `before` and `after`.")
+    return f"But they have no dates, and the last are {percent(gained)} faster than the first.", label
+
+
+def _slower_since(inquiry: Inquiry, fit: Fit) -> tuple[str, Step] | None:
+    """Another workload took this one's place."""
+    track, end = fit.track, fit.track.series.runs[-1].time
+    for series in inquiry.series[-_MOST_SHOWN:] if track.series.dated else ():
+        other, start = track_of(series, track.metric.phase) if track.metric.phase else None, series.runs[0].time
+        if other and other.metric.name == track.metric.name and start and end and start - end > _ONE_SITTING:
+            ratio = median(other.values) / track.levels[-1]
+            if (loss := 1 - (ratio if track.metric.higher_is_better else 1 / ratio)) > _CLEAR_GAIN:
+                again = Step(f"To tell whether the machine changed, run {track.series.name} again.")
+                return f"Newer runs are {percent(loss)} slower, but of another model or workload.", again
+    return None
+
+
+def _unmeasured(inquiry: Inquiry) -> tuple[str, Step] | None:
+    last = max((run.time for run in inquiry.evidence.runs if run.time), default=None)
+    if last is None or not all(series.dated for series in inquiry.series):
+        return None
+    since = [
+        change
+        for change in inquiry.timeline.changes
+        if change.category in (Category.DRIVER, Category.KERNEL)
+        and change.activation in (Activation.AT_BOOT, Activation.UNKNOWN)
+        and (change.active_at or change.installed_at or last) > last
+    ]
+    if not since:
+        return None
+    return f"But nothing was measured since {since[-1].title}.", Step("Run the same benchmark again now.")
 
 
 def hardware_limit(inquiry: Inquiry) -> Blame | None:

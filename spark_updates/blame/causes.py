@@ -9,7 +9,7 @@ import numpy as np
 from spark_updates.blame import priors
 from spark_updates.blame.gaps import DAY, Gaps
 from spark_updates.blame.levels import Floats
-from spark_updates.blame.running import Running, engine_of, settings_difference
+from spark_updates.blame.running import Running, engine_of, fell_back_to_cpu, settings_difference
 from spark_updates.model.runs import Run
 from spark_updates.model.timeline import Activation, Category, Change, Timeline
 from spark_updates.timeline.firmware import NO_BEARING
@@ -91,7 +91,9 @@ def find_causes(
         causes.add(Cause(change, change_weight(change, measures_network), {gap: 1.0}, observed=True))
     for gap in range(len(runs) - 1):
         if runs[gap].settings and (difference := settings_difference(runs[gap], runs[gap + 1])):
-            causes.add(Cause(None, priors.SETTINGS_WEIGHT, {gap: 1.0}, observed=True, difference=difference))
+            is_symptom = fell_back_to_cpu(runs[gap], runs[gap + 1])
+            weight = priors.CPU_CHOSEN_WEIGHT if is_symptom else priors.SETTINGS_WEIGHT
+            causes.add(Cause(None, weight, {gap: 1.0}, observed=True, difference=difference))
     return causes
 
 

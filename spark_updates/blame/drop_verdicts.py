@@ -1,10 +1,13 @@
 """Verdicts for a drop that was measured or remembered."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from spark_updates.blame import priors, steps
 from spark_updates.blame.causes import CLIENT
 from spark_updates.blame.inquiry import Inquiry
+from spark_updates.blame.notes import ToldRollback, told_own_change
+from spark_updates.blame.running import fell_back_to_cpu
 from spark_updates.blame.suspects import undoing
 from spark_updates.blame.weighing import Weighed, Weighing
 from spark_updates.model.blame import Blame, Confidence, Step, Verdict
@@ -13,6 +16,8 @@ from spark_updates.model.timeline import Category
 from spark_updates.model.wording import counted, figure, listed, percent
 
 _IF_IT_RETURNS = f"If it returns: save {steps.SNAPSHOT}, reboot"
+_REBOOT_MAY_BE_THE_CURE = "The reboot that came with the rollback may have been the cure instead."
+_LONGEST_QUIET = timedelta(days=priors.DAYS_REMEMBERED)  # after that, a named log may simply be an old one
 _PARTS: dict[Phase | None, str] = {Phase.PREFILL: " at prefill", Phase.NETWORK: " on the network"}
 
 
@@ -28,6 +33,8 @@ def recovered(inquiry: Inquiry) -> Blame | None:
     finding = weighing.finding
     drop = finding.drop
     assert drop.recovered_run is not None
+    if told := finding.told_rollbacks.get(drop.recovered_run):
+        return _cured_as_told(inquiry, weighing, told)
     unplugged = finding.causes.runs[drop.recovered_run].after_unplug
     rebooted = finding.causes.running.rebooted[drop.recovered_run - 1]
     if unplugged:
@@ -63,11 +70,14 @@ def _cured(inquiry: Inquiry, weighing: Weighing, leader: Weighed) -> Blame:
         return Blame(Verdict.SETTINGS, Confidence.LIKELY, summary, next_steps=(Step("Keep the earlier settings."),))
     # An engine is swapped without a reboot, so nothing else can have done the curing.
     proven = leader.cured_by.undoes and (weighing.failed_reboots > 0 or not change.category.needs_boot)
-    confidence = Confidence.LIKELY if proven and leader.score >= priors.LIKELY else Confidence.POSSIBLE
+    is_strong = proven and leader.score >= priors.LIKELY and _is_dated(weighing, leader)
+    confidence = Confidence.LIKELY if is_strong else Confidence.POSSIBLE
     if leader.cured_by.undoes:
         ending = f"after {undoing(leader, inquiry.question)}"
         advice = [Step(f"Stay on {change.old_version}, and report it: `--format forum` writes the post.")]
-        story = [] if proven else ["The reboot that came with the rollback may have been the cure instead."]
+        story = [] if proven else [_REBOOT_MAY_BE_THE_CURE]
+        if not _is_dated(weighing, leader):
+            story.insert(0, "The runs carry no dates: this holds if the slow ones came between the two.")
         if not proven:
             advice.append(Step(f"To be sure, go to {change.new_version} once more and measure."))
     else:
@@ -78,6 +88,25 @@ def _cured(inquiry: Inquiry, weighing: Weighing, leader: Weighed) -> Blame:
         advice = [Step(f"Stay on {cure.new_version}. There is nothing to roll back.")]
     summary = f"{lost}, {_adverb(confidence)} because of {change.title}, and recovered {ending}."
     return Blame(_verdict_for(leader), confidence, summary, tuple(story), tuple(advice))
+
+
+def _cured_as_told(inquiry: Inquiry, weighing: Weighing, told: ToldRollback) -> Blame:
+    """Only the user's note says that something was rolled back."""
+    change = next((item.cause.change for item in weighing.ranked if item.told_cure), None)
+    lost = f"It lost {percent(weighing.finding.drop.slowdown)} {_when(inquiry)}".rstrip()
+    because = f", possibly because of {change.title}," if change else ""
+    story = [f'The first fast run is marked "{told.note}", but no log shows that rollback.']
+    is_engine = change.category is Category.ENGINE if change else told.named == {Category.ENGINE}
+    if not (is_engine or weighing.failed_reboots):
+        story.append(_REBOOT_MAY_BE_THE_CURE)
+    asks = () if inquiry.timeline.updates or is_engine else (steps.ADD_PACKAGE_LOG,)
+    return Blame(
+        Verdict.ENGINE if is_engine else Verdict.UPDATE,
+        Confidence.POSSIBLE,
+        f"{lost}{because} and recovered after your rollback.",
+        tuple(story),
+        (Step("Stay on the old version, and report it: `--format forum` writes the post."), *asks),
+    )
 
 
 def remembered(inquiry: Inquiry) -> Blame | None:
@@ -151,6 +180,9 @@ def _unexplained(
         why = "but gradually, which is not how an update shows"
     elif drop.first_bad < timeline.updates[0].start:
         why, asks = "before the package history begins", [steps.ADD_PACKAGE_LOG]
+    elif inquiry.evidence.machine is None and drop.last_good - timeline.updates[-1].end > _LONGEST_QUIET:
+        why = f"but the package history ends on {inquiry.question.day(timeline.updates[-1].end)}"
+        asks = [steps.ADD_PACKAGE_LOG]
     else:
         why = "and no update is a good explanation"
     if inquiry.may_be_spark and not any(reading.sm_clock_mhz for reading in inquiry.evidence.gpu_readings):
@@ -161,6 +193,12 @@ def _unexplained(
 def _caveats(weighing: Weighing) -> Iterator[str]:
     finding = weighing.finding
     track = finding.drop.track
+    if note := told_own_change(finding.causes.runs, finding.drop.first_bad_run):
+        yield f'The first slow run is marked "{note}". Rule that out first.'
+    if fell_back_to_cpu(*finding.causes.runs[finding.drop.first_bad_run - 1 :][:2]):
+        yield "The engine now runs on the CPU. If you did not choose that, CUDA no longer starts: run `nvidia-smi`."
+    if finding.fast_since:
+        yield f"{counted(finding.fast_since, 'run')} since then reached the old speed, so it may come and go."
     if finding.gradual:
         yield f"In all it went from {figure(track.values[0])} to {figure(track.values[-1])} {track.metric.unit}."
     if lapses := weighing.earlier_lapses:
@@ -174,9 +212,11 @@ def _caveats(weighing: Weighing) -> Iterator[str]:
 
 
 def _is_placed(weighing: Weighing, leader: Weighed) -> bool:
-    finding = weighing.finding
-    is_dated = leader.cause.observed or finding.causes.gaps.is_bounded(leader.gap)
-    return is_dated and leader.cause.is_risky_change and not finding.gradual
+    return _is_dated(weighing, leader) and leader.cause.is_risky_change and not weighing.finding.gradual
+
+
+def _is_dated(weighing: Weighing, leader: Weighed) -> bool:
+    return leader.cause.observed or weighing.finding.causes.gaps.is_bounded(leader.gap)
 
 
 def _update_share(inquiry: Inquiry) -> float:
@@ -190,8 +230,10 @@ def _confidence(weighing: Weighing, leader: Weighed) -> Confidence:
     # Clients seldom record the server's version, and the two are often updated together.
     is_client = leader.cause.change is not None and leader.cause.change.name == CLIENT
     has_doubts = weighing.steady or finding.eased_to or finding.gradual or weighing.earlier_lapses or is_client
+    is_contradicted = leader.survived or leader.told_in_vain or finding.fast_since
+    has_rival = leader.cause.change and told_own_change(finding.causes.runs, finding.drop.first_bad_run)
     is_strong = leader.score >= priors.LIKELY and leader.cause.belongs_to(leader.gap)
-    return Confidence.LIKELY if is_strong and not has_doubts else Confidence.POSSIBLE
+    return Confidence.LIKELY if is_strong and not (has_doubts or is_contradicted or has_rival) else Confidence.POSSIBLE
 
 
 def _verdict_for(item: Weighed) -> Verdict:

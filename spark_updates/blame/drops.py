@@ -1,7 +1,7 @@
 """Finds the drops in one track, and fits its level."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from statistics import median
 
@@ -10,6 +10,7 @@ import numpy as np
 from spark_updates.blame import priors
 from spark_updates.blame.causes import Causes
 from spark_updates.blame.levels import Floats, Jump, find_shifts, jumps
+from spark_updates.blame.notes import ToldRollback, told_reboot, told_rollback
 from spark_updates.blame.reversals import is_undone_next
 from spark_updates.model.blame import Drop, Track
 from spark_updates.model.runs import Phase
@@ -33,6 +34,8 @@ class FittedDrop:
     gradual: bool = False
     eased_to: float | None = None  # the latest level, if it is better than `after` but not normal
     slow_before: tuple[int, ...] = ()  # the runs shortly before the drop that were as slow; never a cold first one
+    fast_since: int = 0  # runs at the old speed among the slow ones
+    told_rollbacks: Mapping[int, ToldRollback] = field(default_factory=dict)  # by run, after the first slow one
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,9 +60,13 @@ def fit_track(track: Track, causes: Causes) -> Fit:
     edges = {jump.gap + 1 for jump in (*falls, *jumps(shifts.rise, priors.POSSIBLE))}
     for first, last, loss in _short_dips(speeds):
         # The model takes these for outliers, since it gives a level no credit for returning to where it was.
-        rolled_back = loss > 4 * shifts.noise and is_undone_next(causes, first - 1, last - 1)
-        if loss >= priors.DEEP_DIP or rolled_back:
-            chance = 0.9 if rolled_back else _dip_chance(causes, first, last, loss)
+        is_explained = loss > 4 * shifts.noise and (
+            is_undone_next(causes, first - 1, last - 1)
+            or told_rollback(causes.runs, last)
+            or told_reboot(causes.runs, last)
+        )
+        if loss >= priors.DEEP_DIP or is_explained:
+            chance = 0.9 if is_explained else _dip_chance(causes, first, last, loss)
             chance = max([chance, *(jump.probability for jump in falls if jump.gap == first - 1)])
             falls = [jump for jump in falls if not first - 1 <= jump.gap < last] + [
                 Jump(first - 1, {first - 1: chance})
@@ -155,6 +162,8 @@ class _Course:
         total = sum(jump.chances.values())
         limit = after + (before - after) / 3
         last_slow = recovered or len(runs)
+        is_deep = before - after > 8 * self.noise
+        noted = (run for run in range(bad + 1, min(last_slow + 1, len(runs))) if runs[run].note)
         return FittedDrop(
             drop,
             self.causes,
@@ -164,6 +173,8 @@ class _Course:
             gradual=self._is_gradual(start, bad, end),
             eased_to=float(np.exp(sign * latest)) if recovered is None and latest > limit else None,
             slow_before=tuple(run for run in range(max(1, bad - _RECENT_RUNS), bad) if self.speeds[run] < limit),
+            fast_since=int((self.speeds[bad:last_slow] > before - (before - after) / 4).sum()) if is_deep else 0,
+            told_rollbacks={run: told for run in noted if (told := told_rollback(runs, run))},
         )
 
     def _recovery(self, bad: int, end: int, before: float) -> int | None:

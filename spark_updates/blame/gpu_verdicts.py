@@ -24,6 +24,12 @@ _SLOWDOWNS = {
     "hw_power_brake_slowdown": "its power supply",
     "hw_slowdown": "heat or its power supply",
 }
+_SYMPTOMS = {
+    FaultKind.NO_DRIVER: "The GPU is not working: nvidia-smi cannot reach the driver.",
+    FaultKind.NO_DEVICES: "The GPU is not working: the driver finds no GPU.",
+    FaultKind.NO_CUDA: "CUDA does not start ({}).",
+    FaultKind.ON_CPU: "The engine runs on the CPU, not the GPU ({}).",
+}
 _RECENT = timedelta(days=priors.DAYS_REMEMBERED)
 
 
@@ -34,14 +40,19 @@ def broken_gpu(inquiry: Inquiry) -> Blame | None:
     if any(fault.kind is FaultKind.VERSION_MISMATCH for fault in faults):
         return _mismatch(inquiry)
     no_driver = faults[-1].kind is FaultKind.NO_DRIVER
-    symptom = "nvidia-smi cannot reach the driver" if no_driver else "the driver finds no GPU"
+    symptom = _SYMPTOMS[faults[-1].kind].format(faults[-1].text)
     order = (Category.KERNEL, Category.DRIVER) if no_driver else (Category.DRIVER, Category.KERNEL)
     changes = _latest(inquiry, (*order, Category.KERNEL_MODULE, Category.FIRMWARE))
     changes = [c for c in changes if c.activation not in (Activation.WAITING, Activation.REPLACED, Activation.FAILED)]
     check = Step("See whether the running kernel has an NVIDIA module.", ("modinfo -F version nvidia",))
     read_log = Step("Read what the driver said when it started.", ("journalctl -k | grep NVRM",))
+    if faults[-1].kind in (FaultKind.NO_CUDA, FaultKind.ON_CPU):
+        worked = _last_worked(faults[-1], inquiry)
+        changes = [change for change in changes if not (worked and change.active_at and change.active_at < worked)]
+        check = Step("See whether the GPU works outside the engine, and add the output.", ("nvidia-smi",))
+        read_log = Step(f"Save the evidence with {steps.SNAPSHOT}, reboot, and start the engine again.")
     if not changes:
-        summary = f"The GPU is not working: {symptom}. No driver or kernel update in the logs explains it."
+        summary = f"{symptom} No driver or kernel update in the logs explains it."
         more = [] if inquiry.timeline.updates else [steps.ADD_PACKAGE_LOG]
         return Blame(Verdict.INCONCLUSIVE, Confidence.POSSIBLE, summary, next_steps=(*more, check, read_log))
     undo = inquiry.question.undo(changes[0]) if inquiry.question.undo and changes[0].packages else ()
@@ -49,7 +60,7 @@ def broken_gpu(inquiry: Inquiry) -> Blame | None:
     return Blame(
         Verdict.UPDATE,
         Confidence.POSSIBLE,
-        f"The GPU is not working: {symptom}. Possibly because of {changes[0].title}.",
+        f"{symptom} Possibly because of {changes[0].title}.",
         ("A kernel that arrives without its NVIDIA module is the usual cause.",) if no_driver else (),
         next_steps=(check if no_driver else read_log, *undo),
         suspects=tuple(
@@ -127,6 +138,13 @@ def _still_holds(fault: GpuFault, inquiry: Inquiry) -> bool:
     later = [boot.time for boot in inquiry.timeline.boots] + [item.time for item in evidence.runs if item.time]
     later += [reading.time for reading in evidence.gpu_readings if reading.time]
     return all(time <= fault.time for time in later)
+
+
+def _last_worked(fault: GpuFault, inquiry: Inquiry) -> datetime | None:
+    """An engine on the CPU still gives runs, but slow ones."""
+    if fault.kind is FaultKind.ON_CPU:
+        return inquiry.weighing.finding.drop.last_good if inquiry.weighing else None
+    return max((run.time for run in inquiry.evidence.runs if run.time), default=None)
 
 
 def _latest(inquiry: Inquiry, categories: Sequence[Category]) -> list[Change]:

@@ -17,6 +17,7 @@ from spark_updates.model.runs import Phase, Run, Series
 from spark_updates.model.timeline import Category, Timeline
 
 _MOST_WEIGHED = 8
+_EARLIER_DROP = 0.75
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +30,7 @@ class Inquiry:
     findings: Sequence[FittedDrop]  # most important first
     weighing: Weighing | None  # of the first finding
     remembered: Causes | None  # the one gap between --good and --bad, when no dated drop says better
+    later_drops: Sequence[Weighing] = ()  # of the same track, and real
 
     @property
     def causes(self) -> Causes | None:
@@ -61,13 +63,18 @@ def inquire(evidence: Evidence, timeline: Timeline, question: Question) -> Inqui
     fits = [fit for one in series for fit in _fits(one, evidence, timeline)]
     findings = sorted(_one_per_event(fits), key=lambda finding: -_importance(finding, finding.drop.probability))
     weighings = [weigh(finding, fits) for finding in findings[:_MOST_WEIGHED]]
-    weighing = max(weighings, key=lambda item: _importance(item.finding, item.probability), default=None)
+    weighing = max(weighings, key=lambda item: _standing(item, weighings), default=None)
     if weighing:
         findings.sort(key=lambda finding: finding is not weighing.finding)
     remembered = None
     if (question.good or question.bad) and not (weighing and _speaks_for_itself(weighing)):
         remembered = _remembered(evidence, timeline, question)
-    return Inquiry(evidence, timeline, question, series, fits, findings, weighing, remembered)
+    later = [
+        other
+        for other in weighings
+        if weighing and _follows(other.finding, weighing.finding) and other.probability >= priors.DROP_IS_REAL
+    ]
+    return Inquiry(evidence, timeline, question, series, fits, findings, weighing, remembered, later)
 
 
 def _fits(series: Series, evidence: Evidence, timeline: Timeline) -> list[Fit]:
@@ -109,6 +116,20 @@ def _importance(finding: FittedDrop, probability: float) -> float:
     lasting = 1.0 if not drop.recovered else 0.45 if finding.slow_runs > 1 else 0.3
     is_first_token = drop.track.metric.phase is Phase.PREFILL and not drop.track.metric.higher_is_better
     return float(probability**2 * min(drop.slowdown, 0.5) ** 0.5 * lasting * (0.6 if is_first_token else 1))
+
+
+def _standing(weighing: Weighing, among: Sequence[Weighing]) -> float:
+    """People ask about the latest drop, so an earlier one leads only if it is far deeper."""
+    is_superseded = any(
+        _follows(other.finding, weighing.finding) and other.probability >= priors.DROP_IS_REAL for other in among
+    )
+    return _importance(weighing.finding, weighing.probability) * (_EARLIER_DROP if is_superseded else 1)
+
+
+def _follows(later: FittedDrop, earlier: FittedDrop) -> bool:
+    """It is a step of its own, and lasted."""
+    is_apart = later.drop.first_bad_run > earlier.drop.first_bad_run + 1 and not later.gradual
+    return later.drop.track is earlier.drop.track and is_apart and later.slow_runs > 1 and not later.drop.recovered
 
 
 def _speaks_for_itself(weighing: Weighing) -> bool:

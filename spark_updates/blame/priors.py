@@ -32,6 +32,7 @@ CHANGE_WEIGHT = {
 }
 NETWORK_WEIGHT_FOR_NETWORK_RUNS = 8.0
 SETTINGS_WEIGHT = 12.0
+CPU_CHOSEN_WEIGHT = 4.0  # llama.cpp also moves to the CPU by itself, when CUDA does not start
 SAME_UPSTREAM = 0.4  # a packaging revision changes little code
 NOT_A_NEW_VERSION = 0.2  # a reinstall, a removal, or a package that nothing used before
 
@@ -50,6 +51,7 @@ DAYS_REMEMBERED = 30.0
 
 # What later runs say.
 ROLLBACK_CURES = 0.9
+UNCONFIRMED_ROLLBACK_FAILS = 0.3  # on a guilty change, because the old version was never loaded
 NEXT_VERSION_CURES = 0.15
 BOOT_CURES_STATE = 0.5  # a GB10 often needs its power removed, which no log tells from a reboot
 UNPLUGGING_CURES_STATE = 0.95

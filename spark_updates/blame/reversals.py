@@ -39,13 +39,24 @@ def sequels(causes: Causes, cause: Cause, gap: int, last_gap: int) -> Iterator[S
                     return
 
 
+def unplaced_rollback(causes: Causes, cause: Cause, gap: int) -> Sequel | None:
+    """One in the logs that may have come in `gap`, between runs that have no dates."""
+    first = cause.change
+    if causes.gaps.is_bounded(gap) or not cause.is_risky_change or first is None or first.installed_at is None:
+        return None
+    for other in causes.by_gap.get(gap, ()):
+        second = other.change
+        is_later = second and second.installed_at and second.installed_at > first.installed_at
+        if is_later and other.category is cause.category and _undoes(causes, other, cause, gap, gap):
+            return Sequel(gap, other, undoes=True)
+    return None
+
+
 def is_undone_next(causes: Causes, gap: int, later: int) -> bool:
     """Something took effect in `gap` and was rolled back in `later`."""
-    return any(
-        sequel.undoes and sequel.gap == later
-        for cause in causes.by_gap.get(gap, ())
-        if cause.category is not Category.ROUTINE
-        for sequel in sequels(causes, cause, gap, later)
+    risky = [cause for cause in causes.by_gap.get(gap, ()) if cause.category is not Category.ROUTINE]
+    return any(unplaced_rollback(causes, cause, later) for cause in risky) or any(
+        sequel.undoes and sequel.gap == later for cause in risky for sequel in sequels(causes, cause, gap, later)
     )
 
 

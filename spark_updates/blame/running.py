@@ -4,11 +4,13 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spark_updates.blame.gaps import Gaps
+from spark_updates.blame.notes import told_reboot
 from spark_updates.model.runs import UNSET, Run
 from spark_updates.model.timeline import Activation, Category, Change, Timeline
 from spark_updates.model.wording import listed
@@ -37,11 +39,10 @@ class Running:
                 rebooted[holding.start : holding.stop] |= [gaps.is_bounded(gap) for gap in holding] or False
         times = [boot.time for boot in boots]
         for index, run in enumerate(runs):
-            if times and run.time and not run.date_only and not kernels[index]:
-                latest = bisect_right(times, run.time)
-                is_covered = latest > 0 and not (latest == len(boots) and timeline.has_later_boots)
-                kernels[index] = boots[latest - 1].kernel if is_covered else None
-            if index and (run.after_unplug or (run.boot_id and runs[index - 1].boot_id not in (None, run.boot_id))):
+            if times and not kernels[index]:
+                kernels[index] = _kernel_during(run, times, timeline)
+            is_new_boot = run.boot_id and runs[index - 1].boot_id not in (None, run.boot_id)
+            if index and (run.after_unplug or is_new_boot or (run.note and told_reboot(runs, index))):
                 rebooted[index - 1] = True
         return cls({Category.KERNEL: kernels, Category.DRIVER: drivers}, recorded, rebooted, gaps)
 
@@ -80,6 +81,19 @@ class Running:
                 yield gap, change if change and not is_return else _unlogged(category, old, new)
 
 
+def _kernel_during(run: Run, boot_times: Sequence[datetime], timeline: Timeline) -> str | None:
+    """For a run that has only a day, the one that ran all that day."""
+    if run.time is None:
+        return None
+    first = last = bisect_right(boot_times, run.time)
+    if run.date_only:
+        first, last = (bisect_right(boot_times, run.time + timedelta(hours=hours)) for hours in (-12, 12))
+    if first == 0 or (last == len(boot_times) and timeline.has_later_boots):
+        return None
+    kernels = {boot.kernel for boot in timeline.boots[first - 1 : last]}
+    return kernels.pop() if len(kernels) == 1 else None
+
+
 def engine_of(before: Mapping[str, str], after: Mapping[str, str]) -> tuple[str, str]:
     """The software key that tells two runs' engines apart, and what to call it."""
     has_new_image = before.get("image") and after.get("image") and before["image"] != after["image"]
@@ -98,6 +112,11 @@ def settings_difference(before: Run, after: Run) -> str:
         names = [name for name in names if name in before.settings and name in after.settings]
     moves = (f"{name} {before.settings.get(name) or UNSET} -> {after.settings.get(name) or UNSET}" for name in names)
     return listed(moves, most=4)
+
+
+def fell_back_to_cpu(before: Run, after: Run) -> bool:
+    old, new = (run.settings.get("backend", "") for run in (before, after))
+    return "CUDA" in old and new in ("CPU", "BLAS")
 
 
 def _same_release(one: str, other: str) -> bool:

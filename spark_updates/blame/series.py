@@ -10,6 +10,7 @@ from spark_updates.sources import limits
 
 # Lengths are means over random prompts, so they move a little with the request count.
 _SAME_LENGTH = 1.15
+_PATH_OPENINGS = ("/", "./", "../", "~")
 
 
 def group_series(runs: Sequence[Run]) -> list[Series]:
@@ -41,11 +42,26 @@ def _alike(runs: Iterable[Run]) -> Iterable[list[Run]]:
     for run in runs:
         setups[run.tool, run.concurrency, tuple(sorted(run.workload.items()))].append(run)
     for same in setups.values():
-        named = {run.model for run in same} - {None}
+        names = _usual_names({run.model for run in same if run.model})
+        has_several = len(set(names.values())) > 1
         by_model: dict[str | None, list[Run]] = defaultdict(list)
         for run in same:
-            by_model[run.model if len(named) > 1 else None].append(run)
+            by_model[names[run.model] if run.model and has_several else None].append(run)
         yield from by_model.values()
+
+
+def _usual_names(models: set[str]) -> dict[str, str]:
+    """`/models/Qwen3-32B` is `Qwen/Qwen3-32B`, unless two publishers have one of that name."""
+    published: dict[str, list[str]] = defaultdict(list)
+    for model in models:
+        if not model.startswith(_PATH_OPENINGS):
+            published[_last_part(model)].append(model)
+    same = {model: published[_last_part(model)] for model in models if model.startswith(_PATH_OPENINGS)}
+    return {model: same[model][0] if len(same.get(model, ())) == 1 else model for model in models}
+
+
+def _last_part(model: str) -> str:
+    return model.rstrip("/").rpartition("/")[2]
 
 
 def _split_by_length(runs: list[Run], attribute: str) -> list[list[Run]]:

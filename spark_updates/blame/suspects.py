@@ -10,7 +10,7 @@ from spark_updates.blame.question import Question
 from spark_updates.blame.weighing import Weighed
 from spark_updates.model.blame import Suspect
 from spark_updates.model.timeline import Activation, Category, Change
-from spark_updates.model.wording import counted
+from spark_updates.model.wording import counted, percent
 
 _MOST_SUSPECTS = 20
 _LOOK_BACK = timedelta(days=priors.DAYS_REMEMBERED)
@@ -34,6 +34,10 @@ def list_suspects(inquiry: Inquiry) -> tuple[list[Suspect], list[Suspect]]:
         for item in disproved
         if item.cause.change
     }
+    for change, suspect in _of_later_drops(inquiry, ranked).items():
+        if change not in suspects and change not in cleared:
+            suspects[change] = suspect
+            ranked.append(suspect)
     nearby = [change for change in _nearby_changes(inquiry, causes) if change not in suspects and change not in cleared]
     if all(change.category is Category.ROUTINE for change in suspects) and (last := _last_before(nearby, causes, gap)):
         reason = "It came before the last fast run, so it matters only if nothing had been restarted since."
@@ -51,6 +55,21 @@ def list_suspects(inquiry: Inquiry) -> tuple[list[Suspect], list[Suspect]]:
     return sorted(ranked, key=lambda suspect: -round(suspect.score, 9)), [
         Suspect(change, (why,)) for change, why in cleared.items()
     ]
+
+
+def _of_later_drops(inquiry: Inquiry, ranked: list[Suspect]) -> dict[Change, Suspect]:
+    """These came after the drop that the verdict is about, but a drop of their own keeps them from being cleared."""
+    risky = (suspect.score for suspect in ranked if suspect.change.category is not Category.ROUTINE)
+    room = min(risky, default=1.0) / 2
+    found = {}
+    for weighing in () if inquiry.remembered else inquiry.later_drops:
+        drop = weighing.finding.drop
+        for item in weighing.ranked:
+            if drop.first_bad and (change := item.cause.change) and item.cause.is_risky_change:
+                seen = f"{percent(drop.slowdown)}, first seen on {inquiry.question.day(drop.first_bad)}"
+                reason = f"It does not explain this drop, but came just before a later one of {seen}."
+                found[change] = Suspect(change, (reason, change.reason), item.score * room)
+    return found
 
 
 def undoing(item: Weighed, question: Question) -> str:
@@ -76,6 +95,10 @@ def _reasons(item: Weighed, change: Change, causes: Causes, inquiry: Inquiry) ->
         yield f"It was fast again once {item.cured_by.cause.change.new_version} replaced it."
     elif item.survived:
         yield f"It was still slow after {undoing(item, question)}, but no reboot is on record since."
+    elif item.told_cure:
+        yield f'It was fast again in the run marked "{item.told_cure}".'
+    elif item.told_in_vain:
+        yield f'It was still slow in the run marked "{item.told_in_vain}".'
     yield _timing(item, change, causes, inquiry)
     if change.category in HOST_ONLY and causes.in_container is None:
         yield "It cannot matter if the engine runs in a container."

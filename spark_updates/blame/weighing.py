@@ -7,7 +7,7 @@ from datetime import datetime
 from spark_updates.blame import priors
 from spark_updates.blame.causes import Cause
 from spark_updates.blame.drops import Fit, FittedDrop
-from spark_updates.blame.reversals import Sequel, sequels
+from spark_updates.blame.reversals import Sequel, is_undone_next, sequels, unplaced_rollback
 from spark_updates.model.runs import Phase
 from spark_updates.model.timeline import Category
 
@@ -23,6 +23,8 @@ class Weighed:
     score: float = 0.0
     cured_by: Sequel | None = None  # the recovery came with this
     survived: Sequel | None = None  # it was undone, and the speed stayed low
+    told_cure: str | None = None  # the note on the first fast run, which tells of a rollback that no log shows
+    told_in_vain: str | None = None  # such a note on a run that was still slow
 
 
 @dataclass(slots=True)
@@ -97,12 +99,29 @@ def _later_runs_fit(item: Weighed, finding: FittedDrop) -> float:
             if sequel.is_certain:
                 return 0.0
             item.cured_by = sequel if recovered is not None else None
-            fit = 0.3
+            fit = priors.UNCONFIRMED_ROLLBACK_FAILS
+    if not item.survived and (in_vain := _told_in_vain(item, finding)):
+        item.told_in_vain, fit = in_vain, priors.UNCONFIRMED_ROLLBACK_FAILS
     if recovered is None:
         return fit
-    if item.cured_by is None:
-        return _NEVER_RECOVERS_UNAIDED
-    return fit * (priors.ROLLBACK_CURES if item.cured_by.undoes else priors.NEXT_VERSION_CURES)
+    item.cured_by = item.cured_by or unplaced_rollback(finding.causes, item.cause, last_slow_gap)
+    if item.cured_by:
+        return fit * (priors.ROLLBACK_CURES if item.cured_by.undoes else priors.NEXT_VERSION_CURES)
+    told = finding.told_rollbacks.get(recovered)
+    if told and told.may_be_of(item.cause.category) and not _logs_show_a_rollback(finding, last_slow_gap):
+        item.told_cure = told.note
+        return fit * priors.ROLLBACK_CURES
+    return _NEVER_RECOVERS_UNAIDED
+
+
+def _told_in_vain(item: Weighed, finding: FittedDrop) -> str | None:
+    """A note that names nothing cannot speak against one suspect."""
+    after_the_first = (told for run, told in finding.told_rollbacks.items() if finding.still_slow.get(run))
+    return next((told.note for told in after_the_first if item.cause.category in told.named), None)
+
+
+def _logs_show_a_rollback(finding: FittedDrop, gap: int) -> bool:
+    return is_undone_next(finding.causes, finding.drop.first_bad_run - 1, gap)
 
 
 def _state_fit(result: Weighing) -> float:

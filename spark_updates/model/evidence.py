@@ -43,6 +43,7 @@ class Evidence:
     facts: dict[Fact, str] = field(default_factory=dict)
 
     runs: list[Run] = field(default_factory=list)
+    failed_runs: list[Run] = field(default_factory=list)  # they have no metrics
     setups: list[EngineSetup] = field(default_factory=list)
     gpus_mentioned: list[str] = field(default_factory=list)  # in prose; names as in `knowledge/gpus.toml`
     mentions_narrow_pcie_link: bool = False
@@ -73,4 +74,4 @@ class Evidence:
 
 _FIELDS = tuple(item.name for item in fields(Evidence))
 _FROM_PROSE = ("gpus_mentioned", "mentions_narrow_pcie_link", "speeds_mentioned")
-_NOT_RECORDS = (*_FROM_PROSE, "machine", "read", "missing", "warnings")
+_NOT_RECORDS = (*_FROM_PROSE, "failed_runs", "machine", "read", "missing", "warnings")

@@ -91,6 +91,8 @@ class FaultKind(StrEnum):
     VERSION_MISMATCH = "version-mismatch"  # libraries and loaded module differ
     NO_DRIVER = "no-driver"  # nvidia-smi cannot reach the driver
     NO_DEVICES = "no-devices"
+    NO_CUDA = "no-cuda"  # an engine died because CUDA did not start
+    ON_CPU = "on-cpu"  # an engine carried on without the GPU
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,3 +103,4 @@ class GpuFault:
     text: str
     time: datetime | None = None
     source: str = ""
+    line: int = 0  # given where a run further down shows that the fault has passed

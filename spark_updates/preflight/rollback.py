@@ -116,6 +116,8 @@ class Rollback:
         names = (part for name in (*self.restore, *self.remove) for part in name.split(":", 1))
         if not self._requests:
             return f"{self.change.name} kept its version, so there is nothing to roll back."
+        if self.change.category is Category.DRIVER and self.change.old_version and not self.restore:
+            return f"To go back, install driver {self.change.old_version} in its place, under its old package names."
         if None in self.restore.values():
             return "No rollback command: the old versions are not known."
         if not all(map(is_package_name, names)) or not all(is_version(old or "") for old in self.restore.values()):

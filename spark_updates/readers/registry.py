@@ -59,7 +59,7 @@ def read_source(source: Source, options: ReadOptions, formats: Sequence[Format] 
     evidence = Evidence()
     for part in found.values():
         evidence.absorb(part)
-    if evidence.runs:
+    if evidence.runs or evidence.failed_runs:
         from spark_updates.readers.run_context import complete_runs
 
         complete_runs(evidence, source, document, options)

@@ -1,11 +1,13 @@
 """Gives a source's runs what their own blocks lack."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
 from spark_updates.model.evidence import Evidence
-from spark_updates.model.runs import TimeSource
+from spark_updates.model.machine import FaultKind, GpuFault
+from spark_updates.model.runs import Run, TimeSource
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.run_dates import date_from_surroundings
@@ -16,7 +18,7 @@ from spark_updates.sources.source import Source
 
 def complete_runs(evidence: Evidence, source: Source, document: Document | None, options: ReadOptions) -> None:
     """A run's time comes from its content, else the text beside it, the file's name, --at, or --mtime."""
-    runs = sorted(evidence.runs, key=lambda run: run.line)
+    runs = sorted([*evidence.runs, *evidence.failed_runs], key=lambda run: run.line)
     if any(run.time is None for run in runs):
         runs = date_from_surroundings(runs, source, document, options, evidence.warnings)
     told = _time_given_for(source, options)
@@ -27,8 +29,20 @@ def complete_runs(evidence: Evidence, source: Source, document: Document | None,
         time, origin = source.modified, TimeSource.MODIFIED
     if time:
         runs = [run if run.time else replace(run, time=time, time_source=origin) for run in runs]
+    if evidence.failed_runs:
+        evidence.failed_runs, runs = [run for run in runs if not run.metrics], [run for run in runs if run.metrics]
+    evidence.gpu_faults = [dated for fault in evidence.gpu_faults if (dated := _beside_runs(fault, runs))]
     runs = apply_setups(runs, evidence.setups) if evidence.setups else runs
     evidence.runs = runs if any(run.time for run in runs) else earlier_first(runs, document)
+
+
+def _beside_runs(fault: GpuFault, runs: Sequence[Run]) -> GpuFault | None:
+    """An engine that died and then ran is mended. Otherwise its fault is as new as the file's last run."""
+    if fault.kind not in (FaultKind.NO_CUDA, FaultKind.ON_CPU):
+        return fault
+    if fault.line and any(run.line > fault.line for run in runs):
+        return None
+    return replace(fault, time=max(filter(None, [fault.time, *(run.time for run in runs)]), default=None))
 
 
 def _time_given_for(source: Source, options: ReadOptions) -> datetime | None:

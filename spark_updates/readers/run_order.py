@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from enum import IntEnum
 
 from spark_updates.model.runs import Run
@@ -10,9 +11,12 @@ from spark_updates.readers.document import Document
 
 _WORD = re.compile(r"[a-z]+")
 _EARLIER = {"before", "pre", "old", "was", "previous", "previously", "earlier", "yesterday", "last", "ago", "baseline"}
-_LATER = {"after", "post", "new", "now", "current", "currently", "today"}
+_LATER = {"after", "post", "new", "now", "current", "currently", "today", "since"}
+_FAST, _SLOW = {"fast", "good"}, {"slow", "bad"}
+_TELLING = _EARLIER | _LATER | _FAST | _SLOW
 _CURE = re.compile(r"reboot|unplug|roll|restart|downgrad|revert|fix")
 _MOST_HEADING_WORDS = 10
+_LONGEST_HEADING = 200
 _FURTHEST_HEADING = 12  # lines
 
 
@@ -28,34 +32,50 @@ def stage_named(label: str) -> Stage | None:
     is_earlier, is_later = not words.isdisjoint(_EARLIER), not words.isdisjoint(_LATER)
     if _CURE.search(label.lower()):
         return Stage.AFTER_A_CURE if is_later and not is_earlier else None
+    if not (is_earlier or is_later):
+        is_earlier, is_later = not words.isdisjoint(_FAST), not words.isdisjoint(_SLOW)
     return None if is_earlier == is_later else Stage.BEFORE if is_earlier else Stage.AFTER
 
 
 def earlier_first(runs: Sequence[Run], document: Document | None) -> list[Run]:
     """Turns a workload's runs round if they are all an "after" followed by a "before"."""
-    stages = _stages(runs, document)
+    headings = _headings(runs, document)
+    runs = [with_cure_noted(run, heading) for run, heading in zip(runs, headings, strict=True)]
+    stages = [_stage(run.note, heading) for run, heading in zip(runs, headings, strict=True)]
     places: dict[Hashable, list[int]] = defaultdict(list)
     for place, run in enumerate(runs):
         places[run.task].append(place)
     ordered = list(runs)
     for own in places.values():
         after, before = ([place for place in own if stages[place] is stage] for stage in (Stage.AFTER, Stage.BEFORE))
-        if after + before == own:
-            for place, taken_from in zip(own, before + after, strict=True):
+        if after and before and after + before == own:
+            # "Now", "yesterday", "last week" go backwards all the way.
+            each_has_a_label = len({runs[place].note or headings[place] for place in own}) == len(own)
+            for place, taken_from in zip(own, own[::-1] if each_has_a_label else before + after, strict=True):
                 ordered[place] = runs[taken_from]
     return ordered
 
 
-def _stages(runs: Sequence[Run], document: Document | None) -> list[Stage | None]:
-    """By a run's own note, else by the nearest heading above it, which holds until the next."""
-    stages, headed, previous = [], None, 0
+def with_cure_noted(run: Run, label: str) -> Run:
+    """An "after the rollback" is the only record of that experiment."""
+    is_cure = not run.note and stage_named(label) is Stage.AFTER_A_CURE
+    return replace(run, note=label.strip(" #*_=-:>`")) if is_cure else run
+
+
+def _stage(note: str | None, heading: str) -> Stage | None:
+    noted = stage_named(note) if note else None
+    return stage_named(heading) if noted is None and heading else noted
+
+
+def _headings(runs: Sequence[Run], document: Document | None) -> list[str]:
+    """The nearest above each run, which holds until the next."""
+    headings, heading, previous = [], "", 0
     for run in runs:
         above = range(max(previous, run.line - _FURTHEST_HEADING) + 1, run.line) if document else ()
         for line in (document.lines[number - 1] for number in above if document and number not in document.claimed):
             words = _WORD.findall(line.lower())
-            if len(words) <= _MOST_HEADING_WORDS and not (_EARLIER | _LATER).isdisjoint(words):
-                headed = stage_named(line)
-        noted = stage_named(run.note) if run.note else None
-        stages.append(headed if noted is None else noted)
+            if len(words) <= _MOST_HEADING_WORDS and len(line) <= _LONGEST_HEADING and not _TELLING.isdisjoint(words):
+                heading = line
+        headings.append(heading)
         previous = run.line
-    return stages
+    return headings

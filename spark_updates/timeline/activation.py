@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import pairwise
 
 from spark_updates.model.machine import Boot, DriverLoad
 from spark_updates.model.timeline import Activation, Category, Change, Update
@@ -24,6 +25,13 @@ def activate(
         if change.kernel_releases:
             dated[change] = _in_light_of(running_kernel, _following(dated[change], last_kernel), change in successors)
             last_kernel = change.new_version
+    drivers = (change for change in waiting if change.category is Category.DRIVER)
+    for removal, arrival in pairwise(drivers):
+        # One driver is purged, and the next installed only after a reboot or a search for its name.
+        if removal.old_version and not removal.new_version and not arrival.old_version and removal.name == arrival.name:
+            move = short_move(removal.old_version, arrival.new_version, kernel=False)
+            dated[arrival] = replace(dated[arrival], old_version=removal.old_version, move=move)
+            dated[removal] = replace(removal, activation=Activation.REPLACED)
     return [
         replace(update, changes=tuple(dated.get(change, change) for change in update.changes))
         if any(change in dated for change in update.changes)

@@ -8,6 +8,15 @@ def booted(kernels_by_day):
     return boots(*((f"2026-07-{day:02} 19:00", release) for day, release in kernels_by_day.items()))
 
 
+def served(speed, tpot=10):
+    rows = f"Successful requests: 10\nOutput token throughput (tok/s): {speed:.2f}\nMedian TPOT (ms): {tpot:.2f}\n"
+    return f"==== Serving Benchmark Result ====\n{rows}{'=' * 50}\n"
+
+
+def drops(report):
+    return [(drop["before"], drop["after"]) for drop in report["drops"]]
+
+
 def categories(changes):
     return [change["category"] for change in changes]
 

@@ -2,27 +2,20 @@
 
 import pytest
 
-from tests.blame.asking import FAST_THEN_SLOW, booted, categories, verdict
-from tests.builders import NEW_KERNEL, OLD_KERNEL, daily, driver, kernel, read, remove, steady
+from tests.blame.asking import FAST_THEN_SLOW, booted, categories, drops, served, verdict
+from tests.builders import NEW_KERNEL, OLD_KERNEL, daily, driver, kernel, read, remove, steady, upgrade
 
 DRIVER, KERNEL = driver("2026-07-06 18:00"), kernel("2026-07-06 18:00")
 MISMATCH = "Failed to initialize NVML: Driver/library version mismatch"
-
-
-def served(speed, tpot=10):
-    rows = f"Successful requests: 10\nOutput token throughput (tok/s): {speed:.2f}\nMedian TPOT (ms): {tpot:.2f}\n"
-    return f"==== Serving Benchmark Result ====\n{rows}{'=' * 50}\n"
 
 
 def uname(release):
     return f"Linux host {release} #1-Ubuntu SMP aarch64 GNU/Linux\n"
 
 
-def drops(report):
-    return [(drop["before"], drop["after"]) for drop in report["drops"]]
-
-
-@pytest.mark.parametrize("names", [("before.txt", "after.txt"), ("old/run.txt", "new/run.txt")])
+@pytest.mark.parametrize(
+    "names", [("before.txt", "after.txt"), ("old/run.txt", "new/run.txt"), ("dec28.txt", "bench_3jan.txt")]
+)
 def test_file_names_give_the_order(cli, names):
     for name, speed in zip(names, (58, 35), strict=True):
         cli.file(f"results/{name}", served(speed))
@@ -38,6 +31,8 @@ def test_a_gain_between_undated_files_may_be_a_drop(blame):
     "paste",
     [
         f"Now, after the update:\n{served(35)}Before the update it was:\n{served(58)}",
+        f"Since the upgrade:\n{served(35)}My old result:\n{served(58)}",
+        f"Driver 999.20 (slow):\n{served(35)}Driver 999.10 (fast):\n{served(58)}",
         "| metric | After | Before |\n|---|---|---|\n| tg128 (t/s) | 35 | 58 |\n",
         "| | After update | Before update |\n|---|---|---|\n| tg128 (t/s) | 35 | 58 |\n",
     ],
@@ -158,3 +153,60 @@ def test_a_servers_first_flag_is_a_setting(blame):
 
     report = blame(DRIVER, start(5, 58.0, "") + start(7, 35.0, ", 'enforce_eager': True"))
     assert report["verdict"] == "settings" and "enforce-eager unset -> true" in report["summary"]
+
+
+def test_a_list_may_go_backwards_all_the_way():
+    runs = read("Now: 31 tok/s\nYesterday: 32 tok/s\nLast week: 45 tok/s\n").runs
+    assert [run.metrics[0].value for run in runs] == [45, 32, 31]
+
+
+@pytest.mark.parametrize(
+    ("runs", "words"),
+    [
+        (daily(steady(80, 5)), "nothing was measured since NVIDIA driver"),
+        (served(35) + served(58), "66% faster"),
+        (daily(FAST_THEN_SLOW, ctx=[4096] * 6 + [65536] * 6), "Newer runs are 25% slower"),
+    ],
+)
+def test_no_drop_says_what_it_could_not_see(blame, runs, words):
+    report = blame(DRIVER, runs)
+    assert verdict(report) == ("no-drop", "possible", None) and words in report["summary"]
+
+
+def test_a_log_that_ends_long_before_clears_nothing(blame):
+    assert "history ends on" in blame(driver("2026-03-06 18:00"), daily(FAST_THEN_SLOW))["summary"]
+
+
+@pytest.mark.parametrize(("other", "series"), [("/models/ex-8b/", 1), ("rival/ex-8b", 2), ("/models/ex-32b", 2)])
+def test_a_models_folder_is_that_model(cli, other, series):
+    table = cli.file("runs.csv", daily(steady(80, 2), model=["maker/ex-8b", other]))
+    assert len({run["series"] for run in cli.json("runs", table, "--no-system")["runs"]}) == series
+
+
+def test_tool_calling_flags_are_no_suspect(blame):
+    flags = ("", " --enable-auto-tool-choice --tool-call-parser hermes")
+    days = [f"2026-07-0{day}\n$ vllm serve example/model-8b{flag}\n" for day, flag in zip((5, 8), flags, strict=True)]
+    assert blame(DRIVER, days[0] + served(58) + days[1] + served(35))["verdict"] == "update"
+
+
+@pytest.mark.parametrize(
+    "row", ["| Model | 999.10.01 | 999.20.02 |", "| Model | Driver 999.20.02 | Driver 999.10.01 |"]
+)
+def test_a_column_to_each_driver(blame, row):
+    speeds = "58 t/s | 38 t/s" if "Driver" not in row else "38 t/s | 58 t/s"
+    report = blame(DRIVER, f"{row}\n|---|---|---|\n| example-8b | {speeds} |\n")
+    assert verdict(report)[::2] == ("update", "driver") and drops(report) == [(58, 38)]
+
+
+def test_an_engine_from_apt_is_a_suspect(blame):
+    report = blame(upgrade("2026-07-06 18:00", "llama.cpp", "1-1", "2-1"), daily(FAST_THEN_SLOW))
+    assert report["verdict"] == "update" and "llama.cpp" in report["summary"]
+
+
+def test_a_driver_purged_before_the_next_is_installed(blame):
+    log = remove("2026-07-06 17:00", "nvidia-driver-998", "998.1.1-1")
+    log += upgrade("2026-07-06 18:00", "nvidia-driver-999", None, "999.20.02-1")
+    report = blame(log, daily(FAST_THEN_SLOW))
+    assert [suspect["title"] for suspect in report["suspects"]] == ["NVIDIA driver 998.1.1 -> 999.20.02"]
+    steps = " ".join(report["next_steps"])
+    assert "install driver 998.1.1-1" in steps and "nvidia-driver-999-" not in steps

@@ -21,6 +21,7 @@ class Results:
     def __init__(self, document: Document, options: ReadOptions, format_name: str, tool: str) -> None:
         self.document, self.options, self.format, self.tool = document, options, format_name, tool
         self.runs: list[Run] = []
+        self._failed: list[Run] = []
         self._skipped: dict[str, list[int]] = {}
         self._ambiguous: Stamp | None = None
 
@@ -37,6 +38,7 @@ class Results:
             self.runs.append(run)
         else:
             self.skip(run.line)
+            self._failed += [run] if run.failed_requests else []
 
     def skip(self, line: int, reason: str = _NO_SPEED) -> None:
         self._skipped.setdefault(reason, []).append(line)
@@ -78,7 +80,7 @@ class Results:
             warnings.append(f"{name}: {self.tool} reports {failures}{where}, so its speeds may mislead.")
         if self._ambiguous:
             warnings.append(ambiguous_date(name, self._ambiguous))
-        return Evidence(runs=self.runs, warnings=warnings)
+        return Evidence(runs=self.runs, failed_runs=self._failed, warnings=warnings)
 
     def _report_damage(self, damaged: range) -> None:
         lines, end = self.document.lines, damaged.stop

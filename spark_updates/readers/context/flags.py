@@ -35,6 +35,7 @@ _LONG_NAMES = {
 _NO_BEARING_ON_SPEED = re.compile(
     r"(?:^|[-_])(?:host|port|addr|url|ip|origins|seed|headers?|key-file)$|^(?:ssl|allowed?|uvicorn|log)-|[-_](?:dir|home)$"
     r"|^(?:a|alias|served-model-name|root-path|uds|api-prefix|trust-remote-code|webui|metrics|help)$"
+    r"|^(?:enable-auto-tool-choice|(?:tool-call|reasoning)-parser|tool-parser-plugin|reasoning-format|response-role)$"
 )
 _TAKES_NO_VALUE = ("enable-", "disable-", "no-", "enforce-", "trust-", "async-", "jinja", "mlock")
 _TUNING_VARIABLES = ("VLLM_", "SGLANG_", "GGML_", "LLAMA_ARG_", "OLLAMA_", "NCCL_", "FLASHINFER_", "PYTORCH_", "CUTE_")

@@ -23,6 +23,7 @@ FORMATS: tuple[Format, ...] = (
     TextFormat("nvidia-smi", "machine.nvidia_smi_table", ("NVIDIA-SMI ", "Pwr:Usage", "W / ")),
     TextFormat("nvidia-smi dmon", "machine.nvidia_smi_monitor", ("pclk", "gtemp")),
     TextFormat("nvidia-smi failure", "machine.nvidia_smi_failures", _GPU_FAULTS),
+    TextFormat("CUDA failure", "machine.cuda_failures", ("RuntimeError: ", "failed to initialize CUDA", "100% CPU")),
     TextFormat("running versions", "machine.running_versions", (" SMP ", "NVRM version:")),
     BinaryFormat("snapshot", "machine.snapshot", (SNAPSHOT_MANIFEST.encode(),)),
 )

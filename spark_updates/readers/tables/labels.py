@@ -5,7 +5,8 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from datetime import date
+from itertools import accumulate, pairwise
 
 from spark_updates.readers.dates import Stamp
 from spark_updates.readers.tables.figures import is_blank, plain_number, split_figure
@@ -55,7 +56,7 @@ class Labels:
 
 def read_labels(grid: Grid, taken: Collection[int], series: Sequence[int], stamps: Sequence[Stamp | None]) -> Labels:
     """If `series` names columns, they alone tell workloads apart."""
-    days = [stamp and stamp.value.date() for stamp in stamps]
+    days = [stamp.value.date() if stamp else None for stamp in stamps]
     by_role: dict[Role | None, dict[str, Column]] = defaultdict(dict)
     for index, name in sorted(enumerate(grid.header), key=lambda column: words_of(column[1])):
         role = role_named(name)
@@ -73,6 +74,7 @@ def read_labels(grid: Grid, taken: Collection[int], series: Sequence[int], stamp
         _label_undated_rows(labels, by_role[None], set(map(words_of, grid.header[: min(taken)])))
     elif not series:
         _split_on_parallel_columns(labels, by_role[None], days)
+        _note_turning_points(labels, by_role[None], days)
     return labels
 
 
@@ -156,6 +158,20 @@ def _split_on_parallel_columns(labels: Labels, unknown: dict[str, Column], days:
         seen = Counter(value for _, value in set(divided))
         if seen.total() >= _PARALLEL * len(set(sittings)) and min(seen.values()) > distinct_days / 2:
             labels.workload[name], sittings = cells, list(divided)
+
+
+def _note_turning_points(labels: Labels, unknown: dict[str, Column], days: Sequence[date | None]) -> None:
+    """A column of words that changes once, such as `prompt` from `short` to `long`, may be what slowed it."""
+    for name, cells in unknown.items():
+        values = set(cells)
+        if name in labels.workload or len(values) != 2 or not all(value[:1].isalpha() for value in values):
+            continue
+        rows = sorted(range(len(cells)), key=lambda row: days[row] or date.max)
+        turns = [row for above, row in pairwise(rows) if cells[above] != cells[row]]
+        if len(turns) == 1:
+            notes, row = list(labels.notes or [""] * len(cells)), turns[0]
+            notes[row] = "; ".join(filter(None, [notes[row], f"{name} changed to {cells[row]}"]))
+            labels.notes = notes
 
 
 def _label_undated_rows(labels: Labels, unknown: dict[str, Column], leading: Collection[str]) -> None:

@@ -12,6 +12,10 @@ from spark_updates.readers.tables.roles import Role, role_named
 
 _TOKENS = re.compile(r"(?:(?:output|completion|generated|gen|new|n|num) )?tokens|tokens (?:generated|out)|eval count")
 _NOT_RUNS = frozenset(("change", "delta", "diff", "difference", "speedup", "ratio", "gain", "vs", "slowdown", "drop"))
+_VERSIONS = {
+    "driver": re.compile(r"(?:(?:nvidia )?driver )?([3-9]\d\d\.\d{2,3}(?:\.\d\d)?)(?: driver)?", re.IGNORECASE),
+    "kernel": re.compile(r"(?:kernel )?(\d\.\d\d?\.\d{1,3}-\d{1,4}(?:-[a-z0-9-]{1,20})?)", re.IGNORECASE),
+}
 
 
 def with_a_run_to_each_row(grid: Grid) -> Grid:
@@ -23,20 +27,31 @@ def with_a_run_to_each_row(grid: Grid) -> Grid:
     if name == 0 and Role.TIME not in roles and len(grid.rows) < MOST_COLUMNS:
         return _transposed(grid, unit)
     if Role.TIME not in roles and len(days := dated_columns(grid.header)) > 1:
-        return with_a_run_to_each_row(_melted(grid, days))
+        return with_a_run_to_each_row(_melted(grid, "date", {day: grid.header[day] for day in days}))
+    for software, spelling in _VERSIONS.items():
+        versions = {index: found[1] for index, name in enumerate(grid.header) if (found := spelling.fullmatch(name))}
+        if len(versions) > 1:
+            return with_a_run_to_each_row(_melted(grid, software, _oldest_first(versions)))
     return _with_speed(grid) if unit is None else _with_units_in_cells(grid, unit)
 
 
-def _melted(grid: Grid, days: list[int]) -> Grid:
-    """`model, 2026-07-01, 2026-07-08`: a column to each day."""
-    kept = sorted(set(range(len(grid.header))) - set(days))
+def _melted(grid: Grid, name: str, titles: dict[int, str]) -> Grid:
+    """`model, 2026-07-01, 2026-07-08`: a column to each day, or to each version."""
+    kept = sorted(set(range(len(grid.header))) - set(titles))
     rows = [
-        Row(line, [*(cells[index] for index in kept), grid.header[day], cells[day]])
+        Row(line, [*(cells[index] for index in kept), title, cells[column]])
         for line, cells in grid.rows
-        for day in days
-        if cells[day]
+        for column, title in titles.items()
+        if cells[column]
     ]
-    return replace(grid, header=[*(grid.header[index] for index in kept), "date", "value"], rows=rows)
+    return replace(grid, header=[*(grid.header[index] for index in kept), name, "value"], rows=rows)
+
+
+def _oldest_first(versions: dict[int, str]) -> dict[int, str]:
+    """A version that comes twice tells of a rollback, and then the order given stands."""
+    if len(set(versions.values())) < len(versions):
+        return versions
+    return dict(sorted(versions.items(), key=lambda item: [int(part) for part in re.findall(r"\d+", item[1])]))
 
 
 def _with_speed(grid: Grid) -> Grid:

@@ -1,5 +1,6 @@
 """A grid to runs."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -7,10 +8,11 @@ from itertools import chain
 
 from spark_updates.model.errors import InputError, NotEvidenceError
 from spark_updates.model.evidence import Evidence
-from spark_updates.model.runs import EXPORT, Metric, Run
+from spark_updates.model.runs import EXPORT, Metric, Run, TimeSource
 from spark_updates.model.wording import counted, listed
 from spark_updates.readers.dates import Stamp
 from spark_updates.readers.format import ReadOptions, unreadable_lines
+from spark_updates.readers.run_dates import dated
 from spark_updates.readers.tables.figures import is_blank
 from spark_updates.readers.tables.grid import Grid
 from spark_updates.readers.tables.labels import read_labels
@@ -18,12 +20,13 @@ from spark_updates.readers.tables.measures import Standing, measure_named, words
 from spark_updates.readers.tables.metrics import find_metric_columns, read_metrics
 from spark_updates.readers.tables.reshape import with_a_run_to_each_row
 from spark_updates.readers.tables.roles import Role, role_named
-from spark_updates.readers.tables.rows import runs_by_row
+from spark_updates.readers.tables.rows import TOOL, runs_by_row
 from spark_updates.readers.tables.times import find_time_column, read_times
 from spark_updates.sources.source import Source
 
 # In what `runs` writes, an empty time is meant.
 _EXPORTED = frozenset(("series", "source", "failed_requests"))
+_FAILURE = re.compile(r"0(?:[.,]0{1,9})?|(?:fail|error|crash|oom|time ?out).{0,40}", re.IGNORECASE)
 
 
 def read_grid(grid: Grid, source: Source, options: ReadOptions, *, alone: bool) -> Evidence:
@@ -61,7 +64,12 @@ def read_grid(grid: Grid, source: Source, options: ReadOptions, *, alone: bool) 
         warnings.append(f"{source.name}: {doubt}. To be sure, give --decimal-comma or --decimal-point.")
     if assumed:
         warnings.append(f"{source.name}: took higher {listed(assumed)} to be better. If not, give --better lower.")
-    return Evidence(runs=list(chain.from_iterable(by_row)), warnings=warnings)
+    failed = [
+        dated(Run(grid.format, TOOL, source.name, row.line, ()), stamp, TimeSource.CONTENT, options)
+        for row, stamp, runs in zip(grid.rows, stamps, by_row, strict=True)
+        if stamp and not runs and any(_FAILURE.fullmatch(row.cells[index]) for index in metrics)
+    ]
+    return Evidence(runs=list(chain.from_iterable(by_row)), failed_runs=failed, warnings=warnings)
 
 
 def _names(grid: Grid) -> str:

@@ -44,7 +44,7 @@ class Transition:
 def driver_findings(move: Transition) -> list[Finding]:
     if removal := _driver_removed(move):
         return [removal]
-    checks = (_new_kernels, _hidden_kernel, _lost_modules, _mismatches, _fabric_manager, _switches)
+    checks = (_new_kernels, _hidden_kernel, _lost_kernel, _lost_modules, _mismatches, _fabric_manager, _switches)
     return [finding for check in checks for finding in check(move)]
 
 
@@ -115,6 +115,19 @@ def _hidden_kernel(move: Transition) -> Iterator[Finding]:
             yield Finding(Level.STOP, f"{message} Hold the kernel until its module comes with it.", name)
 
 
+def _lost_kernel(move: Transition) -> Iterator[Finding]:
+    """Removing an old one is tidying up."""
+    before, after = move.before, move.after
+    if not before.whole or not before.kernels or move.new_kernels or before.kernels[-1] in after.images:
+        return
+    newest = before.kernels[-1]
+    if after.kernels:
+        message = f"The plan removes the newest kernel, {newest}, so the next boot runs {after.kernels[-1]}."
+        yield Finding(Level.WARN, message)
+    else:
+        yield Finding(Level.STOP, f"The plan removes the only kernel, {newest}, so the machine would not boot.")
+
+
 def _lost_modules(move: Transition) -> Iterator[Finding]:
     before, after = move.before, move.after
     gone = [name for name in move.gone if name in before.prebuilt_modules or "dkms" in name or "-headers-" in name]
@@ -126,9 +139,13 @@ def _lost_modules(move: Transition) -> Iterator[Finding]:
         return
     lacking = [release for release in after.kernels if not after.has_module_for(release)]
     lost = [release for release in lacking if release in before.images and before.has_module_for(release)]
+    keeps_what_it_built = after.has_dkms and move.touched.isdisjoint(before.driver_parts)
     for release in lost:
         message = f"The plan leaves kernel {release} with no NVIDIA module"
-        if release == next_boot:
+        if keeps_what_it_built and release not in before.kernels_with_prebuilt_module:
+            message = f"The plan removes the headers of {release}, so DKMS could not build the next driver for it."
+            yield Finding(Level.WARN if release == next_boot else Level.NOTE, message, anchor)
+        elif release == next_boot:
             yield Finding(Level.STOP, f"{message}: it removes the modules, and nothing replaces them.", anchor)
         else:
             level = Level.WARN if release in (move.running_kernel, after.kernels[-2]) else Level.NOTE

@@ -54,8 +54,10 @@ def pending_undo(change: Change, move: Transition, case: Case) -> Undo:
     holds = _hold_steps("To skip this change, hold", _names_to_hold(change, move.before, case, pending=True))
     anchor = change.packages[0].name
     if not _brings_a_kernel(change):
-        back = Rollback.of(change, move.before, case).foreseen_step(_then(change))
-        summary = f"To undo, go back to {change.old_version}." if change.old_version else "To undo, reverse it."
+        rollback = Rollback.of(change, move.before, case)
+        back = rollback.foreseen_step(_then(change))
+        old = change.old_version or rollback.restore.get(anchor)
+        summary = f"To undo, go back to {old}." if old else "To undo, reverse it."
         return Undo(Finding(Level.NOTE, summary if back.commands else back.text, anchor), (*holds, back))
     release = previous_kernel(change, move.before, move.running_kernel)
     back = boot_step(release, move.after)
@@ -81,6 +83,8 @@ def _names_to_hold(change: Change, packages: Inventory, case: Case, pending: boo
     """The kernel and module metapackages do not depend on each other: holding one alone boots without a GPU."""
     stays = (event for event in change.packages if event.action is not Action.INSTALL and not event.config_only)
     names = [spelled(event, case) for event in stays]
+    if pending and not names and change.category is Category.KERNEL:
+        return []  # it was asked for by name, and no hold on what is installed would stop that
     has_modules = change.category in (Category.DRIVER, Category.KERNEL, Category.KERNEL_MODULE)
     if change.category is Category.DRIVER and pending:
         names += packages.driver_parts

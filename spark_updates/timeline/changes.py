@@ -121,9 +121,18 @@ def _versions(
         # When a branch ends, Ubuntu empties its packages and has them bring in the next one's.
         heirs = (e for e in ranked if e.action is Action.INSTALL and e.name > speaker.name)
         new = next((e.new_version for e in heirs if driver_part(e.name) == driver_part(speaker.name)), new)
+    if speaker.action.removes and _only_swaps_dkms(ranked, rules):
+        return speaker.old_version, speaker.old_version
     if speaker.action is not Action.INSTALL:
         return speaker.old_version, None if speaker.action.removes else new
     # A switch of driver branch removes one set of names and installs another.
     removed = (e for e in ranked if e.action.removes and rules.rule_for(e.name).category is Category.DRIVER)
     replaced = next(removed, None) if category is Category.DRIVER else None
     return replaced.old_version if replaced else None, new
+
+
+def _only_swaps_dkms(events: list[PackageEvent], rules: PackageRules) -> bool:
+    """Prebuilt modules take its place, and the driver stays."""
+    prebuilt = [event for event in events if rules.rule_for(event.name).role is Role.PREBUILT_MODULE]
+    arrive = any(event.action is Action.INSTALL for event in prebuilt)
+    return arrive and all("dkms" in event.name for event in events if event.action.removes)

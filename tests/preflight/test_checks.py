@@ -232,3 +232,29 @@ def test_the_container_toolkit_is_held_whole(cli):
 def test_a_rollback_names_the_new_kernels_module_as_an_obstacle(cli):
     driver, _ = judge(cli, m.NEW_DRIVER + m.NEW_IMAGE + m.NEW_MODULE, m.PREBUILT)["changes"]
     assert f"the module for kernel {NEW_KERNEL} needs" in driver["undo"][-1]["text"]
+
+
+def test_dkms_keeps_its_module_when_only_headers_go(cli):
+    report = judge(cli, remv(f"linux-headers-{OLD_KERNEL}", "6.99.0-1001.1"), m.DKMS)
+    assert report["risk"] == "medium" and "could not build the next driver" in said(report, "warn")
+
+
+def test_removing_the_newest_or_only_kernel_is_not_routine(cli):
+    assert f"next boot runs {OLD_KERNEL}" in said(
+        judge(cli, remv(f"linux-image-{NEW_KERNEL}", "1"), TWO_KERNELS), "warn"
+    )
+    assert "would not boot" in said(judge(cli, remv(f"linux-image-{OLD_KERNEL}", "1"), m.KERNEL), "stop")
+
+
+@pytest.mark.parametrize(
+    ("plan", "title"),
+    [
+        (inst("nvidia-modprobe", "998.1-1", "999.9-1"), "nvidia-modprobe 998.1 -> 999.9"),
+        (
+            remv("nvidia-dkms-999-open", m.OLD) + inst(f"{m.MODULES}-{OLD_KERNEL}", None, "6.99.0-1001.1"),
+            "NVIDIA driver 999.10.01 reinstalled",
+        ),
+    ],
+)
+def test_a_driver_that_stays_is_not_said_to_move(cli, plan, title):
+    assert [change["title"] for change in judge(cli, plan, m.DKMS)["changes"]] == [title]

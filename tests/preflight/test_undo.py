@@ -92,3 +92,9 @@ def test_what_debian_would_not_allow_never_reaches_a_command(cli, name, old):
     printed = [command for step in change["undo"] for command in step["commands"]]
     assert printed in ([], ["sudo apt-mark hold zfs-dkms", "sudo apt-mark unhold zfs-dkms"])
     assert "not one that Debian allows" in change["undo"][-1]["text"]
+
+
+def test_no_hold_is_offered_against_a_kernel_asked_for_by_name(cli):
+    plan = cli.file("plan.txt", inst(f"linux-image-{NEW_KERNEL}", None, "6.99.0-1002.2"))
+    report = cli.text("preflight", plan, "--root", root(cli, m.PREBUILT), "--all")
+    assert "grub-reboot" in report and "apt-mark" not in report

@@ -38,16 +38,20 @@ _TELLING_PLACES = {
         r"(?<![A-Za-z0-9])((?:spark|gx10|promaxgb10|aitopatom|thinkstationpgx|edgexpert|zgx)-[0-9a-f]{4})(?![A-Za-z0-9])",
     ),
 }
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _PATTERNS = {
+    # A disk's label may stand here too, so these are not looked for elsewhere.
+    Kind.USER: (rf"(?<![\w.-])/media/({_NAME})/", r"(?<![\w.~+-])~([a-z][\w-]{1,30})/"),
     Kind.SERIAL: (
         rf"(?i:\b(?:serial(?:[ _-]?(?:number|no\.?))?|s/n|machine[ _-]id|uuid|pdi)){_ASSIGNED}"
         r"((?=[\w-]{0,40}\d)[\w-]{5,80})",
         r"(?i:\bserial (?:number|no\.?)) {1,40}((?=[\w-]{0,40}\d)[\w-]{5,80})",
-        r"\b(?:GPU|MIG)-([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})",
+        rf"\b(?:GPU-|MIG-|luks-|luks\.name=|by-uuid/)({_UUID})",
     ),
     Kind.ADDRESS: (
         r"(?<![\w.+-])([\w.+-]{1,64}@(?:[\w-]{1,63}\.){1,5}(?!service|socket|timer|slice|mount)[A-Za-z]{2,24})(?![\w-])",
         r"(?<![\w:])((?:[0-9A-Fa-f]{2}:){5,19}[0-9A-Fa-f]{2})(?![\w:])",
+        r"\bBOOTIF=((?:[0-9A-Fa-f]{2}-){5,19}[0-9A-Fa-f]{2})",
     ),
 }
 _IPV6 = r"(?<![\w:.])((?:[0-9A-Fa-f]{0,4}:){2,7}[0-9A-Fa-f]{1,4})(?![\w:]|\.\d)"
@@ -64,6 +68,7 @@ _BEFORE_A_VERSION = (
     r"|\b(?:Inst|Conf|Remv) [^\n]*)$"
 )
 _FILE_NAME_END = r"[\w.-]{0,80}\.(?:csv|tsv|jsonl?|txt|log|md|xlsx|gz|html|ya?ml)\b"
+_DOMAIN = rf"\bHOST\d{{1,4}}\.(?!{_FILE_NAME_END})((?:[a-z][a-z0-9-]{{0,62}}\.){{1,5}}[a-z]{{2,24}})(?![\w-])"
 # These name nobody: words of the report or of package names, and what follows the packages `hostname` and `uuid`.
 _ANONYMOUS = re.compile(
     r"(?i:root|admin|user|ubuntu|debian|nvidia|spark|dgx|gx10|gb10|localhost|host|server|linux|kernel|driver|docker"
@@ -93,6 +98,7 @@ class Masker:
         for name in host_names:
             self._remember(Kind.HOST, name)
             self._remember(Kind.HOST, name.partition(".")[0])
+            self._remember(Kind.HOST, name.partition(".")[0].replace("-", "--"))  # as LVM spells it
 
     @property
     def masked(self) -> list[str]:
@@ -116,7 +122,7 @@ class Masker:
         for name in sorted((name for name in self._names if name in text), key=len, reverse=True):
             pattern = rf"(?<![A-Za-z0-9])({re.escape(name)})(?![A-Za-z0-9]|{_ARCHITECTURE})"
             text = self._replace(pattern, self._names[name], text, self._is_name)
-        return text
+        return self._replace(_DOMAIN, Kind.HOST, text, lambda found: True) if "HOST" in text else text
 
     def _remember(self, kind: Kind, name: str) -> None:
         is_word = len(name) > 2 and re.search(r"[A-Za-z]", name) and not _ANONYMOUS.fullmatch(name)

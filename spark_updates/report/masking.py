@@ -14,11 +14,14 @@ from spark_updates.model.wording import listed
 from spark_updates.redact.personal import Masker
 from spark_updates.report.cleaning import Tree, clean, map_strings
 
+_HOST_COLUMNS = ("host", "hostname")
+
 
 def masker_for(case: Case) -> Masker:
     evidence = case.evidence
     users = [run.requested_by.partition(" ")[0] for run in evidence.apt_runs if run.requested_by]
     hosts = [name for name in (evidence.facts.get(Fact.HOST_NAME), socket.gethostname()) if name]
+    hosts += dict.fromkeys(name for run in evidence.runs for key, name in run.workload.items() if key in _HOST_COLUMNS)
     with suppress(KeyError, OSError):  # a container may run under a number with no name
         users.append(getpass.getuser())
     software = cache(lambda: _software_words(case))

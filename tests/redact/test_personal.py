@@ -55,3 +55,19 @@ def test_it_says_what_it_masked():
     masker = Masker(host_names=["somebox.example.org"])
     assert masker.mask("somebox at 192.168.0.2") == "HOST1 at ADDRESS1"
     assert masker.masked == ["host names", "addresses"]
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("on gpu-lab-07.corp.example", "on HOST1.HOST2"),
+        ("gpu-lab-07.results.csv", "HOST1.results.csv"),
+        ("resume=/dev/mapper/gpu--lab--07--vg-swap", "resume=/dev/mapper/HOST1--vg-swap"),
+        ("rd.luks.name=01234567-89ab-cdef-0123-456789abcdef=crypt", "rd.luks.name=SERIAL1=crypt"),
+        ("BOOTIF=01-aa-bb-cc-dd-ee-ff", "BOOTIF=ADDRESS1"),
+        ("/media/someone/disk and ~other/models", "/media/USER1/disk and ~USER2/models"),
+        ("1.0~rc1/noble", "1.0~rc1/noble"),
+    ],
+)
+def test_other_spellings_of_a_machine_and_its_owner(text, masked):
+    assert Masker(host_names=["gpu-lab-07"]).mask(text) == masked

@@ -1,12 +1,14 @@
 """One run that was read twice counts once, or it would pass for its own confirmation."""
 
-from collections.abc import Hashable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 
 from spark_updates.model.runs import EXPORT, Run, TimeSource
 
 _SAVED = "saved:"
 _TRUST = {source: rank for rank, source in enumerate((*TimeSource, None))}
 _TOO_MANY_FOR_CHANCE = 3
+_MOST_TRIED = 50
 
 
 def without_copies(runs: Sequence[Run]) -> Sequence[Run]:
@@ -27,7 +29,32 @@ def without_copies(runs: Sequence[Run]) -> Sequence[Run]:
             same = originals.setdefault((run.tool, *figures), run)
             if same.format != run.format and _origin(same) != _origin(run) and run.time_source != TimeSource.CONTENT:
                 copies.add(run)
+    copies.update(_imported_twins([run for run in runs if run not in copies]))
     return [run for run in runs if run not in copies]
+
+
+def _imported_twins(runs: Sequence[Run]) -> Iterator[Run]:
+    """A named file may have been imported with other dating flags, or masked in a snapshot. The dated twin stays."""
+    saved: dict[Hashable, list[Run]] = defaultdict(list)
+    for run in runs:
+        if _origin(run) == _SAVED:
+            saved[run.tool, run.line, run.metrics].append(run)
+    for run in (run for run in runs if saved and _origin(run) != _SAVED):
+        alike = saved.get((run.tool, run.line, run.metrics), [])
+        if twin := next((other for other in alike[:_MOST_TRIED] if _may_be_one(other, run)), None):
+            alike.remove(twin)
+            yield twin if run.time or not twin.time else run
+
+
+def _may_be_one(saved: Run, named: Run) -> bool:
+    if (saved.time and saved.time == named.time) or saved.differs_only_by_zone_from(named):
+        return True
+    if saved.task != named.task:
+        return False
+    if saved.time is None or named.time is None:
+        return True
+    is_given = not {saved.time_source, named.time_source}.isdisjoint((TimeSource.FLAG, TimeSource.MODIFIED))
+    return is_given and len(named.metrics) > 1  # two runs often share one rounded figure, and hardly ever several
 
 
 def _origin(run: Run) -> str:

@@ -61,7 +61,8 @@ def _rival_names(series: Series) -> list[str]:
     one_of_each = {run.source: run for run in series.runs}.values()
     for phase in Phase:
         names = {metric.name for run in one_of_each if (metric := run.metric(phase))}
-        if any(run.metric(phase) and not names <= {metric.name for metric in run.metrics} for run in one_of_each):
+        each_has = ({metric.name for metric in run.metrics} for run in one_of_each if run.metric(phase))
+        if names and not names.intersection(*each_has):
             return sorted(names)
     return []
 

@@ -49,6 +49,8 @@ def installed_version(name: str, case: Case) -> Change:
     """For a package whose arrival is not in the logs."""
     packages = case.evidence.installed.values()
     package = case.evidence.installed.get(name) or next((p for p in packages if p.source_package == name), None)
+    if package is None and name in list(Category):
+        raise InputError(name, "no such change in the updates that were read", "Name an installed package instead.")
     if package is None:
         advice = "`spark-updates timeline --all` lists the packages; add --pending for an update still to come."
         raise InputError(name, "no such package in the updates that were read, nor among those installed", advice)

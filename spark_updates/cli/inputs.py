@@ -92,5 +92,7 @@ def _read_options(runs: RunOptions, zone: tzinfo) -> "ReadOptions":
         day_first=runs.day_first,
         decimal_comma=runs.decimal_comma,
     )
-    at = {file: parse_when("--at", when, runs_zone, now).middle for file, _, when in pairs}
-    return ReadOptions(zone, runs_zone, now, at, runs.mtime, hints)
+    given = {file: parse_when("--at", when, runs_zone, now) for file, _, when in pairs}
+    at = {file: when.middle for file, when in given.items()}
+    whole_days = frozenset(when.middle for when in given.values() if when.start < when.end)
+    return ReadOptions(zone, runs_zone, now, at, whole_days, runs.mtime, hints)

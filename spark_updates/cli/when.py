@@ -23,7 +23,7 @@ class When:
 
     @property
     def middle(self) -> datetime:
-        return self.start + (self.end - self.start) / 2
+        return self.start + timedelta(minutes=round((self.end - self.start).total_seconds() / 120))
 
 
 def parse_when(flag: str, text: str, zone: tzinfo, now: datetime) -> When:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from spark_updates.model.machine import GpuReading
@@ -86,6 +86,13 @@ class Run:
         """What survives being exported and read again."""
         figures = frozenset(metric.value for metric in self.metrics)
         return (int(self.time.timestamp()), figures) if self.time else None
+
+    def differs_only_by_zone_from(self, other: "Run") -> bool:
+        """The two times could be one stamp, read in two zones."""
+        if not (self.time and other.time and self.zone_assumed and other.zone_assumed):
+            return False
+        shift = abs(self.time - other.time)
+        return shift < timedelta(days=1) and not shift % timedelta(minutes=15)
 
     def metric(self, phase: Phase) -> Metric | None:
         return next((metric for metric in self.metrics if metric.phase is phase), None)

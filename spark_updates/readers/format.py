@@ -70,6 +70,7 @@ class ReadOptions:
     runs_zone: tzinfo  # likewise for benchmarks and server logs
     now: datetime
     at: Mapping[str, datetime] = field(default_factory=dict)  # --at, by file name; "" is for any file
+    whole_days: frozenset[datetime] = frozenset()  # those of them that are the noon of a day given with no time
     use_modified_time: bool = False
     table: TableHints = TableHints()
 

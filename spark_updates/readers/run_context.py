@@ -28,7 +28,8 @@ def complete_runs(evidence: Evidence, source: Source, document: Document | None,
     if time is None and options.use_modified_time:
         time, origin = source.modified, TimeSource.MODIFIED
     if time:
-        runs = [run if run.time else replace(run, time=time, time_source=origin) for run in runs]
+        is_day = origin is TimeSource.FLAG and time in options.whole_days
+        runs = [run if run.time else replace(run, time=time, time_source=origin, date_only=is_day) for run in runs]
     if evidence.failed_runs:
         evidence.failed_runs, runs = [run for run in runs if not run.metrics], [run for run in runs if run.metrics]
     evidence.gpu_faults = [dated for fault in evidence.gpu_faults if (dated := _beside_runs(fault, runs))]

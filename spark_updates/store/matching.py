@@ -2,12 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from datetime import timedelta
 from pathlib import PurePath
 
 from spark_updates.model.runs import EXPORT, Run, TimeSource
-
-_ZONE_STEP = timedelta(minutes=15)
 
 
 class SavedRuns:
@@ -78,6 +75,4 @@ def _is_same(saved: Run, run: Run) -> bool:
         return several_figures or run.line == saved.line
     if TimeSource.MODIFIED in time_sources or TimeSource.FLAG in time_sources:
         return several_figures or (run.line == saved.line and TimeSource.MODIFIED in time_sources)
-    shift = abs(run.time - saved.time)
-    in_another_zone = saved.zone_assumed and run.zone_assumed and shift < timedelta(days=1) and not shift % _ZONE_STEP
-    return in_another_zone and run.line == saved.line and same_name
+    return saved.differs_only_by_zone_from(run) and run.line == saved.line and same_name

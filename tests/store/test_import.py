@@ -97,3 +97,22 @@ def test_an_export_is_the_same_runs(cli, export):
     cli.text("runs", "-o", export)
     assert cli.text("import", export) == "Saved 0 runs; 1 already saved.\n"
     assert len(cli.json("runs", export)["runs"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "flags"),
+    [
+        ("llama3: 45.2 tok/s\n", ["--mtime"]),
+        ("llama3: 45.2 tok/s\n", ["--at", "2026-07-01"]),
+        (builders.daily([45.2]), ["--tz", "Asia/Tokyo"]),
+    ],
+)
+def test_a_file_and_its_saved_copy_count_once(cli, content, flags):
+    cli.text("import", cli.file("result.txt", content), *flags)
+    (run,) = cli.json("runs", "result.txt")["runs"]
+    assert run["time"]
+
+
+def test_a_day_is_saved_with_no_time_of_day(cli):
+    cli.text("import", cli.file("result.txt", "llama3: 45.2 tok/s\n"), "--at", "2026-07-08")
+    assert [(run.time, run.date_only) for run in saved_runs()] == [(utc("2026-07-08 12:00"), True)]

@@ -1,5 +1,6 @@
 """One post's folded lines to evidence."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,6 +17,8 @@ from spark_updates.readers.forum_post.packages import PLANNED, REMARKS, UNCONFIR
 from spark_updates.readers.forum_post.records import KINDS, RecordReader, System
 from spark_updates.readers.packages import dpkg_log
 from spark_updates.sources.source import Source
+
+_REMEMBERED = re.compile(r"((?:--(?:good|bad) [\dT:+-]{22} ?){1,2})(?<! )")
 
 
 def read_post(post: str, first_line: int, source: Source, options: ReadOptions) -> Evidence:
@@ -50,6 +53,8 @@ def read_post(post: str, first_line: int, source: Source, options: ReadOptions) 
         evidence.warnings.append(unreadable_lines(source, "a spark-updates post", broken))
     if CLOSING not in post or not records["system"]:
         evidence.warnings.append(f"{source.name}: part of the spark-updates post is missing. Copy all of it.")
+    if dates := _REMEMBERED.search(post.rpartition(CLOSING)[2]):
+        evidence.warnings.append(f"{source.name}: its author remembered dates. For the same answer, give {dates[1]}.")
     return evidence
 
 

@@ -16,6 +16,7 @@ from spark_updates.model.pending import Plan
 from spark_updates.model.runs import Series
 from spark_updates.model.timeline import Category, Change, Update
 from spark_updates.model.wording import counted, listed
+from spark_updates.preflight.inventory import Inventory
 from spark_updates.report.history import notable_boots
 from spark_updates.report.view import View
 
@@ -96,9 +97,13 @@ class PostData:
                 yield self._piece(record, noun, need, getattr(record, "time", None))
 
     def _plan(self, plan: Plan | None) -> Iterator[Piece]:
-        if plan is None:
-            return
         case = self._view.case
+        if plan is None:
+            # A hold that lacks one of these would let a kernel arrive without its module.
+            installed = Inventory.installed(case.evidence) if self._drop else Inventory({}, whole=False)
+            for name in (*installed.kernel_metapackages, *installed.module_metapackages):
+                yield self._piece(case.evidence.installed[name], "installed package", Need.VERSIONS, None)
+            return
 
         def matters(name: str) -> bool:
             return case.rules.rule_for(name).category is not Category.ROUTINE or bool(_WATCHED.search(name))

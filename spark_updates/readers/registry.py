@@ -33,6 +33,7 @@ FORMATS: tuple[Format, ...] = (
     *context.FORMATS,
     *tables.FORMATS,
 )
+_TAR_MAGIC = slice(257, 262)
 WHAT_IS_READ = "Name a dpkg.log, a benchmark result or a table; docs/formats.md lists what is read."
 
 
@@ -73,6 +74,9 @@ def _read_binary(
     source: Source, head: bytes, rest: Iterator[bytes], formats: Sequence[Format], options: ReadOptions
 ) -> dict[str, Evidence]:
     formats = [item for item in formats if isinstance(item, BinaryFormat) and head.startswith(item.openings)]
+    if not formats and head[_TAR_MAGIC] == b"ustar":
+        advice = f"Unpack it, or if it is a sos report give it as --root {source.name}."
+        raise NotEvidenceError(source.name, "is a tar archive", advice)
     content = bytearray(head)
     for block in rest if formats else ():
         content += block

@@ -25,5 +25,5 @@ FORMATS: tuple[Format, ...] = (
     TextFormat("nvidia-smi failure", "machine.nvidia_smi_failures", _GPU_FAULTS),
     TextFormat("CUDA failure", "machine.cuda_failures", ("RuntimeError: ", "failed to initialize CUDA", "100% CPU")),
     TextFormat("running versions", "machine.running_versions", (" SMP ", "NVRM version:")),
-    BinaryFormat("snapshot", "machine.snapshot", (SNAPSHOT_MANIFEST.encode(), b"sosreport-")),
+    BinaryFormat("snapshot", "machine.snapshot", (SNAPSHOT_MANIFEST.encode(),)),
 )

@@ -1,4 +1,4 @@
-"""A snapshot or sos report that was named as a PATH. It stands for a whole machine, so it is read only as --root."""
+"""A snapshot that was named as a PATH. It stands for a whole machine, so it is read only as --root."""
 
 from spark_updates.model.errors import InputError
 from spark_updates.model.evidence import Evidence

@@ -2,7 +2,15 @@
 
 from dataclasses import replace
 
-from spark_updates.blame import calm_verdicts, doubts, drop_verdicts, failure_verdicts, gpu_verdicts, priors
+from spark_updates.blame import (
+    calm_verdicts,
+    doubts,
+    drop_verdicts,
+    failure_verdicts,
+    gpu_verdicts,
+    priors,
+    recovery_verdicts,
+)
 from spark_updates.blame.inquiry import Inquiry, inquire
 from spark_updates.blame.phases import compare_phases, phase_tracks, slowed_phases
 from spark_updates.blame.question import Question
@@ -18,7 +26,7 @@ _JUDGES = (
     calm_verdicts.side_by_side,
     calm_verdicts.lower_acceptance,
     calm_verdicts.lighter_load,
-    drop_verdicts.recovered,
+    recovery_verdicts.recovered,
     drop_verdicts.remembered,
     drop_verdicts.lasting,
     failure_verdicts.stopped_working,

@@ -2,26 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import timedelta
 from statistics import median
 
 from spark_updates.blame import priors, steps
 from spark_updates.blame.bandwidth import check_bandwidth
+from spark_updates.blame.blind_spots import find_blind_spot
 from spark_updates.blame.drops import Fit
 from spark_updates.blame.inquiry import Inquiry
 from spark_updates.blame.phases import change_across
 from spark_updates.blame.running import settings_difference
-from spark_updates.blame.tracks import judged_tracks, token_speed_track, track_of
+from spark_updates.blame.tracks import judged_tracks, loss_at, token_speed_track, track_of
 from spark_updates.model.blame import Blame, Confidence, Step, Track, Verdict
 from spark_updates.model.runs import Phase, Series
-from spark_updates.model.timeline import Activation, Category
 from spark_updates.model.wording import counted, figure, listed, percent
 
 _NOTICEABLE = 0.05
-_CLEAR_GAIN = 0.2
 _ENOUGH_RUNS = 4
 _MOST_SHOWN = 6
-_ONE_SITTING = timedelta(hours=6)
 _MEASURE_WHAT_IS_SLOW = Step("If it still feels slow, measure the work that feels slow, with its real prompt length.")
 _LIKE_WITH_LIKE = Step("To tell whether the machine changed, repeat one of them exactly, on a later day.")
 
@@ -41,7 +38,7 @@ def lower_acceptance(inquiry: Inquiry) -> Blame | None:
             if slowed
             else max(range(1, len(speed.values)), key=lambda run: _step_down(accepted, run))
         )
-        lost, fewer = _loss(speed, split), _loss(accepted, split)
+        lost, fewer = loss_at(speed, split), loss_at(accepted, split)
         if lost > 2 * _NOTICEABLE and fewer > 0.7 * lost:
             return Blame(
                 Verdict.SETTINGS,
@@ -59,7 +56,7 @@ def lighter_load(inquiry: Inquiry) -> Blame | None:
     if drop is None or drop.recovered or drop.track.metric.phase is not Phase.OVERALL:
         return None
     decode = track_of(drop.track.series, Phase.DECODE)
-    if decode is None or decode.metric.higher_is_better or (change_across(decode, drop) or 0) < _CLEAR_GAIN:
+    if decode is None or decode.metric.higher_is_better or (change_across(decode, drop) or 0) < priors.PLAIN_TO_SEE:
         return None
     summary = f"{percent(drop.slowdown)} less in total, but each token came sooner. The machine is no slower."
     story = "That happens when fewer requests run at once, or the replies are shorter."
@@ -68,11 +65,6 @@ def lighter_load(inquiry: Inquiry) -> Blame | None:
 
 def _step_down(track: Track, split: int) -> float:
     return track.values[split - 1] - track.values[split] + (track.values[0] - track.values[-1])
-
-
-def _loss(track: Track, split: int) -> float:
-    before, after = median(track.values[:split]), median(track.values[split:])
-    return 1 - (after / before if track.metric.higher_is_better else before / after)
 
 
 def side_by_side(inquiry: Inquiry) -> Blame | None:
@@ -106,8 +98,8 @@ def unknown_order(inquiry: Inquiry) -> Blame | None:
     """Between undated files, a gain is a drop that was read backwards as often as not."""
     for track in (fit.track for fit in inquiry.fits if not fit.track.series.dated):
         first, last = track.series.runs[0], track.series.runs[-1]
-        gained = -_loss(track, len(track.values) // 2)
-        if gained > _CLEAR_GAIN and first.source != last.source and not inquiry.weighing:
+        gained = -loss_at(track, len(track.values) // 2)
+        if gained > priors.PLAIN_TO_SEE and first.source != last.source and not inquiry.weighing:
             summary = f"Can't tell yet: {first.source} is slower than {last.source}, but no run has a date."
             dating = Step("If the slower one is the later, date each file with `--at FILE=WHEN`, or use `--mtime`.")
             return Blame(Verdict.INCONCLUSIVE, Confidence.POSSIBLE, summary, next_steps=(dating,))
@@ -131,7 +123,7 @@ def _steady(inquiry: Inquiry, fits: list[Fit]) -> Blame | None:
     if 3 * fit.noise > 2 * _NOTICEABLE:
         story.append(f"The runs are noisy, so a drop under about {percent(3 * fit.noise)} could be hidden.")
     story += _differences(inquiry)
-    blind_spot = _reversed(fit) or _slower_since(inquiry, fit) or _unmeasured(inquiry)
+    blind_spot = find_blind_spot(inquiry, fit)
     ending, step = blind_spot or ("Don't roll anything back.", _MEASURE_WHAT_IS_SLOW)
     return Blame(
         Verdict.NO_DROP,
@@ -140,43 +132,6 @@ def _steady(inquiry: Inquiry, fits: list[Fit]) -> Blame | None:
         tuple(story),
         (step,),
     )
-
-
-def _reversed(fit: Fit) -> tuple[str, Step] | None:
-    track = fit.track
-    if track.series.dated or (gained := -_loss(track, len(track.values) // 2)) <= _CLEAR_GAIN:
-        return None
-    label = Step("If the faster runs are the earlier ones, put them first, or label them `before` and `after`.")
-    return f"But they have no dates, and the last are {percent(gained)} faster than the first.", label
-
-
-def _slower_since(inquiry: Inquiry, fit: Fit) -> tuple[str, Step] | None:
-    """Another workload took this one's place."""
-    track, end = fit.track, fit.track.series.runs[-1].time
-    for series in inquiry.series[-_MOST_SHOWN:] if track.series.dated else ():
-        other, start = track_of(series, track.metric.phase) if track.metric.phase else None, series.runs[0].time
-        if other and other.metric.name == track.metric.name and start and end and start - end > _ONE_SITTING:
-            ratio = median(other.values) / track.levels[-1]
-            if (loss := 1 - (ratio if track.metric.higher_is_better else 1 / ratio)) > _CLEAR_GAIN:
-                again = Step(f"To tell whether the machine changed, run {track.series.name} again.")
-                return f"Newer runs are {percent(loss)} slower, but of another model or workload.", again
-    return None
-
-
-def _unmeasured(inquiry: Inquiry) -> tuple[str, Step] | None:
-    last = max((run.time for run in inquiry.evidence.runs if run.time), default=None)
-    if last is None or not all(series.dated for series in inquiry.series):
-        return None
-    since = [
-        change
-        for change in inquiry.timeline.changes
-        if change.category in (Category.DRIVER, Category.KERNEL)
-        and change.activation in (Activation.AT_BOOT, Activation.UNKNOWN)
-        and (change.active_at or change.installed_at or last) > last
-    ]
-    if not since:
-        return None
-    return f"But nothing was measured since {since[-1].title}.", Step("Run the same benchmark again now.")
 
 
 def hardware_limit(inquiry: Inquiry) -> Blame | None:

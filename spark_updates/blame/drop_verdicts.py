@@ -1,4 +1,4 @@
-"""Verdicts for a drop that was measured or remembered."""
+"""Verdicts for a drop that lasts, measured or remembered."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -6,107 +6,16 @@ from datetime import timedelta
 from spark_updates.blame import priors, steps
 from spark_updates.blame.causes import CLIENT
 from spark_updates.blame.inquiry import Inquiry
-from spark_updates.blame.notes import ToldRollback, told_own_change
+from spark_updates.blame.notes import told_own_change
 from spark_updates.blame.running import fell_back_to_cpu
-from spark_updates.blame.suspects import undoing
 from spark_updates.blame.weighing import Weighed, Weighing
 from spark_updates.model.blame import Blame, Confidence, Step, Verdict
 from spark_updates.model.runs import Phase
 from spark_updates.model.timeline import Category
 from spark_updates.model.wording import counted, figure, listed, percent
 
-_IF_IT_RETURNS = f"If it returns: save {steps.SNAPSHOT}, reboot"
-_REBOOT_MAY_BE_THE_CURE = "The reboot that came with the rollback may have been the cure instead."
 _LONGEST_QUIET = timedelta(days=priors.DAYS_REMEMBERED)  # after that, a named log may simply be an old one
 _PARTS: dict[Phase | None, str] = {Phase.PREFILL: " at prefill", Phase.NETWORK: " on the network"}
-
-
-def recovered(inquiry: Inquiry) -> Blame | None:
-    weighing = inquiry.weighing
-    if weighing is None or not weighing.finding.drop.recovered or weighing.probability < priors.POSSIBLE:
-        return None
-    if inquiry.remembered and weighing.finding.drop.first_bad:
-        return None
-    leader = next(iter(weighing.ranked), None)
-    if leader and leader.cured_by and leader.score > weighing.unrecorded:
-        return _cured(inquiry, weighing, leader)
-    finding = weighing.finding
-    drop = finding.drop
-    assert drop.recovered_run is not None
-    if told := finding.told_rollbacks.get(drop.recovered_run):
-        return _cured_as_told(inquiry, weighing, told)
-    unplugged = finding.causes.runs[drop.recovered_run].after_unplug
-    rebooted = finding.causes.running.rebooted[drop.recovered_run - 1]
-    if unplugged:
-        story = ["Removing the power cured it, which points to a stuck power state."]
-    elif inquiry.may_be_spark:
-        story = [f"Possibly a stuck power state{', which a boot cleared' if rebooted else ''}."]
-    else:
-        story = ["Possibly heat, another job on the GPU, or a state that a restart cleared."]
-    if drop.first_bad is None:
-        story += [] if inquiry.remembered else ["The runs carry no dates, so no update can be tied to it."]
-    else:
-        story.insert(0, f"It lost {percent(drop.slowdown)} {_when(inquiry)}, for {counted(finding.slow_runs, 'run')}.")
-        gap = drop.recovered_run - 1
-        arrivals = (cause.change for cause in finding.causes.by_gap.get(gap, ()) if cause.belongs_to(gap))
-        if cures := [change.title for change in arrivals if change and change.category is not Category.ROUTINE]:
-            story.append(f"{listed(cures, most=2)} came with the recovery, and may be the cure.")
-    logs = " in the logs" if inquiry.timeline.updates else " known"
-    return Blame(
-        Verdict.STATE,
-        Confidence.LIKELY if unplugged or (rebooted and finding.slow_runs > 1) else Confidence.POSSIBLE,
-        f"Slowed, then recovered, with no rollback{logs}. Don't roll anything back.",
-        tuple(story),
-        next_steps=(Step(_IF_IT_RETURNS + (", and then unplug from the wall." if inquiry.may_be_spark else ".")),),
-    )
-
-
-def _cured(inquiry: Inquiry, weighing: Weighing, leader: Weighed) -> Blame:
-    assert leader.cured_by is not None
-    change, cure = leader.cause.change, leader.cured_by.cause.change
-    lost = f"It lost {percent(weighing.finding.drop.slowdown)} {_when(inquiry)}".rstrip()
-    if change is None or cure is None:
-        summary = f"{lost} with different settings ({leader.cause.difference}), and recovered when they were put back."
-        return Blame(Verdict.SETTINGS, Confidence.LIKELY, summary, next_steps=(Step("Keep the earlier settings."),))
-    # An engine is swapped without a reboot, so nothing else can have done the curing.
-    proven = leader.cured_by.undoes and (weighing.failed_reboots > 0 or not change.category.needs_boot)
-    is_strong = proven and leader.score >= priors.LIKELY and _is_dated(weighing, leader)
-    confidence = Confidence.LIKELY if is_strong else Confidence.POSSIBLE
-    if leader.cured_by.undoes:
-        ending = f"after {undoing(leader, inquiry.question)}"
-        advice = [Step(f"Stay on {change.old_version}, and report it: `--format forum` writes the post.")]
-        story = [] if proven else [_REBOOT_MAY_BE_THE_CURE]
-        if not _is_dated(weighing, leader):
-            story.insert(0, "The runs carry no dates: this holds if the slow ones came between the two.")
-        if not proven:
-            advice.append(Step(f"To be sure, go to {change.new_version} once more and measure."))
-    else:
-        ending, story = (
-            f"with {cure.new_version}",
-            ["The newer version may be the cure, or the restart that came with it."],
-        )
-        advice = [Step(f"Stay on {cure.new_version}. There is nothing to roll back.")]
-    summary = f"{lost}, {_adverb(confidence)} because of {change.title}, and recovered {ending}."
-    return Blame(_verdict_for(leader), confidence, summary, tuple(story), tuple(advice))
-
-
-def _cured_as_told(inquiry: Inquiry, weighing: Weighing, told: ToldRollback) -> Blame:
-    """Only the user's note says that something was rolled back."""
-    change = next((item.cause.change for item in weighing.ranked if item.told_cure), None)
-    lost = f"It lost {percent(weighing.finding.drop.slowdown)} {_when(inquiry)}".rstrip()
-    because = f", possibly because of {change.title}," if change else ""
-    story = [f'The first fast run is marked "{told.note}", but no log shows that rollback.']
-    is_engine = change.category is Category.ENGINE if change else told.named == {Category.ENGINE}
-    if not (is_engine or weighing.failed_reboots):
-        story.append(_REBOOT_MAY_BE_THE_CURE)
-    asks = () if inquiry.timeline.updates or is_engine else (steps.ADD_PACKAGE_LOG,)
-    return Blame(
-        Verdict.ENGINE if is_engine else Verdict.UPDATE,
-        Confidence.POSSIBLE,
-        f"{lost}{because} and recovered after your rollback.",
-        tuple(story),
-        (Step("Stay on the old version, and report it: `--format forum` writes the post."), *asks),
-    )
 
 
 def remembered(inquiry: Inquiry) -> Blame | None:
@@ -153,7 +62,7 @@ def lasting(inquiry: Inquiry) -> Blame | None:
     ):
         # Trying the old engine costs minutes, not an evening, so a slight drop is enough to suggest it.
         confidence = Confidence.POSSIBLE if is_slight else _confidence(weighing, leader)
-        summary = f"{slower}, {_adverb(confidence)} because of the {leader.cause.change.title}."
+        summary = f"{slower}, {confidence.adverb} because of the {leader.cause.change.title}."
         return Blame(Verdict.ENGINE, confidence, summary, story, (*first, *steps.rollbacks(inquiry)))
     if is_slight or weighing.probability < priors.DROP_IS_REAL:
         summary = f"Maybe {slower}, but that is too close to the noise to blame anything."
@@ -162,7 +71,7 @@ def lasting(inquiry: Inquiry) -> Blame | None:
     cures = (*first, *steps.cheap_cures(inquiry))
     if leader and leader.cause.change and _is_placed(weighing, leader) and _update_share(inquiry) >= priors.POSSIBLE:
         confidence = _confidence(weighing, leader)
-        summary = f"{slower}, {_adverb(confidence)} because of {leader.cause.change.title}."
+        summary = f"{slower}, {confidence.adverb} because of {leader.cause.change.title}."
         return Blame(Verdict.UPDATE, confidence, summary, story, (*cures, *steps.rollbacks(inquiry)))
     return _unexplained(inquiry, weighing, slower, story, cures)
 
@@ -212,11 +121,7 @@ def _caveats(weighing: Weighing) -> Iterator[str]:
 
 
 def _is_placed(weighing: Weighing, leader: Weighed) -> bool:
-    return _is_dated(weighing, leader) and leader.cause.is_risky_change and not weighing.finding.gradual
-
-
-def _is_dated(weighing: Weighing, leader: Weighed) -> bool:
-    return leader.cause.observed or weighing.finding.causes.gaps.is_bounded(leader.gap)
+    return weighing.is_dated(leader) and leader.cause.is_risky_change and not weighing.finding.gradual
 
 
 def _update_share(inquiry: Inquiry) -> float:
@@ -234,20 +139,6 @@ def _confidence(weighing: Weighing, leader: Weighed) -> Confidence:
     has_rival = leader.cause.change and told_own_change(finding.causes.runs, finding.drop.first_bad_run)
     is_strong = leader.score >= priors.LIKELY and leader.cause.belongs_to(leader.gap)
     return Confidence.LIKELY if is_strong and not (has_doubts or is_contradicted or has_rival) else Confidence.POSSIBLE
-
-
-def _verdict_for(item: Weighed) -> Verdict:
-    return Verdict.ENGINE if item.cause.category is Category.ENGINE else Verdict.UPDATE
-
-
-def _adverb(confidence: Confidence) -> str:
-    return "likely" if confidence is Confidence.LIKELY else "possibly"
-
-
-def _when(inquiry: Inquiry) -> str:
-    assert inquiry.weighing is not None
-    drop = inquiry.weighing.finding.drop
-    return inquiry.question.between(drop.last_good, drop.first_bad) if drop.last_good and drop.first_bad else ""
 
 
 def _since(inquiry: Inquiry) -> str:

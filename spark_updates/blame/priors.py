@@ -64,4 +64,5 @@ POSSIBLE = 0.5
 DROP_IS_REAL = 0.7
 LIKELY = 0.7
 SINGLE_RUN_SLOWDOWN = 0.15  # drift from day to day reaches this
+PLAIN_TO_SEE = 0.2  # a difference that is worth a word without any test
 DEEP_DIP = 0.33  # a stuck GPU loses this much or more; a lone outlier seldom does

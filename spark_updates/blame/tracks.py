@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from math import isfinite
+from statistics import median
 
 from spark_updates.model.blame import Track
 from spark_updates.model.runs import Metric, Phase, Run, Series
@@ -60,3 +61,9 @@ def _with_step_time(run: Run) -> Run:
         return run
     step = Metric("derived_step_ms", 1000 * accepted.value / speed.value, "ms", False, Phase.STEP)
     return replace(run, metrics=(*run.metrics, step))
+
+
+def loss_at(track: Track, split: int) -> float:
+    """The share of speed lost from the runs before `split` to the rest."""
+    before, after = median(track.values[:split]), median(track.values[split:])
+    return 1 - (after / before if track.metric.higher_is_better else before / after)

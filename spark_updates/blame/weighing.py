@@ -58,6 +58,9 @@ class Weighing:
         first = self.finding.drop.first_bad_run
         return any(run.after_unplug for run in self.finding.causes.runs[first : first + self.finding.slow_runs])
 
+    def is_dated(self, item: Weighed) -> bool:
+        return item.cause.observed or self.finding.causes.gaps.is_bounded(item.gap)
+
 
 def weigh(finding: FittedDrop, fits: Sequence[Fit]) -> Weighing:
     result = Weighing(finding, finding.drop.probability)

@@ -23,6 +23,10 @@ class Confidence(StrEnum):
     LIKELY = "likely"
     POSSIBLE = "possible"
 
+    @property
+    def adverb(self) -> str:
+        return "likely" if self is Confidence.LIKELY else "possibly"
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Track:

@@ -6,8 +6,8 @@ from statistics import median
 from spark_updates.blame import priors
 from spark_updates.blame.drops import Fit
 from spark_updates.blame.inquiry import Inquiry
-from spark_updates.blame.tracks import loss_at, track_of
-from spark_updates.model.blame import Step
+from spark_updates.blame.tracks import loss_at, speed_ratio, track_of
+from spark_updates.model.blame import Step, Track
 from spark_updates.model.timeline import Activation, Category
 from spark_updates.model.wording import percent
 
@@ -20,9 +20,14 @@ def find_blind_spot(inquiry: Inquiry, fit: Fit) -> tuple[str, Step] | None:
     return _reversed(fit) or _slower_since(inquiry, fit) or _unmeasured(inquiry)
 
 
+def undated_gain(track: Track) -> float | None:
+    """One so large that it may be a drop, read backwards."""
+    gained = 0 if track.series.dated else -loss_at(track, len(track.values) // 2)
+    return gained if gained > priors.PLAIN_TO_SEE else None
+
+
 def _reversed(fit: Fit) -> tuple[str, Step] | None:
-    track = fit.track
-    if track.series.dated or (gained := -loss_at(track, len(track.values) // 2)) <= priors.PLAIN_TO_SEE:
+    if not (gained := undated_gain(fit.track)):
         return None
     label = Step("If the faster runs are the earlier ones, put them first, or label them `before` and `after`.")
     return f"But they have no dates, and the last are {percent(gained)} faster than the first.", label
@@ -34,15 +39,15 @@ def _slower_since(inquiry: Inquiry, fit: Fit) -> tuple[str, Step] | None:
     for series in inquiry.series[-_NEWEST_SERIES:] if track.series.dated else ():
         other, start = track_of(series, track.metric.phase) if track.metric.phase else None, series.runs[0].time
         if other and other.metric.name == track.metric.name and start and end and start - end > _ONE_SITTING:
-            ratio = median(other.values) / track.levels[-1]
-            if (loss := 1 - (ratio if track.metric.higher_is_better else 1 / ratio)) > priors.PLAIN_TO_SEE:
+            loss = 1 - speed_ratio(track, track.levels[-1], median(other.values))
+            if loss > priors.PLAIN_TO_SEE:
                 again = Step(f"To tell whether the machine changed, run {track.series.name} again.")
                 return f"Newer runs are {percent(loss)} slower, but of another model or workload.", again
     return None
 
 
 def _unmeasured(inquiry: Inquiry) -> tuple[str, Step] | None:
-    last = max((run.time for run in inquiry.evidence.runs if run.time), default=None)
+    last = inquiry.last_run_time
     if last is None or not all(series.dated for series in inquiry.series):
         return None
     since = [

@@ -6,7 +6,7 @@ from statistics import median
 
 from spark_updates.blame import priors, steps
 from spark_updates.blame.bandwidth import check_bandwidth
-from spark_updates.blame.blind_spots import find_blind_spot
+from spark_updates.blame.blind_spots import find_blind_spot, undated_gain
 from spark_updates.blame.drops import Fit
 from spark_updates.blame.inquiry import Inquiry
 from spark_updates.blame.phases import change_across
@@ -96,10 +96,9 @@ def steady_and_dated(inquiry: Inquiry) -> Blame | None:
 
 def unknown_order(inquiry: Inquiry) -> Blame | None:
     """Between undated files, a gain is a drop that was read backwards as often as not."""
-    for track in (fit.track for fit in inquiry.fits if not fit.track.series.dated):
-        first, last = track.series.runs[0], track.series.runs[-1]
-        gained = -loss_at(track, len(track.values) // 2)
-        if gained > priors.PLAIN_TO_SEE and first.source != last.source and not inquiry.weighing:
+    for fit in () if inquiry.weighing else inquiry.fits:
+        first, last = fit.track.series.runs[0], fit.track.series.runs[-1]
+        if first.source != last.source and undated_gain(fit.track):
             summary = f"Can't tell yet: {first.source} is slower than {last.source}, but no run has a date."
             dating = Step("If the slower one is the later, date each file with `--at FILE=WHEN`, or use `--mtime`.")
             return Blame(Verdict.INCONCLUSIVE, Confidence.POSSIBLE, summary, next_steps=(dating,))

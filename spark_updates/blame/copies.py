@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
-from spark_updates.model.runs import EXPORT, Run, TimeSource
+from spark_updates.model.runs import EXPORT, SAVED_PREFIX, Run, TimeSource
 
-_SAVED = "saved:"
 _TRUST = {source: rank for rank, source in enumerate((*TimeSource, None))}
 _TOO_MANY_FOR_CHANCE = 3
 _MOST_TRIED = 50
@@ -18,10 +17,10 @@ def without_copies(runs: Sequence[Run]) -> Sequence[Run]:
     originals: dict[Hashable, Run] = {}
     exportable = {run.moment_and_figures for run in runs if run.time and run.format != EXPORT}
     copies = {run for run in runs if run.format == EXPORT and run.moment_and_figures in exportable}
-    for run in sorted(runs, key=lambda run: (_TRUST[run.time_source], _origin(run) == _SAVED)):
+    for run in sorted(runs, key=lambda run: (_TRUST[run.time_source], _origin(run) == SAVED_PREFIX)):
         exact = originals.setdefault((run.time or run.line, run.tool, run.model, run.metrics), run)
         # Two undated files may hold one equal figure by chance, so only the store's copy of it is dropped.
-        if _origin(exact) != _origin(run) and (run.time or _origin(run) == _SAVED):
+        if _origin(exact) != _origin(run) and (run.time or _origin(run) == SAVED_PREFIX):
             copies.add(run)
         # A tool's printed log and its JSON agree to the printed decimals, but only the JSON has the time.
         figures = sorted((metric.name, round(metric.value, 2)) for metric in run.metrics if metric.phase)
@@ -37,9 +36,9 @@ def _imported_twins(runs: Sequence[Run]) -> Iterator[Run]:
     """A named file may have been imported with other dating flags, or masked in a snapshot. The dated twin stays."""
     saved: dict[Hashable, list[Run]] = defaultdict(list)
     for run in runs:
-        if _origin(run) == _SAVED:
+        if _origin(run) == SAVED_PREFIX:
             saved[run.tool, run.line, run.metrics].append(run)
-    for run in (run for run in runs if saved and _origin(run) != _SAVED):
+    for run in (run for run in runs if saved and _origin(run) != SAVED_PREFIX):
         alike = saved.get((run.tool, run.line, run.metrics), [])
         if twin := next((other for other in alike[:_MOST_TRIED] if _may_be_one(other, run)), None):
             alike.remove(twin)
@@ -58,4 +57,4 @@ def _may_be_one(saved: Run, named: Run) -> bool:
 
 
 def _origin(run: Run) -> str:
-    return _SAVED if run.source.startswith(_SAVED) else run.source
+    return SAVED_PREFIX if run.source.startswith(SAVED_PREFIX) else run.source

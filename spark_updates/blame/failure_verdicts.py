@@ -15,15 +15,13 @@ _LEADING_SCORE = 0.6
 def stopped_working(inquiry: Inquiry) -> Blame | None:
     """Where failures also lie among the good runs, as an idle server's zeros do, the last ones mean nothing."""
     failed = inquiry.evidence.failed_runs
-    sources = {run.source for run in failed}
-    good = inquiry.evidence.runs
-    if all(run.time for run in failed):
-        good = [run for run in good if run.time]
-    elif len(sources) > 1 or any(run.source not in sources for run in good):
+    if not failed:
         return None
-    if not failed or not good:
+    by_time = all(run.time for run in failed)
+    good = [run for run in inquiry.evidence.runs if run.time or not by_time]
+    # Without times, only the lines of one file give an order.
+    if not good or not (by_time or len({run.source for run in (*failed, *good)}) == 1):
         return None
-    by_time = all(run.time for run in (*failed, *good))
 
     def place(run: Run) -> float:
         return run.time.timestamp() if run.time and by_time else run.line

@@ -71,7 +71,9 @@ def broken_gpu(inquiry: Inquiry) -> Blame | None:
 
 def held_back_gpu(inquiry: Inquiry) -> Blame | None:
     loaded = [reading for reading in _readings(inquiry) if (reading.utilisation or 0) >= _UNDER_LOAD_PERCENT]
-    clocks = [reading.sm_clock_mhz for reading in loaded if reading.sm_clock_mhz and _is_gb10(reading, inquiry)]
+    unnamed_is_gb10 = any(not reading.name for reading in loaded) and _unnamed_is_gb10(inquiry)
+    of_a_gb10 = (reading for reading in loaded if ("GB10" in reading.name if reading.name else unnamed_is_gb10))
+    clocks = [reading.sm_clock_mhz for reading in of_a_gb10 if reading.sm_clock_mhz]
     confidence = Confidence.LIKELY if len(loaded) > 1 or inquiry.weighing else Confidence.POSSIBLE
     throttled = [cause for reading in loaded if (cause := _throttled_by(reading))]
     earlier, clocks = _either_side_of_a_change(clocks)
@@ -144,7 +146,7 @@ def _last_worked(fault: GpuFault, inquiry: Inquiry) -> datetime | None:
     """An engine on the CPU still gives runs, but slow ones."""
     if fault.kind is FaultKind.ON_CPU:
         return inquiry.weighing.finding.drop.last_good if inquiry.weighing else None
-    return max((run.time for run in inquiry.evidence.runs if run.time), default=None)
+    return inquiry.last_run_time
 
 
 def _latest(inquiry: Inquiry, categories: Sequence[Category]) -> list[Change]:
@@ -177,10 +179,8 @@ def _under_load(reading: GpuReading) -> GpuReading:
     return reading if reading.utilisation is not None else replace(reading, utilisation=100)
 
 
-def _is_gb10(reading: GpuReading, inquiry: Inquiry) -> bool:
-    if reading.name:
-        return "GB10" in reading.name
-    # One that nobody names is taken for a GB10 only if it used to run as fast as one.
+def _unnamed_is_gb10(inquiry: Inquiry) -> bool:
+    """One that nobody names is taken for a GB10 only if it used to run as fast as one."""
     clocks = (run.gpu.sm_clock_mhz or 0 for run in inquiry.evidence.runs if run.gpu)
     return inquiry.may_be_spark and (inquiry.question.gpu is not None or max(clocks, default=0) > _HEALTHY_ABOVE_MHZ)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from spark_updates.blame import priors
 from spark_updates.blame.causes import Causes, find_causes
@@ -37,6 +38,10 @@ class Inquiry:
         return self.remembered or (self.weighing.finding.causes if self.weighing else None)
 
     @property
+    def last_run_time(self) -> datetime | None:
+        return max((run.time for run in self.evidence.runs if run.time), default=None)
+
+    @property
     def may_be_spark(self) -> bool:
         """Not with another GPU, nor on an x86 processor."""
         if gpu := self.question.gpu:
@@ -69,11 +74,7 @@ def inquire(evidence: Evidence, timeline: Timeline, question: Question) -> Inqui
     remembered = None
     if (question.good or question.bad) and not (weighing and _speaks_for_itself(weighing)):
         remembered = _remembered(evidence, timeline, question)
-    later = [
-        other
-        for other in weighings
-        if weighing and _follows(other.finding, weighing.finding) and other.probability >= priors.DROP_IS_REAL
-    ]
+    later = _later_drops(weighing, weighings) if weighing else []
     return Inquiry(evidence, timeline, question, series, fits, findings, weighing, remembered, later)
 
 
@@ -120,10 +121,12 @@ def _importance(finding: FittedDrop, probability: float) -> float:
 
 def _standing(weighing: Weighing, among: Sequence[Weighing]) -> float:
     """People ask about the latest drop, so an earlier one leads only if it is far deeper."""
-    is_superseded = any(
-        _follows(other.finding, weighing.finding) and other.probability >= priors.DROP_IS_REAL for other in among
-    )
-    return _importance(weighing.finding, weighing.probability) * (_EARLIER_DROP if is_superseded else 1)
+    return _importance(weighing.finding, weighing.probability) * (_EARLIER_DROP if _later_drops(weighing, among) else 1)
+
+
+def _later_drops(weighing: Weighing, among: Sequence[Weighing]) -> list[Weighing]:
+    real = (other for other in among if other.probability >= priors.DROP_IS_REAL)
+    return [other for other in real if _follows(other.finding, weighing.finding)]
 
 
 def _follows(later: FittedDrop, earlier: FittedDrop) -> bool:

@@ -28,12 +28,6 @@ class ToldRollback:
         return category in self.named if self.named else category not in (None, Category.ROUTINE)
 
 
-def new_note(runs: Sequence[Run], index: int) -> str | None:
-    """A heading is the note of every run below it, and news only for the first."""
-    note = runs[index].note
-    return note if note and index and note != runs[index - 1].note else None
-
-
 def told_rollback(runs: Sequence[Run], index: int) -> ToldRollback | None:
     if not (note := _telling_of(_ROLLBACK, runs, index)):
         return None
@@ -55,5 +49,8 @@ def _named(note: str) -> frozenset[Category]:
 
 
 def _telling_of(deed: re.Pattern[str], runs: Sequence[Run], index: int) -> str | None:
-    note = new_note(runs, index)
-    return note if note and deed.search(note.lower()) and not _NOT_DONE.search(note.lower()) else None
+    """A heading is the note of every run below it, and news only for the first."""
+    note = runs[index].note
+    if not note or not index or note == runs[index - 1].note:
+        return None
+    return note if deed.search(note.lower()) and not _NOT_DONE.search(note.lower()) else None

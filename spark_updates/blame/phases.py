@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from spark_updates.blame.question import Question
-from spark_updates.blame.tracks import judged_tracks, token_speed_track, track_of
+from spark_updates.blame.tracks import judged_tracks, speed_ratio, token_speed_track, track_of
 from spark_updates.model.blame import Drop, PhaseRow, PhaseTable, Track
 from spark_updates.model.runs import Phase, Run, Series
 from spark_updates.model.wording import listed
@@ -100,7 +100,7 @@ def _change(track: Track, before: float | None, after: float | None) -> float | 
     """The share of speed gained; negative for a loss."""
     if not before or not after:
         return None
-    return (after / before if track.metric.higher_is_better else before / after) - 1
+    return speed_ratio(track, before, after) - 1
 
 
 def _change_at_the_same_time(track: Track, drop: Drop) -> float | None:

@@ -38,7 +38,7 @@ def recovered(inquiry: Inquiry) -> Blame | None:
     if drop.first_bad is None:
         story += [] if inquiry.remembered else ["The runs carry no dates, so no update can be tied to it."]
     else:
-        story.insert(0, f"It lost {percent(drop.slowdown)} {_when(inquiry)}, for {counted(finding.slow_runs, 'run')}.")
+        story.insert(0, f"{_lost(inquiry, weighing)}, for {counted(finding.slow_runs, 'run')}.")
         gap = drop.recovered_run - 1
         arrivals = (cause.change for cause in finding.causes.by_gap.get(gap, ()) if cause.belongs_to(gap))
         if cures := [change.title for change in arrivals if change and change.category is not Category.ROUTINE]:
@@ -56,7 +56,7 @@ def recovered(inquiry: Inquiry) -> Blame | None:
 def _cured(inquiry: Inquiry, weighing: Weighing, leader: Weighed) -> Blame:
     assert leader.cured_by is not None
     change, cure = leader.cause.change, leader.cured_by.cause.change
-    lost = f"It lost {percent(weighing.finding.drop.slowdown)} {_when(inquiry)}".rstrip()
+    lost = _lost(inquiry, weighing)
     if change is None or cure is None:
         summary = f"{lost} with different settings ({leader.cause.difference}), and recovered when they were put back."
         return Blame(Verdict.SETTINGS, Confidence.LIKELY, summary, next_steps=(Step("Keep the earlier settings."),))
@@ -85,7 +85,7 @@ def _cured(inquiry: Inquiry, weighing: Weighing, leader: Weighed) -> Blame:
 def _cured_as_told(inquiry: Inquiry, weighing: Weighing, told: ToldRollback) -> Blame:
     """Only the user's note says that something was rolled back."""
     change = next((item.cause.change for item in weighing.ranked if item.told_cure), None)
-    lost = f"It lost {percent(weighing.finding.drop.slowdown)} {_when(inquiry)}".rstrip()
+    lost = _lost(inquiry, weighing)
     because = f", possibly because of {change.title}," if change else ""
     story = [f'The first fast run is marked "{told.note}", but no log shows that rollback.']
     is_engine = change.category is Category.ENGINE if change else told.named == {Category.ENGINE}
@@ -105,7 +105,7 @@ def _verdict_for(item: Weighed) -> Verdict:
     return Verdict.ENGINE if item.cause.category is Category.ENGINE else Verdict.UPDATE
 
 
-def _when(inquiry: Inquiry) -> str:
-    assert inquiry.weighing is not None
-    drop = inquiry.weighing.finding.drop
-    return inquiry.question.between(drop.last_good, drop.first_bad) if drop.last_good and drop.first_bad else ""
+def _lost(inquiry: Inquiry, weighing: Weighing) -> str:
+    drop = weighing.finding.drop
+    when = inquiry.question.between(drop.last_good, drop.first_bad) if drop.last_good and drop.first_bad else ""
+    return f"It lost {percent(drop.slowdown)} {when}".rstrip()

@@ -63,7 +63,11 @@ def _with_step_time(run: Run) -> Run:
     return replace(run, metrics=(*run.metrics, step))
 
 
+def speed_ratio(track: Track, before: float, after: float) -> float:
+    """Above 1 if it got faster, whichever way the metric points."""
+    return after / before if track.metric.higher_is_better else before / after
+
+
 def loss_at(track: Track, split: int) -> float:
     """The share of speed lost from the runs before `split` to the rest."""
-    before, after = median(track.values[:split]), median(track.values[split:])
-    return 1 - (after / before if track.metric.higher_is_better else before / after)
+    return 1 - speed_ratio(track, median(track.values[:split]), median(track.values[split:]))

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from spark_updates.cli.terminal import progress_line
-from spark_updates.cli.when import parse_when
+from spark_updates.cli.when import When, parse_when
 from spark_updates.model.errors import UsageError
 
 if TYPE_CHECKING:
     from spark_updates.collect.case import Case
+    from spark_updates.readers.dates import Stamp
     from spark_updates.readers.format import ReadOptions
 
 Paths = Annotated[
@@ -92,7 +93,11 @@ def _read_options(runs: RunOptions, zone: tzinfo) -> "ReadOptions":
         day_first=runs.day_first,
         decimal_comma=runs.decimal_comma,
     )
-    given = {file: parse_when("--at", when, runs_zone, now) for file, _, when in pairs}
-    at = {file: when.middle for file, when in given.items()}
-    whole_days = frozenset(when.middle for when in given.values() if when.start < when.end)
-    return ReadOptions(zone, runs_zone, now, at, whole_days, runs.mtime, hints)
+    at = {file: _stamp(parse_when("--at", when, runs_zone, now)) for file, _, when in pairs}
+    return ReadOptions(zone, runs_zone, now, at, runs.mtime, hints)
+
+
+def _stamp(when: When) -> "Stamp":
+    from spark_updates.readers.dates import Stamp
+
+    return Stamp(when.middle, date_only=when.start < when.end)

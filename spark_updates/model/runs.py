@@ -8,6 +8,7 @@ from enum import StrEnum
 from spark_updates.model.machine import GpuReading
 
 UNSET = "unset"  # a flag that is known to be absent
+SAVED_PREFIX = "saved:"  # with its id, the source of a run from the store
 EXPORT = "spark-updates-runs"  # the format of runs read from our own CSV or JSON
 
 

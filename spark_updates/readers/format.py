@@ -18,9 +18,13 @@ from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from importlib import import_module
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from spark_updates.model.wording import counted
 from spark_updates.sources.source import Source
+
+if TYPE_CHECKING:
+    from spark_updates.readers.dates import Stamp
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,8 +73,7 @@ class ReadOptions:
     zone: tzinfo  # of the machine's own times that carry none
     runs_zone: tzinfo  # likewise for benchmarks and server logs
     now: datetime
-    at: Mapping[str, datetime] = field(default_factory=dict)  # --at, by file name; "" is for any file
-    whole_days: frozenset[datetime] = frozenset()  # those of them that are the noon of a day given with no time
+    at: Mapping[str, "Stamp"] = field(default_factory=dict)  # --at, by file name; "" is for any file
     use_modified_time: bool = False
     table: TableHints = TableHints()
 

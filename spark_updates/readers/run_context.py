@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import FaultKind, GpuFault
 from spark_updates.model.runs import Run, TimeSource
+from spark_updates.readers.dates import Stamp
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
-from spark_updates.readers.run_dates import date_from_surroundings
+from spark_updates.readers.run_dates import date_from_surroundings, dated
 from spark_updates.readers.run_order import earlier_first
 from spark_updates.readers.run_setups import apply_setups
 from spark_updates.sources.source import Source
@@ -24,15 +24,14 @@ def complete_runs(evidence: Evidence, source: Source, document: Document | None,
     told = _time_given_for(source, options)
     if told and all(run.time for run in runs):
         evidence.warnings.append(f"{source.name}: its runs have dates of their own, so --at is not used.")
-    time, origin = told or options.at.get(""), TimeSource.FLAG
-    if time is None and options.use_modified_time:
-        time, origin = source.modified, TimeSource.MODIFIED
-    if time:
-        is_day = origin is TimeSource.FLAG and time in options.whole_days
-        runs = [run if run.time else replace(run, time=time, time_source=origin, date_only=is_day) for run in runs]
+    stamp, origin = told or options.at.get(""), TimeSource.FLAG
+    if stamp is None and options.use_modified_time and source.modified:
+        stamp, origin = Stamp(source.modified), TimeSource.MODIFIED
+    if stamp:
+        runs = [run if run.time else dated(run, stamp, origin, options) for run in runs]
     if evidence.failed_runs:
         evidence.failed_runs, runs = [run for run in runs if not run.metrics], [run for run in runs if run.metrics]
-    evidence.gpu_faults = [dated for fault in evidence.gpu_faults if (dated := _beside_runs(fault, runs))]
+    evidence.gpu_faults = [kept for fault in evidence.gpu_faults if (kept := _beside_runs(fault, runs))]
     runs = apply_setups(runs, evidence.setups) if evidence.setups else runs
     evidence.runs = runs if any(run.time for run in runs) else earlier_first(runs, document)
 
@@ -46,7 +45,7 @@ def _beside_runs(fault: GpuFault, runs: Sequence[Run]) -> GpuFault | None:
     return replace(fault, time=max(filter(None, [fault.time, *(run.time for run in runs)]), default=None))
 
 
-def _time_given_for(source: Source, options: ReadOptions) -> datetime | None:
+def _time_given_for(source: Source, options: ReadOptions) -> Stamp | None:
     """By the longest name given that ends this file's path."""
     names = [name for name in options.at if name and _is_named(source, name)]
     return options.at[max(names, key=len)] if names else None

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from spark_updates.model.errors import InputError
 from spark_updates.model.evidence import Evidence
-from spark_updates.model.runs import Run
+from spark_updates.model.runs import SAVED_PREFIX, Run
 from spark_updates.redact.secrets import remove_secrets
 from spark_updates.store import layout
 from spark_updates.store.database import encode, writing
 from spark_updates.store.history import add_history
 from spark_updates.store.matching import SavedRuns, corrects_time
-from spark_updates.store.saved import SOURCE_PREFIX, labelled, read_runs, write_run
+from spark_updates.store.saved import labelled, read_runs, write_run
 
 _ID_LENGTH = 6
 
@@ -46,7 +46,7 @@ def save(path: Path, runs: Sequence[Run], history: Evidence | None = None) -> Sa
 def forget(path: Path, runs: Collection[Run], history: bool = False) -> None:
     """Removes runs that `read_saved` gave."""
     with writing(path) as connection:
-        ids = [(run.source.removeprefix(SOURCE_PREFIX),) for run in runs]
+        ids = [(run.source.removeprefix(SAVED_PREFIX),) for run in runs]
         connection.executemany("DELETE FROM runs WHERE id = ?", ids)
         if history:
             connection.execute("DELETE FROM history")

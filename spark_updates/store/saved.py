@@ -5,13 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from spark_updates.model.evidence import Evidence, SourceRead
-from spark_updates.model.runs import Run
+from spark_updates.model.runs import SAVED_PREFIX, Run
 from spark_updates.store import layout
 from spark_updates.store.database import decode, encode, reading, writing
 from spark_updates.store.history import add_history, read_history
 from spark_updates.store.kinds import Clean
-
-SOURCE_PREFIX = "saved:"
 
 
 def read_saved(path: Path) -> Evidence:
@@ -52,4 +50,4 @@ def write_run(connection: sqlite3.Connection, run_id: str, run: Run, clean: Clea
 
 def labelled(run_id: str, run: Run) -> Run:
     """The run as commands show it: its source is the id that `forget` takes."""
-    return replace(run, source=SOURCE_PREFIX + run_id)
+    return replace(run, source=SAVED_PREFIX + run_id)

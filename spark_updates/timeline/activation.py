@@ -29,8 +29,7 @@ def activate(
     for removal, arrival in pairwise(drivers):
         # One driver is purged, and the next installed only after a reboot or a search for its name.
         if removal.old_version and not removal.new_version and not arrival.old_version and removal.name == arrival.name:
-            move = short_move(removal.old_version, arrival.new_version, kernel=False)
-            dated[arrival] = replace(dated[arrival], old_version=removal.old_version, move=move)
+            dated[arrival] = _following(dated[arrival], removal.old_version)
             dated[removal] = replace(removal, activation=Activation.REPLACED)
     return [
         replace(update, changes=tuple(dated.get(change, change) for change in update.changes))
@@ -52,13 +51,12 @@ def _successors(changes: Sequence[Change]) -> dict[Change, datetime | None]:
     return successors
 
 
-def _following(kernel: Change, previous_version: str | None) -> Change:
-    """A kernel installed without its metapackage has no old version of its own."""
-    if kernel.old_version or not previous_version:
-        return kernel
-    return replace(
-        kernel, old_version=previous_version, move=short_move(previous_version, kernel.new_version, kernel=True)
-    )
+def _following(change: Change, previous_version: str | None) -> Change:
+    """What arrives under a new name, as a kernel without its metapackage does, has no old version of its own."""
+    if change.old_version or not previous_version:
+        return change
+    move = short_move(previous_version, change.new_version, kernel=change.category is Category.KERNEL)
+    return replace(change, old_version=previous_version, move=move)
 
 
 def _in_light_of(running: str | None, kernel: Change, is_superseded: bool) -> Change:

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from spark_updates.model.runs import EngineSetup, Run
+from spark_updates.readers.dates import Stamp
 from spark_updates.readers.format import TableHints
 from spark_updates.readers.run_setups import apply_setups
 from tests.builders import read, upgrade, utc
@@ -90,7 +91,7 @@ def test_an_ambiguous_date_names_the_flag():
 
 
 def test_the_order_of_time_sources():
-    at = {"": utc("2026-07-04 12:00")}
+    at = {"": Stamp(utc("2026-07-04 12:00"))}
     assert days("2026-07-02\n" + sample("vllm-serve.json"), "2026-07-03.txt", at=at) == ["07-20"]
     assert days("2026-07-02\n" + BLOCK, "2026-07-03.txt", at=at) == ["07-02"]
     assert days(BLOCK, "2026-07-03.txt", at=at) == ["07-03"]
@@ -110,7 +111,7 @@ def test_at_by_file_and_the_modification_time_on_request(cli):
 
 
 def test_an_unused_at_is_reported():
-    evidence = read(sample("vllm-serve.json"), "a.json", at={"a.json": utc("2026-07-04 12:00")})
+    evidence = read(sample("vllm-serve.json"), "a.json", at={"a.json": Stamp(utc("2026-07-04 12:00"))})
     assert "--at is not used" in evidence.warnings[0]
 
 

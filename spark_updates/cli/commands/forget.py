@@ -58,10 +58,10 @@ def command(
 
 
 def _with_ids(runs: Sequence[Run], ids: Sequence[str]) -> list[Run]:
-    from spark_updates.store.saved import SOURCE_PREFIX
+    from spark_updates.model.runs import SAVED_PREFIX
 
-    by_id = {run.source.removeprefix(SOURCE_PREFIX): run for run in runs}
-    wanted = dict.fromkeys(text.lower().removeprefix(SOURCE_PREFIX) for text in ids)
+    by_id = {run.source.removeprefix(SAVED_PREFIX): run for run in runs}
+    wanted = dict.fromkeys(text.lower().removeprefix(SAVED_PREFIX) for text in ids)
     if unknown := [repr(run_id) for run_id in wanted if run_id not in by_id]:
         raise SparkUpdatesError(
             f"No saved run has the id {listed(unknown, 5, 'or')}, so none was removed. {_LIST_THEM}"

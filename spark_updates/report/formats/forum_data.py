@@ -49,7 +49,8 @@ class PostData:
         self._places = count()
         self._totals: Counter[str] = Counter()
         by_noun: dict[tuple[str, Need], list[Piece]] = {}
-        for piece in (*self._runs(series), *self._records(), *self._plan(view.plan), *self._history()):
+        packages = self._plan(view.plan) if view.plan else self._metapackages() if drop else ()
+        for piece in (*self._runs(series), *self._records(), *packages, *self._history()):
             self._totals[piece.noun] += 1
             by_noun.setdefault((piece.noun, piece.need), []).append(piece)
         # Within one need the kinds take turns, so that none crowds out the others.
@@ -96,14 +97,15 @@ class PostData:
                 need = Need.CORE if len(records) - index <= _CORE_RECORDS else Need.DETAIL
                 yield self._piece(record, noun, need, getattr(record, "time", None))
 
-    def _plan(self, plan: Plan | None) -> Iterator[Piece]:
+    def _metapackages(self) -> Iterator[Piece]:
+        """A hold that lacks one of these would let a kernel arrive without its module."""
+        evidence = self._view.case.evidence
+        installed = Inventory.installed(evidence)
+        for name in (*installed.kernel_metapackages, *installed.module_metapackages):
+            yield self._piece(evidence.installed[name], "installed package", Need.VERSIONS, None)
+
+    def _plan(self, plan: Plan) -> Iterator[Piece]:
         case = self._view.case
-        if plan is None:
-            # A hold that lacks one of these would let a kernel arrive without its module.
-            installed = Inventory.installed(case.evidence) if self._drop else Inventory({}, whole=False)
-            for name in (*installed.kernel_metapackages, *installed.module_metapackages):
-                yield self._piece(case.evidence.installed[name], "installed package", Need.VERSIONS, None)
-            return
 
         def matters(name: str) -> bool:
             return case.rules.rule_for(name).category is not Category.ROUTINE or bool(_WATCHED.search(name))

@@ -10,7 +10,7 @@ from spark_updates.cli import main
 
 _relaxed = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=40, derandomize=True, **_relaxed)
-settings.register_profile("long", max_examples=1000, **_relaxed)
+settings.register_profile("long", max_examples=5000, **_relaxed)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 

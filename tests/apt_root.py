@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from spark_updates.sources.machine import Machine
+from spark_updates.sources.machine import MachineFiles
 
 _TOOLS = ("apt", "apt-get", "apt-cache", "apt-mark", "dpkg", "dpkg-deb")
 _FOLDERS = (
@@ -113,4 +113,4 @@ class AptRoot:
         return done.stdout.decode()
 
     def pose_as_this_machine(self):
-        self._monkeypatch.setattr(Machine, "this_one", lambda: Machine(self.root, "this machine", live=True))
+        self._monkeypatch.setattr(MachineFiles, "this_one", lambda: MachineFiles(self.root, "this machine", live=True))

@@ -8,7 +8,8 @@ from spark_updates.blame.drops import Fit
 from spark_updates.blame.inquiry import Inquiry
 from spark_updates.blame.tracks import loss_at, speed_ratio, track_of
 from spark_updates.model.blame import Step, Track
-from spark_updates.model.timeline import Activation, Category
+from spark_updates.model.component import Category
+from spark_updates.model.timeline import Activation
 from spark_updates.model.wording import percent
 
 _ONE_SITTING = timedelta(hours=6)

@@ -10,9 +10,9 @@ from spark_updates.blame import priors
 from spark_updates.blame.gaps import DAY, Gaps
 from spark_updates.blame.levels import Floats
 from spark_updates.blame.running import Running, engine_of, fell_back_to_cpu, settings_difference
+from spark_updates.model.component import Category
 from spark_updates.model.runs import Run
-from spark_updates.model.timeline import Activation, Category, Change, Timeline
-from spark_updates.timeline.firmware import NO_BEARING
+from spark_updates.model.timeline import Activation, Change, Timeline
 from spark_updates.timeline.versions import upstream
 
 HOST_ONLY = (Category.LIBC, Category.CUDA)
@@ -98,7 +98,7 @@ def find_causes(
 
 
 def change_weight(change: Change, measures_network: bool) -> float:
-    weight = priors.CHANGE_WEIGHT[Category.ROUTINE if change.reason == NO_BEARING else change.category]
+    weight = priors.CHANGE_WEIGHT[change.category if change.bears_on_gpu else Category.ROUTINE]
     if change.category is Category.NETWORK and measures_network:
         return priors.NETWORK_WEIGHT_FOR_NETWORK_RUNS
     if change.category in (Category.ROUTINE, Category.ENGINE) or change.kernel_releases or not change.packages:

@@ -5,8 +5,9 @@ from datetime import timedelta
 
 from spark_updates.blame.inquiry import Inquiry
 from spark_updates.model.blame import Blame, Verdict
+from spark_updates.model.component import Category
 from spark_updates.model.runs import Phase, Series
-from spark_updates.model.timeline import Activation, Category
+from spark_updates.model.timeline import Activation
 from spark_updates.model.wording import counted, listed
 
 _FURTHEST_USUAL_ZONE = timedelta(hours=9)

@@ -10,8 +10,8 @@ from spark_updates.blame.notes import told_own_change
 from spark_updates.blame.running import fell_back_to_cpu
 from spark_updates.blame.weighing import Weighed, Weighing
 from spark_updates.model.blame import Blame, Confidence, Step, Verdict
+from spark_updates.model.component import Category
 from spark_updates.model.runs import Phase
-from spark_updates.model.timeline import Category
 from spark_updates.model.wording import counted, figure, listed, percent
 
 _LONGEST_QUIET = timedelta(days=priors.DAYS_REMEMBERED)  # after that, a named log may simply be an old one

@@ -4,8 +4,9 @@ from spark_updates.blame import steps
 from spark_updates.blame.causes import change_weight
 from spark_updates.blame.inquiry import Inquiry
 from spark_updates.model.blame import Blame, Confidence, Step, Suspect, Verdict
+from spark_updates.model.component import Category
 from spark_updates.model.runs import Run
-from spark_updates.model.timeline import Activation, Category, Change
+from spark_updates.model.timeline import Activation, Change
 from spark_updates.model.wording import counted
 
 _UNDER_THE_GPU = (Category.DRIVER, Category.KERNEL, Category.KERNEL_MODULE, Category.CONTAINER)

@@ -9,8 +9,9 @@ from statistics import median
 from spark_updates.blame import priors, steps
 from spark_updates.blame.inquiry import Inquiry
 from spark_updates.model.blame import Blame, Confidence, Step, Suspect, Verdict
+from spark_updates.model.component import Category
 from spark_updates.model.machine import FaultKind, GpuFault, GpuReading
-from spark_updates.model.timeline import Activation, Category, Change
+from spark_updates.model.timeline import Activation, Change
 
 # Owners' reports: a healthy GB10 runs near 2400 MHz under load, and a stuck one at 480 to 890.
 _STUCK_BELOW_MHZ = 1400

@@ -12,10 +12,11 @@ from spark_updates.blame.question import Question
 from spark_updates.blame.series import group_series
 from spark_updates.blame.tracks import judged_tracks
 from spark_updates.blame.weighing import Weighed, Weighing, weigh
+from spark_updates.model.component import Category
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact
 from spark_updates.model.runs import Phase, Run, Series
-from spark_updates.model.timeline import Category, Timeline
+from spark_updates.model.timeline import Timeline
 
 _MOST_WEIGHED = 8
 _EARLIER_DROP = 0.75

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from spark_updates.model.component import Category
 from spark_updates.model.runs import Run
-from spark_updates.model.timeline import Category
 
 _NOT_DONE = re.compile(r"\b(?:before|pre|no|not|without|will|need|needs|todo|pending|required)\b|n[’']t\b|\?")
 _ROLLBACK = re.compile(r"roll(?:ed|ing)?(?: \w{1,20}){0,3}[ _-]?back|downgrad|revert")

@@ -1,6 +1,6 @@
 """Every belief that blame holds before it sees the runs. docs/method.md gives the reasoning."""
 
-from spark_updates.model.timeline import Category
+from spark_updates.model.component import Category
 
 # How runs vary, in log speed.
 USUAL_NOISE = 0.015  # nightly LLM throughput varies by about 1%, and by 4% on the noisiest machines

@@ -6,7 +6,7 @@ from spark_updates.blame.notes import ToldRollback
 from spark_updates.blame.suspects import undoing
 from spark_updates.blame.weighing import Weighed, Weighing
 from spark_updates.model.blame import Blame, Confidence, Step, Verdict
-from spark_updates.model.timeline import Category
+from spark_updates.model.component import Category
 from spark_updates.model.wording import counted, listed, percent
 
 _IF_IT_RETURNS = f"If it returns: save {steps.SNAPSHOT}, reboot"

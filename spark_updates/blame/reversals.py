@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from spark_updates.blame.causes import Cause, Causes
 from spark_updates.blame.running import settings_difference
+from spark_updates.model.component import Category
 from spark_updates.model.packages import Action
-from spark_updates.model.timeline import Activation, Category, Change
+from spark_updates.model.timeline import Activation, Change
 from spark_updates.timeline.versions import compare_versions
 
 

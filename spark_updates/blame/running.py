@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from spark_updates.blame.gaps import Gaps
 from spark_updates.blame.notes import told_reboot
+from spark_updates.model.component import Category
 from spark_updates.model.runs import UNSET, Run
-from spark_updates.model.timeline import Activation, Category, Change, Timeline
+from spark_updates.model.timeline import Activation, Change, Timeline
 from spark_updates.model.wording import listed
 from spark_updates.timeline.versions import upstream
 

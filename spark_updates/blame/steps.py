@@ -7,7 +7,8 @@ from dataclasses import replace
 from spark_updates.blame.inquiry import Inquiry
 from spark_updates.blame.weighing import Weighed
 from spark_updates.model.blame import Step
-from spark_updates.model.timeline import Category, Change
+from spark_updates.model.component import Category
+from spark_updates.model.timeline import Change
 from spark_updates.timeline.versions import release_before
 
 SNAPSHOT = "`spark-updates snapshot -o slow.tar.gz`"

@@ -9,7 +9,8 @@ from spark_updates.blame.inquiry import Inquiry
 from spark_updates.blame.question import Question
 from spark_updates.blame.weighing import Weighed
 from spark_updates.model.blame import Suspect
-from spark_updates.model.timeline import Activation, Category, Change
+from spark_updates.model.component import Category
+from spark_updates.model.timeline import Activation, Change
 from spark_updates.model.wording import counted, percent
 
 _MOST_SUSPECTS = 20

@@ -8,8 +8,8 @@ from spark_updates.blame import priors
 from spark_updates.blame.causes import Cause
 from spark_updates.blame.drops import Fit, FittedDrop
 from spark_updates.blame.reversals import Sequel, is_undone_next, sequels, unplaced_rollback
+from spark_updates.model.component import Category
 from spark_updates.model.runs import Phase
-from spark_updates.model.timeline import Category
 
 _NEVER_RECOVERS_UNAIDED = 0.004  # a guilty version that stays in place while the speed comes back
 _OUTSIDE_ANOTHER_DROP = 0.1

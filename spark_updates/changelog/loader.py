@@ -12,9 +12,10 @@ from spark_updates.changelog.places import Place, Places
 from spark_updates.changelog.subjects import Subject, is_wrapper, subjects_of
 from spark_updates.collect.case import Case
 from spark_updates.model.changelog import Changelog, Entry
+from spark_updates.model.component import Category
 from spark_updates.model.errors import InputError
 from spark_updates.model.machine import Fact
-from spark_updates.model.timeline import Category, Change
+from spark_updates.model.timeline import Change
 from spark_updates.model.wording import counted, listed
 
 _UNDATED = datetime.min.replace(tzinfo=UTC)

@@ -11,7 +11,7 @@ from spark_updates.model.errors import InputError, SparkUpdatesError
 from spark_updates.model.names import is_package_name, is_version
 from spark_updates.sources.apt import complaint, download_changelog
 from spark_updates.sources.atomic import write_atomically
-from spark_updates.sources.machine import Machine
+from spark_updates.sources.machine import MachineFiles
 from spark_updates.sources.source import Source
 from spark_updates.sources.user_folders import cache_folder
 from spark_updates.sources.whole import whole_text
@@ -25,7 +25,7 @@ _FILE_NAMES = ("changelog.Debian.gz", "changelog.Debian", "changelog.gz", "chang
 class Places:
     """Reads each file once, however many packages link to it."""
 
-    def __init__(self, machine: Machine | None, debs: Sequence[Deb], online: bool) -> None:
+    def __init__(self, machine: MachineFiles | None, debs: Sequence[Deb], online: bool) -> None:
         self._machine, self._debs, self._online = machine, debs, online
         self._logs: dict[Path, Log] = {}
         self._offline_because: InputError | None = None
@@ -44,7 +44,7 @@ class Places:
         if self._online and is_package_name(name) and is_version(version):
             yield partial(self._fetched, name, version)
 
-    def _installed(self, machine: Machine, name: str) -> Log:
+    def _installed(self, machine: MachineFiles, name: str) -> Log:
         present = machine.find(f"usr/share/doc/{name}/changelog*")
         wanted = (f"usr/share/doc/{name}/{file_name}" for file_name in _FILE_NAMES)
         inside = next((inside for inside in wanted if inside in present), None)
@@ -83,7 +83,7 @@ class Places:
         raise InputError(f"apt-get changelog {requests[-1]}", complaint(answer), "Check the network and apt's sources.")
 
 
-def _in_apts_cache(machine: Machine, inside: str) -> Log:
+def _in_apts_cache(machine: MachineFiles, inside: str) -> Log:
     return _in_deb(machine.source(inside).path or machine.path(inside))  # `source` refuses a pipe
 
 

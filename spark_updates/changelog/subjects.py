@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cmp_to_key
 
 from spark_updates.knowledge.package_rules import PackageRules, Role
+from spark_updates.model.component import Category
 from spark_updates.model.packages import Action, InstalledPackage, PackageEvent
-from spark_updates.model.timeline import Category, Change
+from spark_updates.model.timeline import Change
 from spark_updates.timeline.versions import compare_versions, kernel_release
 
 _WRAPPERS = ("linux-meta", "linux-signed", "linux-latest", "linux-restricted", "linux-generate")

@@ -8,7 +8,8 @@ from spark_updates.knowledge.advisories import load_advisories
 from spark_updates.knowledge.gpus import load_gpus
 from spark_updates.model.blame import Blame, Step
 from spark_updates.model.changelog import Changelog
-from spark_updates.model.timeline import Category, Change
+from spark_updates.model.component import Category
+from spark_updates.model.timeline import Change
 from spark_updates.preflight.advisories import standing_advisories
 from spark_updates.report.views.blame import BlameView
 

@@ -12,7 +12,7 @@ from spark_updates.knowledge.package_rules import PackageRules, load_package_rul
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.timeline import Timeline
 from spark_updates.readers.format import ReadOptions
-from spark_updates.sources.machine import Machine
+from spark_updates.sources.machine import MachineFiles
 from spark_updates.sources.zones import local_zone, zone_of
 from spark_updates.timeline.build import build_timeline
 
@@ -22,7 +22,7 @@ class Case:
     """What a command works from."""
 
     evidence: Evidence
-    machine: Machine | None
+    machine: MachineFiles | None
     options: ReadOptions
     rules: PackageRules
     named: tuple[str, ...] = ()  # the paths as given, "-" included
@@ -42,10 +42,10 @@ class Case:
 
 
 @contextmanager
-def open_machine(root: Path | None, zone: tzinfo | None) -> Iterator[tuple[Machine, tzinfo, list[str]]]:
+def open_machine(root: Path | None, zone: tzinfo | None) -> Iterator[tuple[MachineFiles, tzinfo, list[str]]]:
     """The machine that would be read, the zone of its logs, and any doubt about that zone."""
     with ExitStack() as stack:
-        machine = Machine.this_one()
+        machine = MachineFiles.this_one()
         if root:
             from spark_updates.collect.machine import open_root
 
@@ -57,7 +57,7 @@ def open_machine(root: Path | None, zone: tzinfo | None) -> Iterator[tuple[Machi
 
 
 def read_case(
-    paths: Sequence[str], machine: Machine, use_machine: bool | None, options: ReadOptions, progress: Progress
+    paths: Sequence[str], machine: MachineFiles, use_machine: bool | None, options: ReadOptions, progress: Progress
 ) -> Case:
     """With `use_machine` None, the machine is read unless the paths hold package history of their own."""
     evidence = read_paths(paths, options, progress)

@@ -7,13 +7,13 @@ from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import DEBIAN_ARCHITECTURES, Boot, Fact
 from spark_updates.readers.machine.boots import as_release, clock_was_set, from_epoch
 from spark_updates.readers.machine.running_versions import stated_facts
-from spark_updates.sources.machine import Machine
+from spark_updates.sources.machine import MachineFiles
 
 _DMI_FOLDERS = ("sys/class/dmi/id", "sys/devices/virtual/dmi/id")
 _LONGEST_FACT = 4096
 
 
-def machine_facts(machine: Machine) -> dict[Fact, str]:
+def machine_facts(machine: MachineFiles) -> dict[Fact, str]:
     stated = stated_facts(
         machine.text("sos_commands/kernel/uname_-a") + "\n" + machine.text("proc/driver/nvidia/version")
     )
@@ -31,7 +31,7 @@ def machine_facts(machine: Machine) -> dict[Fact, str]:
     return stated | {fact: " ".join(text[:_LONGEST_FACT].split()) for fact, text in facts.items() if text}
 
 
-def current_boot(machine: Machine, known: Evidence) -> Boot | None:
+def current_boot(machine: MachineFiles, known: Evidence) -> Boot | None:
     """Any user may read this, even where the boot records are closed or were never kept."""
     started = re.search(r"^btime ([0-9]{1,12})$", machine.text("proc/stat"), re.MULTILINE)
     time = from_epoch(int(started[1])) if started else None
@@ -43,7 +43,7 @@ def current_boot(machine: Machine, known: Evidence) -> Boot | None:
     return Boot(time, known.facts.get(Fact.KERNEL), boot_id[:32] or None, machine.label("proc/stat"))
 
 
-def _hardware(machine: Machine, dgx_name: str) -> str:
+def _hardware(machine: MachineFiles, dgx_name: str) -> str:
     """A partner's GB10 has only a part number in its DMI."""
     vendor, product = (
         machine.text(*(f"{folder}/{name}" for folder in _DMI_FOLDERS)).replace("_", " ")
@@ -56,7 +56,7 @@ def _hardware(machine: Machine, dgx_name: str) -> str:
     return f"{name} ({dgx_name})" if name else dgx_name
 
 
-def _operating_system(machine: Machine, dgx_version: str | None) -> str:
+def _operating_system(machine: MachineFiles, dgx_version: str | None) -> str:
     name = _settings(machine.text("etc/os-release", "usr/lib/os-release")).get("PRETTY_NAME", "")
     return ", ".join(filter(None, (dgx_version and f"DGX OS {dgx_version}", name)))
 

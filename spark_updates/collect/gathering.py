@@ -11,7 +11,7 @@ from spark_updates.model.evidence import Evidence, SourceMissing, SourceRead
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.registry import FORMATS, read_source
 from spark_updates.sources.commands import Output
-from spark_updates.sources.machine import Command, Machine
+from spark_updates.sources.machine import Command, MachineFiles
 from spark_updates.sources.source import Source
 
 _NOTHING_TO_REPORT = {"fwupdmgr": 2, "journalctl": 1}  # exit statuses
@@ -28,7 +28,7 @@ class _Tally:
 
 @dataclass(frozen=True)
 class Gatherer:
-    machine: Machine
+    machine: MachineFiles
     options: ReadOptions
     progress: Progress
     started: Mapping[Command, Future[Output]] = field(default_factory=dict)

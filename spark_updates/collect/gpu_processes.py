@@ -3,7 +3,7 @@
 import re
 
 from spark_updates.model.runs import EngineSetup
-from spark_updates.sources.machine import Machine
+from spark_updates.sources.machine import MachineFiles
 
 # A desktop's programs use the GPU too. Python counts, as an engine with no name.
 _ENGINES = {"vllm": "vLLM", "sglang": "SGLang", "ollama": "Ollama", "llama-": "llama.cpp", "python": None}
@@ -11,7 +11,7 @@ _CONTAINER = re.compile(r"(?:docker|libpod|crio|cri-containerd|nerdctl)[-/][0-9a
 _PROCESS = re.compile(r"^([0-9]{1,9}), (.*)", re.MULTILINE)
 
 
-def engine_setups(machine: Machine, processes: str) -> list[EngineSetup]:
+def engine_setups(machine: MachineFiles, processes: str) -> list[EngineSetup]:
     """`processes` has a line of `pid, name` for each."""
     own_group = machine.text("proc/self/cgroup")
     found: dict[tuple[str | None, bool], None] = {}

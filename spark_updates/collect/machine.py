@@ -14,19 +14,19 @@ from spark_updates.model.errors import InputError
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact
 from spark_updates.readers.format import ReadOptions
-from spark_updates.sources.machine import SNAPSHOT_MANIFEST, SNAPSHOT_STORE, Machine
+from spark_updates.sources.machine import SNAPSHOT_MANIFEST, SNAPSHOT_STORE, MachineFiles
 from spark_updates.sources.source import unreadable
 
 
 @contextmanager
-def open_root(root: Path) -> Iterator[Machine]:
+def open_root(root: Path) -> Iterator[MachineFiles]:
     """An archive is unpacked into a temporary folder, which lasts as long as the block."""
     try:
         is_folder = root.is_dir()
     except OSError as error:
         raise unreadable(str(root), error) from error
     with ExitStack() as stack:
-        machine = Machine(root if is_folder else stack.enter_context(_unpacked(root)), str(root), live=False)
+        machine = MachineFiles(root if is_folder else stack.enter_context(_unpacked(root)), str(root), live=False)
         if machine.find(SNAPSHOT_MANIFEST):
             from spark_updates.collect.snapshot_format import capture_time
 
@@ -34,7 +34,7 @@ def open_root(root: Path) -> Iterator[Machine]:
         yield machine
 
 
-def read_machine(machine: Machine, options: ReadOptions, progress: Progress) -> Evidence:
+def read_machine(machine: MachineFiles, options: ReadOptions, progress: Progress) -> Evidence:
     """What is absent or unreadable is listed, never fatal, unless a root has nothing at all."""
     evidence = Evidence(machine=machine.name)
     with commands_started(Gatherer(machine, options, progress)) as gatherer:
@@ -52,7 +52,7 @@ def read_machine(machine: Machine, options: ReadOptions, progress: Progress) -> 
     return evidence
 
 
-def _add_snapshot_records(machine: Machine, evidence: Evidence) -> None:
+def _add_snapshot_records(machine: MachineFiles, evidence: Evidence) -> None:
     """They also say what was read and missed on the machine, in place of what is and is not in the archive."""
     from spark_updates.collect.snapshot_format import read_records
 
@@ -63,7 +63,7 @@ def _add_snapshot_records(machine: Machine, evidence: Evidence) -> None:
     evidence.absorb(records)
 
 
-def _nothing_there(machine: Machine, evidence: Evidence) -> InputError:
+def _nothing_there(machine: MachineFiles, evidence: Evidence) -> InputError:
     problems = [f"{item.name}: {item.cause}." for item in evidence.missing if item.cause != "not there"]
     advice = (
         " ".join(evidence.warnings[:3] or problems[:3]) or "Give --root the folder that holds var/log, or a snapshot."
@@ -79,7 +79,7 @@ def _unpacked(archive: Path) -> Iterator[Path]:
         yield unpack_archive(archive, folder)
 
 
-def _saved(machine: Machine) -> Evidence:
+def _saved(machine: MachineFiles) -> Evidence:
     try:
         path = machine.store_path
         if not os.path.lexists(path):

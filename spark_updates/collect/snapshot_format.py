@@ -11,7 +11,7 @@ from spark_updates.model.errors import InputError
 from spark_updates.model.evidence import Evidence, SourceMissing, SourceRead
 from spark_updates.model.machine import Fact, FaultKind, GpuFault, KernelError
 from spark_updates.model.runs import EngineSetup
-from spark_updates.sources.machine import SNAPSHOT_MANIFEST, SNAPSHOT_RECORDS, Machine
+from spark_updates.sources.machine import SNAPSHOT_MANIFEST, SNAPSHOT_RECORDS, MachineFiles
 from spark_updates.sources.whole import whole_text
 from spark_updates.store import layout
 from spark_updates.store.kinds import COUNT, FLAG, NAME, TEXT, TIME, Clean, Kind, choice, optional, record, several
@@ -54,7 +54,7 @@ def records_text(evidence: Evidence, clean: Clean) -> str:
     return json.dumps(_RECORDS.write(evidence, clean), indent=1) + "\n"
 
 
-def capture_time(machine: Machine) -> datetime | None:
+def capture_time(machine: MachineFiles) -> datetime | None:
     """None when the root is no snapshot. Raises InputError for one that cannot be used."""
     if not machine.find(SNAPSHOT_MANIFEST):
         return None
@@ -69,7 +69,7 @@ def capture_time(machine: Machine) -> datetime | None:
     return captured
 
 
-def read_records(machine: Machine) -> Evidence:
+def read_records(machine: MachineFiles) -> Evidence:
     evidence = Evidence()
     try:
         evidence.absorb(_RECORDS.read(json.loads(whole_text(machine.source(SNAPSHOT_RECORDS)))))
@@ -78,5 +78,5 @@ def read_records(machine: Machine) -> Evidence:
     return evidence
 
 
-def _damaged(machine: Machine, inside: str) -> InputError:
+def _damaged(machine: MachineFiles, inside: str) -> InputError:
     return InputError(machine.label(inside), "is damaged", "Take the snapshot again.")

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from spark_updates.knowledge.tables import load_table
-from spark_updates.model.timeline import Category
+from spark_updates.model.component import Category
 
 
 class Role(StrEnum):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING
 
+from spark_updates.model.experiment import Experiment
 from spark_updates.model.machine import Boot, DriverLoad, Fact, FirmwareUpdate, GpuFault, GpuReading, KernelError
 from spark_updates.model.packages import AptRun, InstalledPackage
 from spark_updates.model.pending import Plan
@@ -45,6 +46,7 @@ class Evidence:
     runs: list[Run] = field(default_factory=list)
     failed_runs: list[Run] = field(default_factory=list)  # they have no metrics
     setups: list[EngineSetup] = field(default_factory=list)
+    experiments: list[Experiment] = field(default_factory=list)  # told apart from any run, oldest first
     gpus_mentioned: list[str] = field(default_factory=list)  # in prose; names as in `knowledge/gpus.toml`
     mentions_narrow_pcie_link: bool = False
     speeds_mentioned: list[str] = field(default_factory=list)  # where: "paste.txt, line 3"

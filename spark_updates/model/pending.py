@@ -5,8 +5,9 @@ from enum import StrEnum
 
 from spark_updates.model.blame import Step
 from spark_updates.model.changelog import Changelog
+from spark_updates.model.component import Risk
 from spark_updates.model.packages import PackageEvent
-from spark_updates.model.timeline import Change, Risk
+from spark_updates.model.timeline import Change
 
 
 class PlanKind(StrEnum):

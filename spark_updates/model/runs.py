@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 
+from spark_updates.model.experiment import Deed
 from spark_updates.model.machine import GpuReading
 
 UNSET = "unset"  # a flag that is known to be absent
@@ -76,6 +77,8 @@ class Run:
     boot_id: str | None = None
     note: str | None = None
     after_unplug: bool = False
+    deeds: tuple[Deed, ...] = ()  # what the note says was done since the run before
+    machine: str | None = None
 
     @property
     def task(self) -> Hashable:

@@ -1,49 +1,15 @@
 """Package events grouped the way a person thinks of them."""
 
+import re
+import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 
+from spark_updates.model.component import USUAL, Category, Component, Risk, Scope
 from spark_updates.model.machine import Boot
 from spark_updates.model.packages import AptRun, PackageEvent
-
-
-class Risk(StrEnum):
-    LOW = "low"
-    MEDIUM = "medium"
-    HIGH = "high"
-    STOP = "stop"  # only a pending update
-
-    @property
-    def rank(self) -> int:
-        return ("low", "medium", "high", "stop").index(self)
-
-
-class Category(StrEnum):
-    """In the order that changes are shown."""
-
-    DRIVER = "driver"
-    KERNEL = "kernel"
-    KERNEL_MODULE = "kernel-module"
-    LIBC = "libc"
-    CUDA = "cuda"
-    FIRMWARE = "firmware"
-    CONTAINER = "container"
-    NETWORK = "network"
-    TUNING = "tuning"
-    ENGINE = "engine"
-    ROUTINE = "routine"
-
-    @property
-    def risk(self) -> Risk:
-        if self is Category.ROUTINE:
-            return Risk.LOW
-        return Risk.HIGH if self in ("driver", "kernel", "kernel-module", "libc") else Risk.MEDIUM
-
-    @property
-    def needs_boot(self) -> bool:
-        return self in ("driver", "kernel", "kernel-module", "firmware", "tuning")
 
 
 class Activation(StrEnum):
@@ -73,6 +39,25 @@ class Change:
     activation: Activation = Activation.UNKNOWN
     active_by: datetime | None = None  # with no `active_at`: it was running at this time
     kernel_releases: tuple[str, ...] = ()  # as `uname -r` prints them, for a kernel change
+    bears_on_gpu: bool = True  # false for what is of a risky kind but takes no part, such as a dock's firmware
+    scope: Scope | None = None  # where it is not its category's usual one
+    place: str = ""  # the environment or container
+    machine: str | None = None
+
+    @property
+    def component(self) -> Component:
+        usual = USUAL[self.category]
+        return replace(usual, scope=self.scope or usual.scope, name=self.name, place=self.place)
+
+    @property
+    def id(self) -> str:
+        """`driver-580.173.02-3fa2`. The last part tells apart two moves to one version."""
+        version = re.match(r"(?:.*:)?([\w.]*(?:-\d+(?=[.-]))?)", self.new_version or "", re.ASCII)
+        moment = self.installed_at and int(self.installed_at.timestamp())
+        name = "" if self.category is Category.ROUTINE else self.name
+        facts = repr((name, self.place, self.old_version, self.new_version, moment))
+        parts = (self.category, version and version[1][:24], f"{zlib.crc32(facts.encode()) >> 16:04x}")
+        return "-".join(filter(None, parts))
 
     @property
     def risk(self) -> Risk:

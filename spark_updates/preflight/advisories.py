@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from spark_updates.knowledge.advisories import Advisory, Lasts, Range
+from spark_updates.model.component import Category
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact, FirmwareState
 from spark_updates.model.packages import Action, PackageEvent
 from spark_updates.model.pending import Finding
-from spark_updates.model.timeline import Category, Timeline
+from spark_updates.model.timeline import Timeline
 from spark_updates.model.wording import listed
 from spark_updates.preflight.driver_checks import Transition
 from spark_updates.preflight.inventory import Inventory, branch_in_name

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from spark_updates.collect.case import Case
 from spark_updates.knowledge.advisories import Advisory
 from spark_updates.model.changelog import Changelog
+from spark_updates.model.component import Category, Risk
 from spark_updates.model.errors import InputError
 from spark_updates.model.machine import Fact
 from spark_updates.model.pending import Finding, Level, PendingChange, Plan, PlanKind, Preflight
-from spark_updates.model.timeline import Category, Change, Risk
+from spark_updates.model.timeline import Change
 from spark_updates.model.wording import counted, listed
 from spark_updates.preflight.advisories import planned_advisories
 from spark_updates.preflight.driver_checks import Transition, driver_findings

@@ -13,7 +13,7 @@ from spark_updates.model.wording import counted, listed
 from spark_updates.preflight.driver_checks import Transition
 from spark_updates.sources.apt import lists_folder
 from spark_updates.sources.limits import MIB
-from spark_updates.sources.machine import BOOT_SPACE, Machine
+from spark_updates.sources.machine import BOOT_SPACE, MachineFiles
 
 _STALE_LISTS = timedelta(days=7)
 _USUAL_KERNEL_BYTES = 150 * MIB  # an image and its initramfs, when the installed ones cannot be measured
@@ -34,7 +34,7 @@ def pending_firmware(evidence: Evidence) -> list[FirmwareUpdate]:
     return [item for item in waiting if (item.device, item.new_version) not in flashed]
 
 
-def lists_age(machine: Machine, now: datetime) -> timedelta | None:
+def lists_age(machine: MachineFiles, now: datetime) -> timedelta | None:
     """How long before now, or before a snapshot was taken, apt last looked. None when it has no lists."""
     try:
         folder = lists_folder() if machine.live else None
@@ -67,7 +67,7 @@ def _unfinished_dpkg(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(Level.WARN, f"A dpkg run is unfinished: {listed(names, most=2)}. Run {listed(cures)} first.")
 
 
-def _reboot_pending(machine: Machine | None, move: Transition) -> Iterator[Finding]:
+def _reboot_pending(machine: MachineFiles | None, move: Transition) -> Iterator[Finding]:
     installed, loaded = move.before.driver_version, move.loaded_driver
     cause = None
     if machine and (machine.readable("run/reboot-required") or machine.readable("var/run/reboot-required")):
@@ -80,7 +80,7 @@ def _reboot_pending(machine: Machine | None, move: Transition) -> Iterator[Findi
         yield Finding(Level.WARN, message, already_so=True)
 
 
-def _boot_space(machine: Machine | None, move: Transition) -> Iterator[Finding]:
+def _boot_space(machine: MachineFiles | None, move: Transition) -> Iterator[Finding]:
     moving = [name for name in move.after.kernel_metapackages if name in move.touched]
     count = len(move.new_kernels) or int(bool(moving))
     if machine is None or not count:

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from spark_updates.collect.case import Case
 from spark_updates.knowledge.package_rules import PackageRules
+from spark_updates.model.component import Category
 from spark_updates.model.errors import InputError, UsageError
 from spark_updates.model.packages import Action, PackageEvent
 from spark_updates.model.pending import Plan, PlanKind
-from spark_updates.model.timeline import Category, Change
+from spark_updates.model.timeline import Change
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.pending import apt_plan

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 
 from spark_updates.collect.case import Case
 from spark_updates.model.blame import Step
+from spark_updates.model.component import Category
 from spark_updates.model.machine import Fact
 from spark_updates.model.names import is_package_name
 from spark_updates.model.packages import Action
 from spark_updates.model.pending import Finding, Level, Undo
-from spark_updates.model.timeline import Activation, Category, Change
+from spark_updates.model.timeline import Activation, Change
 from spark_updates.preflight.driver_checks import Transition
 from spark_updates.preflight.inventory import Inventory
 from spark_updates.preflight.old_kernel import boot_step, previous_kernel

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from datetime import datetime, tzinfo
 from itertools import pairwise
 
+from spark_updates.model.component import Category, Risk
 from spark_updates.model.machine import Boot
 from spark_updates.model.packages import Action, Outcome, PackageEvent
-from spark_updates.model.timeline import Activation, Category, Change, Risk, Timeline, Update
+from spark_updates.model.timeline import Activation, Change, Timeline, Update
 from spark_updates.model.wording import counted, listed, minute
 from spark_updates.report.blocks import Badge, Item
 from spark_updates.report.cleaning import clean

@@ -1,8 +1,9 @@
 """The machine in a few rows: what a forum's moderator asks for first."""
 
 from spark_updates.collect.case import Case
+from spark_updates.model.component import Category
 from spark_updates.model.machine import Fact, FirmwareState
-from spark_updates.model.timeline import Activation, Category
+from spark_updates.model.timeline import Activation
 from spark_updates.model.wording import listed
 
 

@@ -18,7 +18,7 @@ from spark_updates.snapshot.packages import changelogs, installed_packages, pack
 from spark_updates.snapshot.packing import Member, packed
 from spark_updates.snapshot.pending import pending_update
 from spark_updates.sources.archive import scratch_folder
-from spark_updates.sources.machine import SNAPSHOT_MANIFEST, SNAPSHOT_RECORDS, SNAPSHOT_STORE, STORE_FILE, Machine
+from spark_updates.sources.machine import SNAPSHOT_MANIFEST, SNAPSHOT_RECORDS, SNAPSHOT_STORE, STORE_FILE, MachineFiles
 from spark_updates.sources.zones import named_zone
 from spark_updates.store.kinds import Clean
 from spark_updates.store.saved import copy_store
@@ -27,7 +27,7 @@ _MORE_SAMPLES = 4
 _SECONDS_BETWEEN_SAMPLES = 0.25
 
 
-def capture(machine: Machine, case: Case, clean: Clean, progress: Progress) -> bytes:
+def capture(machine: MachineFiles, case: Case, clean: Clean, progress: Progress) -> bytes:
     """The archive. All free text in it has been through `clean`."""
     evidence = case.evidence
     if machine.live and evidence.gpu_readings:
@@ -49,7 +49,7 @@ def capture(machine: Machine, case: Case, clean: Clean, progress: Progress) -> b
     return packed([manifest, Member(SNAPSHOT_RECORDS, records_text(evidence, clean).encode()), *files], captured)
 
 
-def _more_readings(machine: Machine, case: Case) -> Iterator[GpuReading]:
+def _more_readings(machine: MachineFiles, case: Case) -> Iterator[GpuReading]:
     """A stuck clock wanders, so one sample says little."""
     with suppress(InputError):
         for _ in range(_MORE_SAMPLES):
@@ -58,7 +58,7 @@ def _more_readings(machine: Machine, case: Case) -> Iterator[GpuReading]:
             yield from (replace(reading, time=case.now) for reading in parse_query_csv(text, case.zone))
 
 
-def _zone(machine: Machine, zone: tzinfo) -> Iterator[Member]:
+def _zone(machine: MachineFiles, zone: tzinfo) -> Iterator[Member]:
     try:
         named_zone(str(zone))
     except UsageError:  # it is known only by its rules
@@ -68,7 +68,7 @@ def _zone(machine: Machine, zone: tzinfo) -> Iterator[Member]:
         yield Member("etc/timezone", f"{zone}\n".encode())
 
 
-def _saved_runs(machine: Machine, clean: Clean) -> Iterator[Member]:
+def _saved_runs(machine: MachineFiles, clean: Clean) -> Iterator[Member]:
     """A store that cannot be read has its warning among the records."""
     with scratch_folder() as folder, suppress(InputError):
         copy = folder / STORE_FILE

@@ -10,13 +10,13 @@ from pathlib import Path
 from spark_updates.changelog.subjects import subjects_of
 from spark_updates.collect.case import Case
 from spark_updates.collect.places import APT_HISTORY, DPKG_LOG
+from spark_updates.model.component import Risk
 from spark_updates.model.errors import InputError
 from spark_updates.model.names import is_package_name
 from spark_updates.model.packages import InstalledPackage
-from spark_updates.model.timeline import Risk
 from spark_updates.snapshot.packing import Member
 from spark_updates.sources.decode import text_chunks
-from spark_updates.sources.machine import Machine
+from spark_updates.sources.machine import MachineFiles
 from spark_updates.sources.whole import whole_text
 from spark_updates.store.kinds import Clean
 
@@ -29,7 +29,7 @@ _OTHER_LINE = re.compile(rf"^(?!(?:{_PACKAGE_LINE})$).+", re.MULTILINE)
 _RECENT_RISKY_UPDATES = 20
 
 
-def package_logs(machine: Machine, clean: Clean) -> Iterator[Member]:
+def package_logs(machine: MachineFiles, clean: Clean) -> Iterator[Member]:
     """A log that cannot be read is passed over here; the records say so."""
     clean_line = cache(clean)
     for pattern in (*DPKG_LOG.places, *APT_HISTORY.places):
@@ -46,7 +46,7 @@ def installed_packages(case: Case) -> Iterator[Member]:
         yield Member("var/lib/dpkg/status", "\n".join(map(_stanza, case.evidence.installed.values())).encode())
 
 
-def changelogs(machine: Machine, case: Case) -> Iterator[Member]:
+def changelogs(machine: MachineFiles, case: Case) -> Iterator[Member]:
     """They are published with their packages, so nothing in them is masked."""
     risky = [[change for change in update.changes if change.risk is not Risk.LOW] for update in case.timeline.updates]
     recent = [change for changes in list(filter(None, risky))[-_RECENT_RISKY_UPDATES:] for change in changes]
@@ -62,7 +62,7 @@ def changelogs(machine: Machine, case: Case) -> Iterator[Member]:
                 packed_as[machine.path(inside)] = inside
 
 
-def _changelog_files(machine: Machine, name: str) -> list[str]:
+def _changelog_files(machine: MachineFiles, name: str) -> list[str]:
     """Upstream's own log is read only where there is none of Debian's."""
     found = machine.readable(f"usr/share/doc/{name}/changelog*")
     return [inside for inside in found if inside.removesuffix(".gz").endswith(".Debian")] or found

@@ -8,13 +8,13 @@ from spark_updates.model.errors import InputError
 from spark_updates.preflight.machine_checks import lists_age
 from spark_updates.snapshot.packing import Member
 from spark_updates.sources.decode import decoded
-from spark_updates.sources.machine import APT_PLAN, BOOT_SPACE, SNAPSHOT_SIZES, Machine
+from spark_updates.sources.machine import APT_PLAN, BOOT_SPACE, SNAPSHOT_SIZES, MachineFiles
 from spark_updates.store.kinds import Clean
 
 _MARKERS = ("run/reboot-required*", "var/run/reboot-required*", "var/lib/dkms/nvidia*")
 
 
-def pending_update(machine: Machine, captured: datetime, clean: Clean) -> Iterator[Member]:
+def pending_update(machine: MachineFiles, captured: datetime, clean: Clean) -> Iterator[Member]:
     for command in (APT_PLAN, BOOT_SPACE):
         with suppress(InputError):  # `preflight` says what it lacks
             output = machine.output(command)

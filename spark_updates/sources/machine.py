@@ -38,14 +38,14 @@ BOOT_SPACE = Command(("df", "-Pk", "/boot"), ("commands/boot-space.txt",))
 
 
 @dataclass(frozen=True, slots=True)
-class Machine:
+class MachineFiles:
     root: Path
     name: str
     live: bool  # commands can be run on it
     captured: datetime | None = None  # when a snapshot was taken of it
 
     @classmethod
-    def this_one(cls) -> "Machine":
+    def this_one(cls) -> "MachineFiles":
         return cls(Path("/"), "this machine", live=True)
 
     @property

@@ -7,7 +7,7 @@ from datetime import UTC, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from spark_updates.model.errors import InputError, UsageError
-from spark_updates.sources.machine import Machine
+from spark_updates.sources.machine import MachineFiles
 
 _OFFSET = re.compile(r"(?:UTC|GMT)?([+-])(\d{1,2})(?::?([0-5]\d))?", re.IGNORECASE)
 
@@ -29,7 +29,7 @@ def local_zone() -> tzinfo:
     name = os.environ.get("TZ", "").removeprefix(":")
     if name == "UTC":
         return UTC
-    if not name and (zone := zone_of(Machine.this_one())):
+    if not name and (zone := zone_of(MachineFiles.this_one())):
         return zone
     import tzlocal
 
@@ -39,7 +39,7 @@ def local_zone() -> tzinfo:
         raise UsageError(f"This machine's time zone ({name or 'unset'}) is not known. Name one with --tz.") from error
 
 
-def zone_of(machine: Machine) -> tzinfo | None:
+def zone_of(machine: MachineFiles) -> tzinfo | None:
     """/etc/localtime is what dpkg used; /etc/timezone can be stale, so it comes second."""
     for find in (_linked_zone, _copied_zone, _written_zone):
         try:
@@ -49,16 +49,16 @@ def zone_of(machine: Machine) -> tzinfo | None:
     return None
 
 
-def _linked_zone(machine: Machine) -> tzinfo:
+def _linked_zone(machine: MachineFiles) -> tzinfo:
     return named_zone(str((machine.path("etc") / "localtime").readlink()).rpartition("zoneinfo/")[2])
 
 
-def _copied_zone(machine: Machine) -> tzinfo:
+def _copied_zone(machine: MachineFiles) -> tzinfo:
     rules = next(machine.source("etc/localtime").blocks(), b"")
     if not rules.endswith(b"\n"):  # zoneinfo never returns from a file that is cut off
         raise ValueError("incomplete zone file")
     return ZoneInfo.from_file(io.BytesIO(rules), key="the machine's local time")
 
 
-def _written_zone(machine: Machine) -> tzinfo:
+def _written_zone(machine: MachineFiles) -> tzinfo:
     return named_zone(next(machine.source("etc/timezone").blocks(), b"")[:200].decode().strip())

@@ -6,8 +6,9 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
 
+from spark_updates.model.component import Category
 from spark_updates.model.machine import Boot, DriverLoad
-from spark_updates.model.timeline import Activation, Category, Change, Update
+from spark_updates.model.timeline import Activation, Change, Update
 from spark_updates.timeline.versions import release_before, short_move, upstream
 
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from spark_updates.knowledge.package_rules import ROUTINE, PackageRules, Role
+from spark_updates.model.component import Category
 from spark_updates.model.packages import Action, Outcome, PackageEvent
-from spark_updates.model.timeline import Activation, Category, Change
+from spark_updates.model.timeline import Activation, Change
 from spark_updates.model.wording import counted
 from spark_updates.timeline.versions import driver_part, kernel_release, short_move
 

@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 
+from spark_updates.model.component import Category
 from spark_updates.model.machine import FirmwareState, FirmwareUpdate
-from spark_updates.model.timeline import Activation, Category, Change, Update
+from spark_updates.model.timeline import Activation, Change, Update
 from spark_updates.timeline.updates import SITTING_PAUSE
 
 _REASON = "Firmware sets clocks, power and fans; it is flashed during the next boot."
-NO_BEARING = "It is Secure Boot's list of keys or a peripheral's firmware, and takes no part in GPU work."
+_NO_BEARING = "It is Secure Boot's list of keys or a peripheral's firmware, and takes no part in GPU work."
 _BYSTANDER = re.compile(r"\b(?:dbx?|ca|kek|secure boot|dock|mouse|keyboard|receiver|webcam|touchpad)\b", re.IGNORECASE)
 _ACTIVATION = {
     FirmwareState.FLASHED: Activation.UNKNOWN,
@@ -47,14 +48,16 @@ def _distinct(firmware: Iterable[FirmwareUpdate]) -> list[tuple[datetime, Firmwa
 
 
 def _change(flash: FirmwareUpdate, time: datetime) -> Change:
+    is_bystander = _BYSTANDER.search(flash.device) is not None
     return Change(
         category=Category.FIRMWARE,
         name=flash.device if "firmware" in flash.device.lower() else f"{flash.device} firmware",
         move=f"{flash.old_version or '?'} -> {flash.new_version or '?'}",
-        reason=NO_BEARING if _BYSTANDER.search(flash.device) else _REASON,
+        reason=_NO_BEARING if is_bystander else _REASON,
         old_version=flash.old_version,
         new_version=flash.new_version,
         packages=(),
         installed_at=time,
         activation=_ACTIVATION[flash.state],
+        bears_on_gpu=not is_bystander,
     )

@@ -7,8 +7,9 @@ from datetime import timedelta
 import polars as pl
 
 from spark_updates.knowledge.package_rules import PackageRules
+from spark_updates.model.component import Category
 from spark_updates.model.packages import AptRun, PackageEvent
-from spark_updates.model.timeline import Category, Change, Update
+from spark_updates.model.timeline import Change, Update
 from spark_updates.timeline.changes import risky_changes, routine_change
 from spark_updates.timeline.event_rows import COLUMNS, LazyEvents, events_in, time_at
 from spark_updates.timeline.kernel_removal import taking_back

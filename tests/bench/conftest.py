@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from spark_updates.sources.machine import Machine
+from spark_updates.sources.machine import MachineFiles
 from tests.bench.made_up_server import MadeUpServer
 
 
@@ -10,7 +10,7 @@ from tests.bench.made_up_server import MadeUpServer
 def root(tmp_path_factory, monkeypatch):
     """Stands for this machine's files, so that neither its real logs nor its user's keys and proxies play a part."""
     folder = tmp_path_factory.mktemp("root")
-    monkeypatch.setattr(Machine, "this_one", classmethod(lambda cls: cls(folder, "this machine", live=True)))
+    monkeypatch.setattr(MachineFiles, "this_one", classmethod(lambda cls: cls(folder, "this machine", live=True)))
     for name in [name for name in os.environ if name.upper().endswith(("_API_KEY", "_PROXY"))]:
         monkeypatch.delenv(name)
     return folder

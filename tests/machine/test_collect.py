@@ -10,7 +10,7 @@ from spark_updates.model.errors import InputError
 from spark_updates.model.machine import Fact, FaultKind
 from spark_updates.readers.format import ReadOptions
 from spark_updates.sources import machine as machine_module
-from spark_updates.sources.machine import Machine
+from spark_updates.sources.machine import MachineFiles
 from spark_updates.timeline.boots import merge_boots
 from tests.builders import NEW_KERNEL, NOW, OLD_KERNEL, daily, driver, libc, utc
 from tests.machine.made_up import WORKING_PROGRAMS, fwupd_database, install_programs, login_record, sample, write_tree
@@ -28,7 +28,7 @@ def from_root(root, files):
 def live(tmp_path, monkeypatch):
     def read_live(files=LOG, **programs):
         install_programs(tmp_path / "bin", monkeypatch, **programs)
-        machine = Machine(write_tree(tmp_path / "root", files), "this machine", live=True)
+        machine = MachineFiles(write_tree(tmp_path / "root", files), "this machine", live=True)
         return read_machine(machine, OPTIONS, lambda _: None)
 
     return read_live
@@ -211,9 +211,11 @@ def test_a_log_that_may_not_be_read_is_listed(tmp_path, monkeypatch):
     def refuse():
         raise PermissionError
 
-    source = Machine.source  # root can read any file, so chmod would not do
+    source = MachineFiles.source  # root can read any file, so chmod would not do
     monkeypatch.setattr(
-        Machine, "source", lambda self, name: replace(source(self, name), **{"open": refuse} if "kern" in name else {})
+        MachineFiles,
+        "source",
+        lambda self, name: replace(source(self, name), **{"open": refuse} if "kern" in name else {}),
     )
     evidence = from_root(tmp_path, LOG | {"var/log/kern.log": sample("kern.log")})
     assert missing(evidence)["the kernel log"] == "permission denied"

@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import pytest
 
-from spark_updates.sources.machine import Machine
+from spark_updates.sources.machine import MachineFiles
 from tests.builders import OLD_KERNEL, daily, driver, kernel, steady, upgrade
 from tests.machine.made_up import WORKING_PROGRAMS, install_programs, login_record, sample, write_tree
 
@@ -75,7 +75,7 @@ def live(cli, root, monkeypatch):
     apt = f"printf '%s' '{PLAN}'"
     df = "echo 'Filesystem 1024-blocks Used Available Capacity Mounted on'; echo '/dev/sda1 9000 8000 1000 89% /boot'"
     install_programs(cli.folder / "bin", monkeypatch, **WORKING_PROGRAMS, apt_get=apt, df=df)
-    monkeypatch.setattr(Machine, "this_one", lambda: Machine(root, "this machine", live=True))
+    monkeypatch.setattr(MachineFiles, "this_one", lambda: MachineFiles(root, "this machine", live=True))
     monkeypatch.setenv("TZ", "Europe/Berlin")
     runs = cli.file("runs.csv", daily(steady(107, 27) + steady(60, 4)))
     assert cli.run("import", runs).status == 0

@@ -7,7 +7,7 @@ from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Boot, DriverLoad, FirmwareState, FirmwareUpdate, GpuReading
 from spark_updates.model.packages import AptRun
 from spark_updates.model.runs import Metric, Phase, Run, TimeSource
-from spark_updates.sources.machine import Machine
+from spark_updates.sources.machine import MachineFiles
 from spark_updates.store.saved import read_saved
 from tests import builders
 from tests.builders import utc
@@ -73,7 +73,7 @@ def run_of(speed, **changes):
 
 
 def store_path():
-    return Machine.this_one().store_path
+    return MachineFiles.this_one().store_path
 
 
 def saved_runs():

@@ -66,7 +66,7 @@ def command(
     from spark_updates.bench.remembered import Remembered, remember
     from spark_updates.bench.run import take_run
     from spark_updates.report.views.bench import BenchView
-    from spark_updates.sources.machine import Machine
+    from spark_updates.sources.machine import MachineFiles
     from spark_updates.store.saved import read_saved
 
     if not (0 <= seconds <= _DAY_SECONDS and 0 < target.timeout <= _DAY_SECONDS):
@@ -75,7 +75,7 @@ def command(
         with _interruptible():
             client, server, said_local = _find_server(target)
             local = client.address.on_this_machine if said_local is None else said_local
-            read_saved(Machine.this_one().store_path)  # a damaged store fails now, not after the wait
+            read_saved(MachineFiles.this_one().store_path)  # a damaged store fails now, not after the wait
             case = stack.enter_context(open_case(None, MachineOptions()))
             with _progress_bar() as progress:
                 run, measurement = take_run(client, server, local, case, seconds, progress)
@@ -106,11 +106,11 @@ def _find_server(target: ServerOptions) -> tuple["Client", "Server", bool | None
 
 
 def _saved(run: "Run", case: "Case") -> "Run":
-    from spark_updates.sources.machine import Machine
+    from spark_updates.sources.machine import MachineFiles
     from spark_updates.store.changes import save
 
     try:
-        return save(Machine.this_one().store_path, [run], case.evidence).added[0]
+        return save(MachineFiles.this_one().store_path, [run], case.evidence).added[0]
     except InputError:
         say(f"Measured {run.metrics[0].value:.1f} tok/s, but the run could not be saved.")
         raise

@@ -32,14 +32,14 @@ def command(
       spark-updates forget --series qwen --until 2026-06-30
       spark-updates forget --all
     """
-    from spark_updates.sources.machine import Machine
+    from spark_updates.sources.machine import MachineFiles
     from spark_updates.sources.zones import local_zone
     from spark_updates.store.changes import forget
     from spark_updates.store.saved import read_saved
 
     if bool(ids) + everything + any(text is not None for text in (series, since, until)) != 1:
         raise UsageError(f"Say what to forget: ids, or --series, --since and --until, or --all. {_LIST_THEM}")
-    zone, now, path = local_zone(), datetime.now(UTC), Machine.this_one().store_path
+    zone, now, path = local_zone(), datetime.now(UTC), MachineFiles.this_one().store_path
     first = None if since is None else parse_when("--since", since, zone, now)
     last = None if until is None else parse_when("--until", until, zone, now)
     saved = read_saved(path)

@@ -24,7 +24,7 @@ def command(
       spark-updates import ~/results/
       spark-updates import before.txt --at "last tuesday"
     """
-    from spark_updates.sources.machine import Machine
+    from spark_updates.sources.machine import MachineFiles
     from spark_updates.store.changes import save
 
     with open_case(paths, MachineOptions(system=False, tz=tz), reading) as case:
@@ -34,7 +34,7 @@ def command(
             names = listed(map(str, paths), most=3)
             raise InputError(names, "no measurements to save", "Name a benchmark result or a table of runs.")
         with progress_line("Saving"):
-            saving = save(Machine.this_one().store_path, case.evidence.runs)
+            saving = save(MachineFiles.this_one().store_path, case.evidence.runs)
     known = f"; {len(saving.already_saved):,} already saved" if saving.already_saved else ""
     print_runs(f"Saved {counted(len(saving.added), 'run')}{known}", saving.added, case.zone)
     if saving.redated:

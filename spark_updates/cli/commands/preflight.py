@@ -42,7 +42,7 @@ def command(
     """
     from spark_updates.changelog.loader import changelog_loader
     from spark_updates.knowledge.advisories import load_advisories
-    from spark_updates.model.timeline import Risk
+    from spark_updates.model.component import Risk
     from spark_updates.preflight.assess import assess
     from spark_updates.preflight.plans import HOW_TO_SAVE
     from spark_updates.report.views.preflight import Detail, PreflightView

@@ -33,7 +33,7 @@ def command(
       spark-updates timeline --risk high            driver, kernel and libc changes
       spark-updates timeline paste.txt --all        every package in a paste
     """
-    from spark_updates.model.timeline import Risk
+    from spark_updates.model.component import Risk
     from spark_updates.report.views.timeline import TimelineView
 
     with open_case(paths, where) as case:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
+from spark_updates.model.component import Category, Risk
 from spark_updates.model.machine import Boot
-from spark_updates.model.timeline import Category, Risk, Timeline, Update
+from spark_updates.model.timeline import Timeline, Update
 from spark_updates.model.wording import counted, minute
 from spark_updates.report.blocks import Item
 from spark_updates.report.history import (

@@ -11,10 +11,11 @@ from itertools import count
 from typing import Any
 
 from spark_updates.model.blame import Drop
+from spark_updates.model.component import Category
 from spark_updates.model.packages import Action, Outcome, PackageEvent
 from spark_updates.model.pending import Plan
 from spark_updates.model.runs import Series
-from spark_updates.model.timeline import Category, Change, Update
+from spark_updates.model.timeline import Change, Update
 from spark_updates.model.wording import counted, listed
 from spark_updates.preflight.inventory import Inventory
 from spark_updates.report.history import notable_boots

@@ -5,8 +5,9 @@ from datetime import datetime
 
 from spark_updates.collect.case import Case
 from spark_updates.model.blame import Drop
+from spark_updates.model.component import Category, Risk
 from spark_updates.model.runs import Series
-from spark_updates.model.timeline import Category, Risk, Timeline
+from spark_updates.model.timeline import Timeline
 from spark_updates.model.wording import counted, listed, minute
 from spark_updates.report.blocks import Block, Code, Heading, Item, Items, Paragraph, Table
 from spark_updates.report.history import activation_words

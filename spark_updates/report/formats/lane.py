@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 
-from spark_updates.model.timeline import Activation, Change, Risk, Timeline
+from spark_updates.model.component import Risk
+from spark_updates.model.timeline import Activation, Change, Timeline
 from spark_updates.model.wording import minute
 from spark_updates.report.cleaning import clean
 from spark_updates.report.formats.scales import Scale

@@ -8,9 +8,10 @@ from typing import Any, Literal
 from spark_updates.blame.question import Question
 from spark_updates.model.blame import Blame, Confidence, Drop, PhaseRow, PhaseTable, Suspect, Verdict
 from spark_updates.model.changelog import Changelog
+from spark_updates.model.component import Category
 from spark_updates.model.pending import Finding
 from spark_updates.model.runs import Phase
-from spark_updates.model.timeline import Category, Change
+from spark_updates.model.timeline import Change
 from spark_updates.model.wording import counted, figure, listed, percent
 from spark_updates.report.blocks import Block, Charts, Heading, Headline, Item, Items, Paragraph, Table
 from spark_updates.report.history import BADGES

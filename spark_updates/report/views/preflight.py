@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any, Literal
 
+from spark_updates.model.component import Category, Risk
 from spark_updates.model.pending import Finding, Level, PendingChange, Plan, Preflight
-from spark_updates.model.timeline import Category, Risk
 from spark_updates.model.wording import counted, listed
 from spark_updates.report.blocks import Block, Folded, Headline, Item, Items, Paragraph
 from spark_updates.report.records import change_record

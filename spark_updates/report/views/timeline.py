@@ -8,8 +8,9 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any
 
+from spark_updates.model.component import Category, Risk
 from spark_updates.model.machine import Boot
-from spark_updates.model.timeline import Category, Change, Risk, Timeline, Update
+from spark_updates.model.timeline import Change, Timeline, Update
 from spark_updates.model.wording import counted, listed, minute
 from spark_updates.report.blocks import Block, Charts, Headline, Item, Items, Paragraph
 from spark_updates.report.history import (

@@ -1,0 +1,77 @@
+"""The course of one figure over a series of runs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from spark_updates.model.runs import Metric, Series
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Track:
+    """One metric of one series, with the level fitted to it. Gap n lies between runs n and n + 1."""
+
+    series: Series  # only the runs that have the metric
+    metric: Metric  # the first run's: its name, unit, direction and phase hold for all
+    values: Sequence[float]
+    levels: Sequence[float]
+
+
+class Pattern(StrEnum):
+    """A slowness that comes and goes."""
+
+    TWO_SPEEDS = "two-speeds"
+    BURSTS = "bursts"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Drop:
+    track: Track
+    first_bad_run: int  # index into the track; 0 where the speed before is remembered or inferred
+    recovered_run: int | None  # the first run that is back to normal
+    before: float
+    after: float
+    slowdown: float  # the share of speed lost
+    probability: float  # that the true speed fell, going by this track alone
+    last_good: datetime | None
+    first_bad: datetime | None
+    chances: Mapping[int, float] = field(default_factory=dict)  # by gap, that it fell there; they add up to 1
+    gradual: bool = False
+    eased_to: float | None = None  # the latest level, if it is better than `after` but not normal
+    slow_before: tuple[int, ...] = ()  # the runs shortly before the drop that were as slow; never a cold first one
+    fast_since: int = 0  # runs at the old speed among the slow ones
+    pattern: Pattern | None = None  # this is the latest spell of it, and stands for all
+    spells: int = 1
+
+    @property
+    def recovered(self) -> bool:
+        return self.recovered_run is not None
+
+    @property
+    def slow_runs(self) -> range:
+        return range(self.first_bad_run, self.recovered_run or len(self.track.values))
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    track: Track
+    drops: Sequence[Drop]  # those worth mentioning, in order
+    faint: Drop | None  # with no drops: the likeliest lasting one, however unlikely, if the later runs are slower
+    outliers: Sequence[int]  # lone slow runs
+    noise: float  # the scale of one run's log speed
+
+
+@dataclass(frozen=True, slots=True)
+class PhaseRow:
+    metric: Metric
+    values: Sequence[float | None]  # one per column
+    gain: float | None  # the share of speed gained from the first column to the last; negative for a loss
+
+
+@dataclass(frozen=True, slots=True)
+class PhaseTable:
+    """Each phase of one series: run by run, or else before a drop, in it and after its recovery."""
+
+    times: tuple[datetime | None, ...] | None  # of each column's run; None where the columns are stretches
+    rows: tuple[PhaseRow, ...]

@@ -1,0 +1,60 @@
+"""What was done on purpose, and whether it was fast afterwards."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from spark_updates.model.component import Category
+
+
+class Reset(StrEnum):
+    """The experiments that undo no change. Each includes those before it."""
+
+    MEASURE = "measure"
+    RESTART = "restart"
+    REBOOT = "reboot"
+    UNPLUG = "unplug"
+
+    def includes(self, other: "Reset") -> bool:
+        order = tuple(Reset)
+        return order.index(self) >= order.index(other)
+
+
+SETTINGS = "settings"  # the id of putting the earlier settings back
+
+
+class Origin(StrEnum):
+    FLAG = "flag"
+    SAVED = "saved"
+    NOTE = "note"
+    LOGS = "logs"  # the logs, or the versions and boot that a run recorded
+
+
+@dataclass(frozen=True, slots=True)
+class Experiment:
+    id: str  # a `Reset`, `SETTINGS`, a change's id or a category
+    fast: bool
+    origin: Origin
+    time: datetime | None = None
+    words: str = ""  # the note that told of it
+
+
+class Act(StrEnum):
+    RESTART = "restart"
+    REBOOT = "reboot"
+    UNPLUG = "unplug"
+    ROLLBACK = "rollback"
+    UPGRADE = "upgrade"
+    SETTING_CHANGED = "setting-changed"
+    SETTING_RESTORED = "setting-restored"
+
+
+@dataclass(frozen=True, slots=True)
+class Deed:
+    """What a note says was done before its run."""
+
+    act: Act
+    words: str  # as written
+    category: Category | None = None  # of what was rolled back or upgraded, if it is named
+    name: str | None = None  # "vLLM"
+    version: str | None = None  # the one that runs afterwards

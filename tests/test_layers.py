@@ -11,6 +11,7 @@ LAYERS = [
     "redact",
     "knowledge",
     "readers",
+    "series",
     "timeline",
     "store",
     "collect",

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from spark_updates.blame.series import group_series
 from spark_updates.model.errors import LimitError
 from spark_updates.model.runs import Metric, Phase, Run, TimeSource
+from spark_updates.series.grouping import group_series
 from tests.builders import utc
 
 SPEED = Metric("tok_s", 80.004, "tok/s", True, Phase.OVERALL)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from spark_updates.blame.levels import find_shifts, jumps
+from spark_updates.series.levels import find_shifts, jumps
 
 
 def drops_in(speeds):

@@ -1,0 +1,1 @@
+"""Sorts runs into series, and finds where their speed changed."""

@@ -1,0 +1,87 @@
+"""Inference engines: how each is spelled, started and measured."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from spark_updates.knowledge.tables import load_table
+from spark_updates.sources.user_folders import config_folder
+
+_SEPARATOR = "[ ._-]"
+
+
+@dataclass(frozen=True, slots=True)
+class Engine:
+    name: str
+    spellings: tuple[str, ...] = ()  # besides the name
+    launchers: tuple[str, ...] = ()  # a program or module, and perhaps its first argument
+    image_words: tuple[str, ...] = ()
+    versioned_images: tuple[str, ...] = ()  # those whose tag is the engine's version
+    process_words: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()  # Python's
+    measure: tuple[str, ...] = ()  # lines of shell, with {model}
+
+    @classmethod
+    def from_toml(cls, entry: Mapping[str, Any]) -> "Engine":
+        if unknown := set(entry) - {item.name for item in fields(cls)}:
+            raise ValueError(f"unknown key {min(unknown)}")
+        if not _is_word(entry["name"]):
+            raise ValueError("name must be a name")
+        lists = {key: value for key, value in entry.items() if key != "name"}
+        for key, value in lists.items():
+            if not isinstance(value, list) or not all(map(_is_word, value)):
+                raise ValueError(f"{key} must be a list of words")
+        return cls(entry["name"], **{key: tuple(value) for key, value in lists.items()})
+
+    def measure_commands(self, model: str | None) -> tuple[str, ...]:
+        """Empty for an engine with no tool of its own. A model that could pass for an option is left out."""
+        shown = shlex.quote(model) if model and model[0].isalnum() and model.isprintable() else "MODEL"
+        return tuple(line.replace("{model}", shown) for line in self.measure)
+
+
+@dataclass(frozen=True, slots=True)
+class _Table:
+    engines: tuple[Engine, ...]
+    by_spelling: Mapping[str, Engine]
+    spellings: str
+    in_text: re.Pattern[str]
+
+
+def load_engines() -> tuple[Engine, ...]:
+    """The user's come first."""
+    return _table(config_folder()).engines
+
+
+def engine_spellings() -> str:
+    """A pattern, without groups, for any engine's name in lower case."""
+    return _table(config_folder()).spellings
+
+
+def engine_named(text: str) -> Engine | None:
+    """The first that the text names, however it is spelled: "llama-cpp b7000", "vllm/vllm-openai"."""
+    table = _table(config_folder())
+    found = table.in_text.search(text.lower())
+    return table.by_spelling[_key(found[0])] if found else None
+
+
+@cache
+def _table(user_folder: Path) -> _Table:
+    """Read once for each folder, since readers ask on every line."""
+    engines = tuple(load_table("engines.toml", "engine", Engine.from_toml))
+    spelled = [(text.lower(), engine) for engine in engines for text in (engine.name, *engine.spellings)]
+    longest_first = sorted((text for text, _ in spelled), key=len, reverse=True)
+    either = "|".join(f"{_SEPARATOR}?".join(map(re.escape, re.split(_SEPARATOR, text))) for text in longest_first)
+    by_spelling = {_key(text): engine for text, engine in reversed(spelled)}
+    return _Table(engines, by_spelling, either, re.compile(rf"(?<![a-z])(?:{either})(?![a-z])"))
+
+
+def _key(spelling: str) -> str:
+    return re.sub(_SEPARATOR, "", spelling)
+
+
+def _is_word(value: object) -> bool:
+    return isinstance(value, str) and any(character.isalnum() for character in value)

@@ -67,4 +67,8 @@ def read_case(
         from spark_updates.collect.machine import read_machine
 
         evidence.absorb(read_machine(machine, replace(options, at={}), progress))
+    if any(run.note or run.after_unplug for run in evidence.runs):
+        from spark_updates.readers.notes import with_deeds
+
+        evidence.runs = [with_deeds(run) for run in evidence.runs]
     return Case(evidence, machine if use_machine else None, options, load_package_rules(), tuple(paths))

@@ -6,15 +6,18 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from enum import IntEnum
 
+from spark_updates.model.experiment import Act
 from spark_updates.model.runs import Run
 from spark_updates.readers.document import Document
+from spark_updates.readers.notes import acts_mentioned
 
 _WORD = re.compile(r"[a-z]+")
 _EARLIER = {"before", "pre", "old", "was", "previous", "previously", "earlier", "yesterday", "last", "ago", "baseline"}
 _LATER = {"after", "post", "new", "now", "current", "currently", "today", "since"}
 _FAST, _SLOW = {"fast", "good"}, {"slow", "bad"}
 _TELLING = _EARLIER | _LATER | _FAST | _SLOW
-_CURE = re.compile(r"reboot|unplug|roll|restart|downgrad|revert|fix")
+_CURES = {Act.RESTART, Act.REBOOT, Act.UNPLUG, Act.ROLLBACK, Act.SETTING_RESTORED}
+_MENDED = {"fix", "fixed", "fixes", "fixing", "hotfix", "bugfix"}  # says when, but not what was done
 _MOST_HEADING_WORDS = 10
 _LONGEST_HEADING = 200
 _FURTHEST_HEADING = 12  # lines
@@ -30,8 +33,9 @@ def stage_named(label: str) -> Stage | None:
     """None for words that point both ways, and for "before the reboot", which may be any time."""
     words = set(_WORD.findall(label.lower()))
     is_earlier, is_later = not words.isdisjoint(_EARLIER), not words.isdisjoint(_LATER)
-    if _CURE.search(label.lower()):
-        return Stage.AFTER_A_CURE if is_later and not is_earlier else None
+    if words & _MENDED or acts_mentioned(label) & _CURES:
+        # In "after going back to the old driver", "old" is no time.
+        return Stage.AFTER_A_CURE if is_later and words.isdisjoint(_EARLIER - {"old", "previous"}) else None
     if not (is_earlier or is_later):
         is_earlier, is_later = not words.isdisjoint(_FAST), not words.isdisjoint(_SLOW)
     return None if is_earlier == is_later else Stage.BEFORE if is_earlier else Stage.AFTER

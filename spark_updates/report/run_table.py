@@ -5,6 +5,7 @@ from datetime import tzinfo
 
 from spark_updates.model.runs import Run, Series, TimeSource
 from spark_updates.model.wording import figure, minute
+from spark_updates.readers.notes import without_noted_deeds
 from spark_updates.report.blocks import Table
 
 _MOST_METRICS = 6
@@ -63,8 +64,9 @@ def _value(run: Run, name: str) -> str:
 
 
 def _note(run: Run) -> str:
+    marked = [deed.words for deed in without_noted_deeds(run).deeds]
     flags = {"after unplugging": run.after_unplug, "rate-limited": run.rate_limited}
-    return "; ".join(filter(None, [run.note, *(words for words, holds in flags.items() if holds)]))
+    return "; ".join(filter(None, [run.note, *marked, *(words for words, holds in flags.items() if holds)]))
 
 
 def _if_varied(runs: Sequence[Run], cell: Callable[[Run], str]) -> list[str]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from spark_updates.model.errors import InputError
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.runs import SAVED_PREFIX, Run
+from spark_updates.readers.notes import without_noted_deeds
 from spark_updates.redact.secrets import remove_secrets
 from spark_updates.store import layout
 from spark_updates.store.database import encode, writing
@@ -55,7 +56,7 @@ def forget(path: Path, runs: Collection[Run], history: bool = False) -> None:
 def _as_stored(run: Run) -> Run:
     """Without secrets, and known to read back: one bad record would make the whole store unreadable."""
     try:
-        stored: Run = layout.RUN.read(layout.RUN.write(run, remove_secrets))
+        stored: Run = layout.RUN.read(layout.RUN.write(without_noted_deeds(run), remove_secrets))
     except (ValueError, TypeError, OverflowError) as error:
         cause = f"the run at line {run.line} cannot be saved ({error})"
         raise InputError(run.source, cause, "Nothing was saved. Correct or remove that run.") from error

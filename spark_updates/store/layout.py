@@ -1,5 +1,7 @@
 """The stored form of each record. A field may be added with a default; any other change needs a new format version."""
 
+from spark_updates.model.component import Category
+from spark_updates.model.experiment import Act, Deed
 from spark_updates.model.machine import Boot, DriverLoad, FirmwareState, FirmwareUpdate, GpuReading
 from spark_updates.model.packages import AptRun
 from spark_updates.model.runs import Metric, Phase, Run, TimeSource
@@ -47,6 +49,16 @@ GPU_READING = record(
         "source": TEXT,
     },
 )
+DEED = record(
+    Deed,
+    {
+        "act": choice(Act),
+        "words": TEXT,
+        "category": optional(choice(Category)),
+        "name": optional(NAME),
+        "version": optional(NAME),
+    },
+)
 RUN = record(
     Run,
     {
@@ -76,6 +88,8 @@ RUN = record(
         "boot_id": optional(NAME),
         "note": optional(TEXT),
         "after_unplug": FLAG,
+        "deeds": several(DEED),
+        "machine": optional(Kind(lambda name, clean: clean_after("hostname=", name, clean), NAME.read)),
     },
 )
 

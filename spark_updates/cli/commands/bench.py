@@ -106,11 +106,12 @@ def _find_server(target: ServerOptions) -> tuple["Client", "Server", bool | None
 
 
 def _saved(run: "Run", case: "Case") -> "Run":
+    from spark_updates.readers.notes import with_deeds
     from spark_updates.sources.machine import MachineFiles
     from spark_updates.store.changes import save
 
     try:
-        return save(MachineFiles.this_one().store_path, [run], case.evidence).added[0]
+        return with_deeds(save(MachineFiles.this_one().store_path, [run], case.evidence).added[0])
     except InputError:
         say(f"Measured {run.metrics[0].value:.1f} tok/s, but the run could not be saved.")
         raise

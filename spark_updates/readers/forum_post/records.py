@@ -21,6 +21,7 @@ from spark_updates.model.packages import AptRun, InstalledPackage
 from spark_updates.model.pending import Plan
 from spark_updates.model.runs import EngineSetup, Run
 from spark_updates.readers.clock import FIRST_YEAR, LAST_YEAR
+from spark_updates.readers.notes import without_noted_deeds
 
 Fields = dict[str, Any]
 
@@ -62,6 +63,7 @@ def _adapter(word: str) -> TypeAdapter[Any]:
 
 def to_fields(record: object) -> tuple[str, Fields]:
     word = _WORDS[type(record)]
+    record = without_noted_deeds(record) if isinstance(record, Run) else record
     found = _adapter(word).dump_python(record, mode="json", exclude=_IMPLIED, exclude_defaults=True, warnings=False)
     if word == "run":
         found["values"] = [metric.pop("value") for metric in found["metrics"]]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from itertools import accumulate, pairwise
 
+from spark_updates.model.experiment import Act, Deed
 from spark_updates.readers.dates import Stamp
 from spark_updates.readers.tables.figures import is_blank, plain_number, split_figure
 from spark_updates.readers.tables.grid import Grid
@@ -46,6 +47,7 @@ class Labels:
 
     models: Column = ()
     notes: Column = ()
+    deeds: dict[int, tuple[Deed, ...]] = field(default_factory=dict)  # by row
     gpu_names: Column = ()
     rates: Sequence[float | None] = ()
     numbers: dict[Role, Sequence[float | None]] = field(default_factory=dict)
@@ -74,7 +76,7 @@ def read_labels(grid: Grid, taken: Collection[int], series: Sequence[int], stamp
         _label_undated_rows(labels, by_role[None], set(map(words_of, grid.header[: min(taken)])))
     elif not series:
         _split_on_parallel_columns(labels, by_role[None], days)
-        _note_turning_points(labels, by_role[None], days)
+        _mark_turning_points(labels, by_role[None], days)
     return labels
 
 
@@ -160,7 +162,7 @@ def _split_on_parallel_columns(labels: Labels, unknown: dict[str, Column], days:
             labels.workload[name], sittings = cells, list(divided)
 
 
-def _note_turning_points(labels: Labels, unknown: dict[str, Column], days: Sequence[date | None]) -> None:
+def _mark_turning_points(labels: Labels, unknown: dict[str, Column], days: Sequence[date | None]) -> None:
     """A column of words that changes once, such as `prompt` from `short` to `long`, may be what slowed it."""
     for name, cells in unknown.items():
         values = set(cells)
@@ -169,9 +171,9 @@ def _note_turning_points(labels: Labels, unknown: dict[str, Column], days: Seque
         rows = sorted(range(len(cells)), key=lambda row: days[row] or date.max)
         turns = [row for above, row in pairwise(rows) if cells[above] != cells[row]]
         if len(turns) == 1:
-            notes, row = list(labels.notes or [""] * len(cells)), turns[0]
-            notes[row] = "; ".join(filter(None, [notes[row], f"{name} changed to {cells[row]}"]))
-            labels.notes = notes
+            row = turns[0]
+            deed = Deed(Act.SETTING_CHANGED, f"{name} changed to {cells[row]}")
+            labels.deeds[row] = (*labels.deeds.get(row, ()), deed)
 
 
 def _label_undated_rows(labels: Labels, unknown: dict[str, Column], leading: Collection[str]) -> None:

@@ -86,7 +86,7 @@ def _runs(
     workloads, softwares, settings = map(_mappings, (labels.workload, labels.software, labels.settings))
     counts = zip(*(_each(labels.numbers.get(role, ())) for role in (*SIZES, Role.FAILED)), strict=False)
     readings = zip(*(_each(labels.numbers.get(role, ())) for role in GPU_READINGS), strict=False)
-    for row, stamp, figures in zip(grid.rows, stamps, metrics, strict=True):
+    for index, (row, stamp, figures) in enumerate(zip(grid.rows, stamps, metrics, strict=True)):
         time = stamp.utc(options.runs_zone) if stamp else None
         software, gpu_name = next(softwares), next(gpu_names) or None
         concurrency, prompt_tokens, output_tokens, failed = next(counts)
@@ -120,5 +120,6 @@ def _runs(
             gpu_name=gpu_name,
             gpu=reading,
             note=next(notes) or None,
+            deeds=labels.deeds.get(index, ()),
         )
         yield run if figures else None

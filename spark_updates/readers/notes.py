@@ -1,0 +1,290 @@
+"""What a note on a run says was done before it: "rolled back the driver; no errors"."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+
+from spark_updates.knowledge.engines import engine_named, engine_spellings
+from spark_updates.model.component import Category
+from spark_updates.model.experiment import Act, Deed
+from spark_updates.model.runs import Run
+from spark_updates.readers import note_words as words
+from spark_updates.readers.note_words import Verb
+
+_UNPLUGGED = Deed(Act.UNPLUG, "--after-unplug")
+_JOINER = re.compile(r"(?<=[a-z])[_-](?=[a-z])|_(?=\d{3}|\d\.)|\t", re.IGNORECASE)
+_EDGES = " #*_=-:>`'\"\r"
+_LONGEST_CLAUSE = 400
+
+
+@dataclass(frozen=True, slots=True)
+class _Clause:
+    written: str
+    text: str  # with "after-rollback" as two words
+    opener: str  # what parts it from the clause before
+    is_doubted: bool  # "roll back?", "reboot: no"
+
+
+@dataclass(frozen=True, slots=True)
+class _Thing:
+    category: Category | None = None
+    name: str | None = None
+    version: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Object:
+    """What a verb was done to."""
+
+    phrase: str
+    things: Sequence[_Thing]
+
+    @property
+    def version(self) -> str | None:
+        return next((thing.version for thing in self.things if thing.version), None)
+
+    @property
+    def is_new(self) -> bool:
+        return bool(words.NEW.search(self.phrase))
+
+    @property
+    def is_old(self) -> bool:
+        return bool(words.OLD.search(self.phrase)) and not self.is_new
+
+    @property
+    def is_software(self) -> bool:
+        return any(thing.category for thing in self.things) or bool(words.SOME_VERSION.search(self.phrase))
+
+    @property
+    def is_setting(self) -> bool:
+        is_install = (self.is_software and self.version) or words.PYTHON_INSTALLER.search(self.phrase)
+        return bool(words.SETTING.search(self.phrase)) and not is_install
+
+    @property
+    def is_engine(self) -> bool:
+        return any(thing.name for thing in self.things) or bool(words.SERVICE.search(self.phrase))
+
+    @property
+    def is_machine(self) -> bool:
+        return bool(words.MACHINE.search(self.phrase))
+
+    @property
+    def undone(self) -> Act:
+        return Act.SETTING_RESTORED if self.is_setting else Act.ROLLBACK
+
+    @property
+    def changed(self) -> Act:
+        return Act.SETTING_CHANGED if self.is_setting else Act.UPGRADE
+
+
+def read_note(note: str) -> tuple[Deed, ...]:
+    """Denials, plans and questions are no deeds."""
+    return _read_note(note, engine_spellings())
+
+
+def acts_mentioned(note: str) -> set[Act]:
+    """Whether or not they were done. Only verbs count, so "old driver" mentions none."""
+    phrases = (phrase for clause in _clauses(note) for phrase in _phrases(clause.text))
+    return {act for verb, phrase in phrases if (act := _act(verb, phrase))}
+
+
+def with_deeds(run: Run) -> Run:
+    """Adds what its note and --after-unplug say."""
+    told = _told(run)
+    return replace(run, deeds=tuple(dict.fromkeys((*run.deeds, *told)))) if told else run
+
+
+def without_noted_deeds(run: Run) -> Run:
+    """For keeping: the note is read afresh each time, so a better reader mends old runs too."""
+    told = _told(run) if run.deeds else ()
+    return replace(run, deeds=tuple(deed for deed in run.deeds if deed not in told)) if told else run
+
+
+def _told(run: Run) -> tuple[Deed, ...]:
+    noted = read_note(run.note) if run.note else ()
+    is_news = run.after_unplug and all(deed.act is not Act.UNPLUG for deed in noted)
+    return (*noted, _UNPLUGGED) if is_news else noted
+
+
+@lru_cache(maxsize=1024)
+def _read_note(note: str, engines: str) -> tuple[Deed, ...]:
+    """Kept for each table of engines, since a heading is the note of every run below it."""
+    deeds: list[Deed] = []
+    last: Sequence[Deed] = ()
+    denied = False
+    for clause in _clauses(note):
+        # "Will reboot and roll back" and "todo: reboot" reach into the next clause.
+        denied = denied and clause.opener in ("and", ":") and not words.PAST.search(clause.text)
+        if clause.is_doubted or denied:
+            last = ()
+            continue
+        last = _listed_after(last, clause) or list(_deeds(clause))
+        deeds += last
+        is_open = words.VERB.search(clause.text) or words.NOT_DONE.fullmatch(clause.text)
+        denied = bool(not last and is_open and words.NOT_DONE.search(clause.text))
+    return tuple(dict.fromkeys(deeds))
+
+
+def _clauses(note: str) -> Iterator[_Clause]:
+    text = _JOINER.sub(" ", note)
+    start, opener = 0, ""
+    for end in (*words.CLAUSE_END.finditer(text), None):
+        stop, closer = (end.start(), end[0].lower()) if end else (len(text), "")
+        span = slice(start, min(stop, start + _LONGEST_CLAUSE))
+        if written := note[span].strip(_EDGES):
+            is_doubted = closer == "?" or (closer == ":" and bool(words.ANSWERED_NO.match(text, stop + 1)))
+            yield _Clause(written, " ".join(text[span].split()).strip(" #*>`"), opener, is_doubted)
+        start, opener = end.end() if end else stop, closer
+
+
+def _deeds(clause: _Clause) -> Iterator[Deed]:
+    phrases = list(_phrases(clause.text))
+    for verb, phrase in phrases:
+        if _was_done(verb) and (act := _act(verb, phrase)):
+            yield from _about(act, phrase, clause)
+    if not phrases and (act := _state(clause.text)):
+        yield from _about(act, clause.text, clause)
+
+
+def _about(act: Act, phrase: str, clause: _Clause) -> Iterator[Deed]:
+    things = _things(phrase) if act in (Act.ROLLBACK, Act.UPGRADE) else []
+    for thing in things or [_Thing()]:
+        yield Deed(act, clause.written, thing.category, thing.name, thing.version)
+
+
+def _listed_after(last: Sequence[Deed], clause: _Clause) -> list[Deed]:
+    """The kernel in "rolled back the driver and the kernel"."""
+    if not last or last[-1].act not in (Act.ROLLBACK, Act.UPGRADE) or clause.opener not in ("and", ",", " + ", " & "):
+        return []
+    is_a_name = _thing_pattern(engine_spellings()).search(clause.text) and _only_names(clause.text)
+    return list(_about(last[-1].act, clause.text, clause)) if is_a_name else []
+
+
+def _only_names(text: str) -> bool:
+    for pattern in (_thing_pattern(engine_spellings()), words.VERSION, words.FILLER):
+        text = pattern.sub("", text)
+    return not any(character.isalpha() for character in text)
+
+
+def _phrases(text: str) -> Iterator[tuple[re.Match[str], str]]:
+    """Each verb, with the words that belong to it: those up to the next verb, or since the last in "driver update"."""
+    verbs = list(words.VERB.finditer(text))
+    if not verbs:
+        return
+    things_lead = _thing_pattern(engine_spellings()).search(text, 0, verbs[0].start())
+    cuts = [verb.end() for verb in verbs[:-1]] if things_lead else [verb.start() for verb in verbs[1:]]
+    for verb, start, end in zip(verbs, [0, *cuts], [*cuts, len(text)], strict=True):
+        is_undone = verb is not verbs[0] and verbs[0].lastgroup == Verb.UNDO and verb.lastgroup == Verb.UPDATE
+        if not is_undone and verb.lastgroup == Verb.UNDO and verbs[-1].lastgroup == Verb.UPDATE:
+            end = len(text)  # "reverted the update of the driver" is one deed
+        if not is_undone:
+            yield verb, text[start:end]
+
+
+def _was_done(verb: re.Match[str]) -> bool:
+    ahead = verb.string[: verb.start()]
+    if any(not words.NOT_DONE_ENDS.search(ahead, denial.end()) for denial in words.NOT_DONE.finditer(ahead)):
+        return False
+    if words.FELL_THROUGH.match(verb.string, verb.end()):
+        return False
+    return bool(words.PAST.search(verb[0])) or not words.LEFT_UNDONE.search(verb.string, verb.end())
+
+
+def _act(verb: re.Match[str], phrase: str) -> Act | None:
+    kind, said = Verb(verb.lastgroup or ""), _Object(phrase, _things(phrase))
+    match kind:
+        case Verb.UNPLUG:
+            return None if words.ACCESSORY.search(phrase) else Act.UNPLUG
+        case Verb.REBOOT:
+            return Act.RESTART if said.is_engine and not said.is_machine else Act.REBOOT
+        case Verb.RESTART:
+            return Act.REBOOT if said.is_machine and not said.is_engine else Act.RESTART
+        case Verb.UNDO:
+            return said.undone
+        case Verb.SWITCH_BACK | Verb.GO_BACK:
+            return _going_back(kind, verb[0].lower(), said)
+        case Verb.REMOVE:
+            return Act.SETTING_CHANGED if said.is_setting else None
+        case Verb.UPDATE:
+            return said.changed
+        case Verb.INSTALL:
+            return (said.undone if said.is_old else said.changed) if said.is_software else None
+        case Verb.SWAP:
+            return _swapping(said)
+        case Verb.ADJUST:
+            return Act.SETTING_CHANGED
+
+
+def _going_back(kind: Verb, verb: str, said: _Object) -> Act | None:
+    """A speed too is "restored", or "back to 107.2"."""
+    if said.is_software and said.is_new:
+        return said.changed
+    if said.is_software or said.is_setting or (said.version and (verb != "back to" or said.version.count(".") > 1)):
+        return said.undone
+    return Act.SETTING_RESTORED if kind is Verb.SWITCH_BACK and not verb.startswith("restor") else None
+
+
+def _swapping(said: _Object) -> Act:
+    """Changing the driver is a new version, but switching to SGLang is a choice between engines."""
+    is_rival = any(thing.name for thing in said.things) and not (said.version or said.is_old or said.is_new)
+    if said.is_software and not is_rival:
+        return said.undone if said.is_old else said.changed
+    return Act.SETTING_RESTORED if said.is_old else Act.SETTING_CHANGED
+
+
+def _state(text: str) -> Act | None:
+    """With no verb: "old kernel", "new model"."""
+    age = words.OLD.search(text) or words.NEW.search(text)
+    if not age or words.NOT_DONE.search(text, 0, age.start()) or re.search(r"\b(?:than|as|like|same)\b", text, re.I):
+        return None
+    described = " ".join(words.FILLER.sub("", text[age.end() :]).split()[:2])
+    if words.LEFT_UNDONE.search(text):
+        return None
+    if words.SETTING.search(described):
+        return Act.SETTING_RESTORED if age.re is words.OLD else Act.SETTING_CHANGED
+    if _thing_pattern(engine_spellings()).match(described):
+        return Act.ROLLBACK if age.re is words.OLD else Act.UPGRADE
+    return None
+
+
+def _things(phrase: str) -> list[_Thing]:
+    """Each with the version that follows it. Of "from 1.1 to 1.0" that is the second."""
+    found = list(_thing_pattern(engine_spellings()).finditer(phrase))
+    if not found:
+        version = _version(phrase)
+        shaped = (category for category, shape in words.VERSION_SHAPES.items() if shape.match(version or ""))
+        category = Category.ENGINE if words.PYTHON_INSTALLER.search(phrase) else next(shaped, None)
+        return [_Thing(category, None, version)] if category or version else []
+    things: dict[Category, list[_Thing]] = {}
+    starts = [0, *(match.start() for match in found[1:])]
+    for match, start, end in zip(found, starts, [*starts[1:], len(phrase)], strict=True):
+        thing = _Thing(*_identity(match), _version(phrase[start:end]))
+        alike = things.setdefault(thing.category or Category.ROUTINE, [])
+        if alike and (thing.name is None or alike[-1].name in (None, thing.name)):  # "the vLLM image" is one thing
+            alike[-1] = _Thing(thing.category, thing.name or alike[-1].name, thing.version or alike[-1].version)
+        else:
+            alike.append(thing)
+    return [thing for alike in things.values() for thing in alike]
+
+
+def _identity(match: re.Match[str]) -> tuple[Category, str | None]:
+    if match.lastgroup == "named":
+        engine = engine_named(match[0])
+        return Category.ENGINE, engine.name if engine else match[0].lower().removeprefix("py")
+    return Category[match.lastgroup or ""], None
+
+
+def _version(text: str) -> str | None:
+    versions = [
+        found[1] or found[2]
+        for found in words.VERSION.finditer(text)
+        if not words.UNIT.match(text, found.end()) and not text[: found.start()].lower().endswith(("from ", "<", "at "))
+    ]
+    return versions[-1] if versions else None
+
+
+@cache
+def _thing_pattern(engines: str) -> re.Pattern[str]:
+    kinds = "|".join(f"(?P<{category.name}>{pattern})" for category, pattern in words.THINGS.items())
+    return re.compile(rf"(?<![a-z])(?:(?P<named>{engines}|{words.FRAMEWORKS})|{kinds})(?![a-z])", re.IGNORECASE)

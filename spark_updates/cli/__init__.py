@@ -20,6 +20,7 @@ __all__ = ["main"]
 # Each module has a function `command`, and imports what is slow only inside it.
 _COMMANDS = {
     "blame": "blame",
+    "tried": "tried",
     "timeline": "timeline",
     "preflight": "preflight",
     "changelog": "changelog",

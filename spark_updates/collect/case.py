@@ -67,6 +67,7 @@ def read_case(
         from spark_updates.collect.machine import read_machine
 
         evidence.absorb(read_machine(machine, replace(options, at={}), progress))
+    evidence.experiments.sort(key=lambda experiment: experiment.time or options.now)  # a post may add to the store's
     if any(run.note or run.after_unplug for run in evidence.runs):
         from spark_updates.readers.notes import with_deeds
 

@@ -9,11 +9,13 @@ from pathlib import Path
 
 from spark_updates.model.errors import InputError
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.experiment import Experiment
 from spark_updates.model.runs import SAVED_PREFIX, Run
 from spark_updates.readers.notes import without_noted_deeds
 from spark_updates.redact.secrets import remove_secrets
 from spark_updates.store import layout
 from spark_updates.store.database import encode, writing
+from spark_updates.store.experiments import add_experiments, remove_experiments
 from spark_updates.store.history import add_history
 from spark_updates.store.matching import SavedRuns, corrects_time
 from spark_updates.store.saved import labelled, read_runs, write_run
@@ -45,12 +47,23 @@ def save(path: Path, runs: Sequence[Run], history: Evidence | None = None) -> Sa
 
 
 def forget(path: Path, runs: Collection[Run], history: bool = False) -> None:
-    """Removes runs that `read_saved` gave."""
+    """Removes runs that `read_saved` gave. The history includes the experiments."""
     with writing(path) as connection:
         ids = [(run.source.removeprefix(SAVED_PREFIX),) for run in runs]
         connection.executemany("DELETE FROM runs WHERE id = ?", ids)
         if history:
             connection.execute("DELETE FROM history")
+
+
+def save_experiment(path: Path, experiment: Experiment) -> None:
+    with writing(path) as connection:
+        add_experiments(connection, [experiment], remove_secrets)
+
+
+def forget_experiments(path: Path, experiment_id: str | None) -> list[Experiment]:
+    """Removes and returns those with this id, or all."""
+    with writing(path) as connection:
+        return remove_experiments(connection, experiment_id)
 
 
 def _as_stored(run: Run) -> Run:

@@ -1,7 +1,7 @@
 """The stored form of each record. A field may be added with a default; any other change needs a new format version."""
 
 from spark_updates.model.component import Category
-from spark_updates.model.experiment import Act, Deed
+from spark_updates.model.experiment import Act, Deed, Experiment, Origin
 from spark_updates.model.machine import Boot, DriverLoad, FirmwareState, FirmwareUpdate, GpuReading
 from spark_updates.model.packages import AptRun
 from spark_updates.model.runs import Metric, Phase, Run, TimeSource
@@ -113,6 +113,9 @@ APT_RUN = record(
         "source": TEXT,
         "line": COUNT,
     },
+)
+EXPERIMENT = record(
+    Experiment, {"id": NAME, "fast": FLAG, "origin": choice(Origin), "time": optional(TIME), "words": TEXT}
 )
 BOOT = record(Boot, {"time": TIME, "kernel": optional(NAME), "boot_id": optional(NAME), "source": TEXT})
 DRIVER_LOAD = record(DriverLoad, {"time": TIME, "version": NAME, "source": TEXT})

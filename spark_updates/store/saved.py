@@ -5,9 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from spark_updates.model.evidence import Evidence, SourceRead
+from spark_updates.model.experiment import Experiment
 from spark_updates.model.runs import SAVED_PREFIX, Run
 from spark_updates.store import layout
 from spark_updates.store.database import decode, encode, reading, writing
+from spark_updates.store.experiments import add_experiments, read_experiments
 from spark_updates.store.history import add_history, read_history
 from spark_updates.store.kinds import Clean
 
@@ -17,12 +19,18 @@ def read_saved(path: Path) -> Evidence:
     with reading(path) as connection:
         if connection is None:
             return Evidence()
-        evidence, runs = read_history(connection), read_runs(connection)
-    formats = {"saved runs": bool(runs), "saved history": evidence.has_records}
+        evidence, runs, experiments = read_history(connection), read_runs(connection), read_experiments(connection)
+    formats = {"saved runs": bool(runs), "saved history": evidence.has_records, "saved experiments": bool(experiments)}
+    evidence.experiments = list(experiments.values())
     evidence.runs = [labelled(run_id, run) for run_id, run in runs.items()]
     if evidence.has_records:
         evidence.read.append(SourceRead(str(path), tuple(name for name, held in formats.items() if held)))
     return evidence
+
+
+def read_saved_experiments(path: Path) -> list[Experiment]:
+    with reading(path) as connection:
+        return list(read_experiments(connection).values()) if connection else []
 
 
 def copy_store(source: Path, target: Path, clean: Clean) -> None:
@@ -30,11 +38,12 @@ def copy_store(source: Path, target: Path, clean: Clean) -> None:
     with reading(source) as connection:
         if connection is None:
             return
-        history, runs = read_history(connection), read_runs(connection)
+        history, runs, experiments = read_history(connection), read_runs(connection), read_experiments(connection)
     with writing(target) as copy:
         for run_id, run in runs.items():
             write_run(copy, run_id, run, clean)
         add_history(copy, history, clean)
+        add_experiments(copy, experiments.values(), clean)
 
 
 def read_runs(connection: sqlite3.Connection) -> dict[str, Run]:

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from spark_updates.model.component import Category
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.experiment import Act, Deed, Experiment, Origin
 from spark_updates.model.machine import FirmwareState
 from spark_updates.redact.personal import Masker
 from spark_updates.store import layout
@@ -14,6 +16,7 @@ from tests import builders
 from tests.store.helpers import APT_RUN, FIRMWARE, FULL_RUN, GPU, history, run_of, saved_runs, store_path
 
 VERSION_1 = Path(__file__).with_name("version-1.db")  # never regenerated: it stands for users' stores
+DEED = Deed(Act.ROLLBACK, "engine changed to 0.90.0", Category.ENGINE, "vLLM", "0.90.0")
 
 
 def assert_whole(evidence):
@@ -44,6 +47,8 @@ def test_a_version_1_store_opens_whole_and_takes_more(tmp_path):
     ("kind", "record"),
     [
         (layout.RUN, FULL_RUN),
+        (layout.DEED, DEED),
+        (layout.EXPERIMENT, Experiment("reboot", False, Origin.SAVED)),
         (layout.METRIC, FULL_RUN.metrics[0]),
         (layout.GPU_READING, GPU),
         (layout.APT_RUN, APT_RUN),
@@ -54,6 +59,12 @@ def test_a_version_1_store_opens_whole_and_takes_more(tmp_path):
 )
 def test_every_field_of_a_record_is_in_its_stored_form(kind, record):
     assert kind.write(record, str).keys() == {field.name for field in fields(record)}
+
+
+def test_a_run_keeps_its_machine_and_the_deeds_that_no_note_tells():
+    noted = Deed(Act.REBOOT, "rebooted")
+    save(store_path(), [run_of(50, note="rebooted", deeds=(DEED, noted), machine="spark-2")])
+    assert [(run.deeds, run.machine) for run in saved_runs()] == [((DEED,), "spark-2")]
 
 
 def test_secrets_never_reach_the_file():

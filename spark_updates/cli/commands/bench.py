@@ -47,7 +47,9 @@ class ServerOptions:
 def command(
     target: ServerOptions,
     output: OutputOptions,
-    note: Annotated[str | None, Option(metavar="TEXT", help="Mark an experiment: what you changed.")] = None,
+    note: Annotated[
+        str | None, Option(metavar="TEXT", help="What you did since the last run, in your own words.")
+    ] = None,
     after_unplug: Annotated[
         bool, Option("--after-unplug", help="The machine was unplugged from the wall since the last run.")
     ] = False,

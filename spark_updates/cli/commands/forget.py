@@ -19,7 +19,7 @@ def command(
     series: Annotated[str | None, Option(metavar="NAME", help="A series' name, or a part that only it has.")] = None,
     since: Annotated[str | None, Option(metavar="WHEN", help="Runs from this day or time on.")] = None,
     until: Annotated[str | None, Option(metavar="WHEN", help="Runs up to and including this day or time.")] = None,
-    everything: Annotated[bool, Option("--all", help="Every run, and the saved package and boot history.")] = False,
+    everything: Annotated[bool, Option("--all", help="Every run and experiment, and the saved history.")] = False,
     yes: Annotated[
         bool, Option("--yes", "-y", help="Do not ask first. Runs named by id are never asked about.")
     ] = False,
@@ -47,7 +47,8 @@ def command(
     if not (runs or (everything and saved.has_records)):
         print_runs("Nothing to forget", [], zone)
         return
-    what = counted(len(runs), "run") + (" and the saved history" if everything else "")
+    tried = f", {counted(len(saved.experiments), 'experiment')}" if saved.experiments else ""
+    what = counted(len(runs), "run") + (f"{tried} and the saved history" if everything else "")
     if not (ids or yes):
         print_runs(f"This would forget {what}", runs, zone)
         if not (sys.stdin and sys.stdin.isatty()):

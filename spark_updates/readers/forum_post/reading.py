@@ -84,6 +84,7 @@ def _gathered(records: dict[str, list[Any]], planned: list[PackageEvent], source
         gpu_faults=records["gpu-fault"],
         facts=system.facts,
         runs=records["run"],
+        experiments=records["experiment"],
         setups=records["setup"],
         gpus_mentioned=list(system.gpus_mentioned),
         mentions_narrow_pcie_link=system.mentions_narrow_pcie_link,

@@ -16,6 +16,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from spark_updates.model.experiment import Experiment
 from spark_updates.model.machine import Boot, DriverLoad, Fact, FirmwareUpdate, GpuFault, GpuReading, KernelError
 from spark_updates.model.packages import AptRun, InstalledPackage
 from spark_updates.model.pending import Plan
@@ -40,6 +41,7 @@ KINDS: dict[str, type] = {
     "system": System,
     "setup": EngineSetup,
     "run": Run,
+    "experiment": Experiment,
     "boot": Boot,
     "driver-load": DriverLoad,
     "firmware": FirmwareUpdate,

@@ -86,6 +86,7 @@ class PostData:
     def _records(self) -> Iterator[Piece]:
         evidence = self._view.case.evidence
         kinds: dict[str, Sequence[Any]] = {
+            "experiment": evidence.experiments,
             "engine setup": evidence.setups,
             "firmware record": list(dict.fromkeys(replace(item, source="") for item in evidence.firmware)),
             "GPU fault": evidence.gpu_faults,

@@ -2,11 +2,10 @@
 
 import re
 
+from spark_updates.knowledge.engines import load_engines
 from spark_updates.model.runs import EngineSetup
 from spark_updates.sources.machine import MachineFiles
 
-# A desktop's programs use the GPU too. Python counts, as an engine with no name.
-_ENGINES = {"vllm": "vLLM", "sglang": "SGLang", "ollama": "Ollama", "llama-": "llama.cpp", "python": None}
 _CONTAINER = re.compile(r"(?:docker|libpod|crio|cri-containerd|nerdctl)[-/][0-9a-f]{12}|/kubepods|/lxc\.payload")
 _PROCESS = re.compile(r"^([0-9]{1,9}), (.*)", re.MULTILINE)
 
@@ -14,11 +13,13 @@ _PROCESS = re.compile(r"^([0-9]{1,9}), (.*)", re.MULTILINE)
 def engine_setups(machine: MachineFiles, processes: str) -> list[EngineSetup]:
     """`processes` has a line of `pid, name` for each."""
     own_group = machine.text("proc/self/cgroup")
+    # A desktop's programs use the GPU too. Python counts, as an engine with no name.
+    engines = [*((word, engine.name) for engine in load_engines() for word in engine.process_words), ("python", None)]
     found: dict[tuple[str | None, bool], None] = {}
     for pid, name in _PROCESS.findall(processes):
-        word = next((word for word in _ENGINES if word in name.lower()), None)
+        fitting = [engine for word, engine in engines if word.lower() in name.lower()]
         group = machine.text(f"proc/{pid}/cgroup")
-        if word and group:
+        if fitting and group:
             # When we share its container, the packages that we read are the ones it uses.
-            found[_ENGINES[word], group != own_group and bool(_CONTAINER.search(group))] = None
+            found[fitting[0], group != own_group and bool(_CONTAINER.search(group))] = None
     return [EngineSetup("the GPU's processes", 0, engine, in_container=contained) for engine, contained in found]

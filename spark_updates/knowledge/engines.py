@@ -5,11 +5,12 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from spark_updates.knowledge.tables import load_table
-from spark_updates.sources.user_folders import config_folder
+
+# For the readers of an engine's own logs and files.
+VLLM, SGLANG, LLAMA_CPP = "vLLM", "SGLang", "llama.cpp"
 
 _SEPARATOR = "[ ._-]"
 
@@ -53,24 +54,28 @@ class _Table:
 
 def load_engines() -> tuple[Engine, ...]:
     """The user's come first."""
-    return _table(config_folder()).engines
+    return _table().engines
+
+
+def engine_launchers() -> tuple[str, ...]:
+    return tuple(launcher for engine in load_engines() for launcher in engine.launchers)
 
 
 def engine_spellings() -> str:
     """A pattern, without groups, for any engine's name in lower case."""
-    return _table(config_folder()).spellings
+    return _table().spellings
 
 
 def engine_named(text: str) -> Engine | None:
     """The first that the text names, however it is spelled: "llama-cpp b7000", "vllm/vllm-openai"."""
-    table = _table(config_folder())
+    table = _table()
     found = table.in_text.search(text.lower())
     return table.by_spelling[_key(found[0])] if found else None
 
 
 @cache
-def _table(user_folder: Path) -> _Table:
-    """Read once for each folder, since readers ask on every line."""
+def _table() -> _Table:
+    """Read once, since readers ask on every line."""
     engines = tuple(load_table("engines.toml", "engine", Engine.from_toml))
     spelled = [(text.lower(), engine) for engine in engines for text in (engine.name, *engine.spellings)]
     longest_first = sorted((text for text, _ in spelled), key=len, reverse=True)

@@ -13,7 +13,7 @@ BinaryFormat:
     read(content: bytes, source, options) -> Evidence
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from importlib import import_module
@@ -39,6 +39,10 @@ class TextFormat:
     name: str
     module: str
     markers: tuple[str, ...] = ()  # with none, it is tried on every text
+    more_markers: Callable[[], tuple[str, ...]] = tuple  # from a table that users extend, so not known at import
+
+    def may_be_in(self, text: str) -> bool:
+        return not self.markers or any(marker in text for marker in (*self.markers, *self.more_markers()))
 
 
 @dataclass(frozen=True, slots=True)

@@ -99,7 +99,7 @@ def _read_text(
         document = Document(source, b"".join(scan.chunks).decode())
         document.claim(chain.from_iterable(numbers.to_list() for numbers in scan.claimed))
         for text_format in formats:
-            if not text_format.markers or any(marker in document.text for marker in text_format.markers):
+            if text_format.may_be_in(document.text):
                 found[text_format.name] = reader_of(text_format).read(document, options)
     for item, resembling in scan.resembling.items():
         numbers = [n for n in pl.concat(resembling) if document is None or n not in document.claimed]

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from spark_updates.knowledge.engines import engine_named
 from spark_updates.model.runs import UNSET, EngineSetup, Run
 
 _Value = TypeVar("_Value")
 
 # These tools hold their own engine, so no server's description applies to them.
 _OWN_ENGINE = ("llama-bench", "llama-batched-bench", "nccl-tests", "hyperfine")
-_ENGINES = ("vllm", "sglang", "ollama", "llama.cpp")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ def apply_setups(runs: Sequence[Run], setups: Sequence[EngineSetup]) -> list[Run
             by_engine[_engine_of(run)].append(index)
     result = list(runs)
     for engine, indexes in by_engine.items():
-        fitting = [setup for setup in setups if engine is None or (setup.engine or engine).lower() == engine]
+        fitting = [setup for setup in setups if engine is None or setup.engine in (None, engine)]
         for index, facts in zip(indexes, _facts_for([runs[i].line for i in indexes], fitting), strict=True):
             run = runs[index]
             result[index] = replace(
@@ -52,8 +52,9 @@ def apply_setups(runs: Sequence[Run], setups: Sequence[EngineSetup]) -> list[Run
 def _engine_of(run: Run) -> str | None:
     # The serving benchmarks are named after one engine, but are pointed at any.
     tool = "" if "bench" in run.tool else run.tool
-    said = " ".join([run.software.get("engine", ""), tool, *run.workload.values()]).lower()
-    return next((engine for engine in _ENGINES if engine in said), None)
+    said = " ".join([run.software.get("engine", ""), tool, *run.workload.values()])
+    engine = engine_named(said)
+    return engine.name if engine else None
 
 
 def _facts_for(lines: Sequence[int], setups: Sequence[EngineSetup]) -> list[_Facts]:

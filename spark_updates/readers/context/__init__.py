@@ -1,5 +1,6 @@
 """How the engine was run: command lines, configs and environment dumps."""
 
+from spark_updates.knowledge.engines import engine_launchers
 from spark_updates.readers.format import Format, TextFormat
 
 VLLM_CONFIG_KEYS = (
@@ -12,11 +13,10 @@ VLLM_CONFIG_KEYS = (
     "kv-cache-dtype",
 )
 _CONFIG_MARKERS = tuple(f"{spelling}:" for key in VLLM_CONFIG_KEYS for spelling in (key, key.replace("-", "_")))
-_COMMAND_MARKERS = ("vllm serve", "vllm.entrypoints", "sglang", "llama-server", "docker ", "podman ")
 
 FORMATS: tuple[Format, ...] = (
     TextFormat("Compose service", "context.compose", ("image:",)),
-    TextFormat("server command", "context.command_line", _COMMAND_MARKERS),
+    TextFormat("server command", "context.command_line", ("docker ", "podman "), more_markers=engine_launchers),
     TextFormat("vLLM config", "context.vllm_config", _CONFIG_MARKERS),
     TextFormat("collect_env", "context.collect_env", ("Nvidia driver version", "Python platform", "vLLM Version")),
     TextFormat("prose", "context.prose"),

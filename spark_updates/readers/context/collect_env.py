@@ -10,11 +10,11 @@ It often comes from a container, so its OS and libc say nothing of the host and 
 
 import re
 
+from spark_updates.knowledge.engines import VLLM
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact
 from spark_updates.model.runs import EngineSetup
 from spark_updates.model.wording import listed
-from spark_updates.readers.context.engines import VLLM
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
 

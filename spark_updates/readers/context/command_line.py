@@ -1,4 +1,4 @@
-r"""A vLLM, SGLang or llama-server command, on its own or under `docker run`.
+r"""An engine's command, on its own or under `docker run`.
 
 MODEL="acme/Tiny-7B-GGUF:Q8_0"
 llama-server -hf "$MODEL" \
@@ -8,6 +8,7 @@ llama-server -hf "$MODEL" \
 import re
 from dataclasses import replace
 
+from spark_updates.knowledge.engines import engine_launchers
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.runs import EngineSetup
 from spark_updates.readers.context.engines import setup_from_command
@@ -15,10 +16,7 @@ from spark_updates.readers.context.shell import expanded, split_words
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
 
-_OPENING = re.compile(
-    r"(?:docker|podman) (?:container )?(?P<container>run|exec) |vllm serve\b|vllm\.entrypoints\.openai\.api_server"
-    r"|sglang(?:\.launch_server| serve)\b|llama-server(?:\.exe)?(?= +[-–—\\])"
-)
+_CONTAINER_COMMAND = r"(?:docker|podman) (?:container )?(?P<container>run|exec) "
 _ASSIGNMENT = re.compile(r"""\s*(?:export +)?([A-Za-z_]\w{0,80})=(?:["“]([^"”]*)|'([^']*)|(\S+))""")
 _LONGEST_VARIABLE = 500
 _CONTINUES = re.compile(r"\s*(?:--|–|-(?=[a-z]{1,5}\b))[a-z]")
@@ -29,10 +27,11 @@ def read(document: Document, options: ReadOptions) -> Evidence:
     evidence = Evidence()
     lines = document.unclaimed_lines()
     variables: dict[str, str] = {}
+    openings = _openings()
     index = 0
     while index < len(lines):
         first, index = index, index + 1
-        if opening := _OPENING.search(lines[first]):
+        if opening := openings.search(lines[first]):
             command, index = _whole_command(lines, first, opening.start())
             words = split_words(command, variables)
             before = split_words(lines[first][: opening.start()], variables)
@@ -44,6 +43,15 @@ def read(document: Document, options: ReadOptions) -> Evidence:
             value = (assignment[2] or assignment[3] or assignment[4] or "")[:_LONGEST_VARIABLE]
             variables[assignment[1]] = expanded(value, variables)[:_LONGEST_VARIABLE]
     return evidence
+
+
+def _openings() -> re.Pattern[str]:
+    """A launcher of one plain word also opens sentences and log lines, so an option must follow it."""
+    launchers = (
+        re.escape(launcher) + (r"(?= +[-–—\\])" if re.fullmatch(r"[\w-]+(?:\.exe)?", launcher) else r"\b")
+        for launcher in engine_launchers()
+    )
+    return re.compile("|".join([_CONTAINER_COMMAND, *launchers]))
 
 
 def _whole_command(lines: list[str], first: int, column: int) -> tuple[str, int]:

@@ -7,10 +7,10 @@ speculative-config: '{"method": "mtp"}'
 
 from collections.abc import Iterator
 
+from spark_updates.knowledge.engines import VLLM
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.runs import EngineSetup
 from spark_updates.readers.context import VLLM_CONFIG_KEYS
-from spark_updates.readers.context.engines import VLLM
 from spark_updates.readers.context.flags import flags_from_pairs
 from spark_updates.readers.context.yaml_lines import Entry, entry_in, unquoted, without_comment
 from spark_updates.readers.document import Document

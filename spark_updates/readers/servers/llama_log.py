@@ -11,9 +11,9 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from spark_updates.knowledge.engines import LLAMA_CPP
 from spark_updates.model.evidence import Evidence
 from spark_updates.readers.benchmarks.llama_cpp import engine_name
-from spark_updates.readers.context.engines import LLAMA_CPP
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.servers.fields import number_after
 from spark_updates.readers.servers.stamps import dated, located

@@ -8,8 +8,8 @@ import re
 
 import polars as pl
 
+from spark_updates.knowledge.engines import SGLANG
 from spark_updates.model.evidence import Evidence
-from spark_updates.readers.context.engines import SGLANG
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.servers.fields import follows_closely, number_after, step_ms
 from spark_updates.readers.servers.stamps import dated, located

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import polars as pl
 
+from spark_updates.knowledge.engines import VLLM
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.runs import UNSET
-from spark_updates.readers.context.engines import VLLM
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.servers.fields import follows_closely, number_after, step_ms
 from spark_updates.readers.servers.stamps import dated, located

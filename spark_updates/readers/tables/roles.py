@@ -4,6 +4,7 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 
+from spark_updates.knowledge.engines import engine_spellings
 from spark_updates.readers.tables.measures import words_of
 
 
@@ -37,7 +38,7 @@ class Role(Enum):
     BOOKKEEPING = auto()  # counters, ids and sizes
 
 
-_ENGINES = r"engine|vllm|sglang|ollama|llama ?cpp|llama server|trt ?llm|tensorrt llm|tgi|server|framework|backend"
+_ENGINE_DETAIL = re.compile(r"(?: (?:version|ver|build|commit|name))?")
 _LENGTH = r"(?:len|length|tokens|toks|size)(?: tokens)?"
 _MEAN = r"(?:(?:mean|avg|random|max|n|num) )?"
 _NAMES = {
@@ -56,7 +57,7 @@ _NAMES = {
     Role.WORKLOAD: r"(?:test|benchmark|bench|workload|task|scenario|dataset|case|suite)(?: name| case| type)?|depth"
     r"|n depth|context(?: len| length| depth)?|ctx|seq len|(?:message|msg) size|speculation|phase"
     r"|host|hostname|machine|node",
-    Role.ENGINE: rf"(?:{_ENGINES})(?: (?:version|ver|build|commit|name))?|version|build(?: number| commit| id)?"
+    Role.ENGINE: rf"(?:engine|server|framework|backend){_ENGINE_DETAIL.pattern}|version|build(?: number| commit| id)?"
     r"|(?:git )?(?:commit|sha|rev|revision)",
     Role.IMAGE: r"(?:docker|container) image|image(?: tag| name| version)?|container",
     Role.DRIVER: r"(?:(?:nvidia|gpu) )?driver(?: version| ver)?",
@@ -85,9 +86,15 @@ _NAMES = {
 _PATTERNS = tuple((role, re.compile(pattern)) for role, pattern in _NAMES.items())
 
 
-@lru_cache(maxsize=4096)
 def role_named(name: str) -> Role | None:
+    return _role_named(name, engine_spellings())
+
+
+@lru_cache(maxsize=4096)
+def _role_named(name: str, engines: str) -> Role | None:
     words = words_of(name)
+    if (engine := re.match(engines, words)) and _ENGINE_DETAIL.fullmatch(words, engine.end()):
+        return Role.ENGINE
     if words == "time source":
         return Role.BOOKKEEPING
     if _PATTERNS[1][1].fullmatch(words):  # "time zone" is no time

@@ -3,18 +3,11 @@
 import re
 from datetime import datetime
 
+from spark_updates.knowledge.engines import engine_named, engine_spellings
 from spark_updates.readers.dates import find_date, parse_date
 from spark_updates.readers.tables.labels import ORDER_WORDS
 
-_ENGINES = {
-    "vllm": "vLLM", "ollama": "Ollama", "sglang": "SGLang", "llamacpp": "llama.cpp", "llamaserver": "llama.cpp",
-    "lmstudio": "LM Studio", "trtllm": "TensorRT-LLM", "tensorrtllm": "TensorRT-LLM",
-}  # fmt: skip
 _VERSION = r"[vb]?\d+(?:\.\d+[\w+-]*)+|b\d{4}"
-_ENGINE = re.compile(
-    rf"\b(vllm|ollama|sglang|llama[.-]?(?:cpp|server)|lm ?studio|(?:trt|tensorrt)-?llm)\b(?: ({_VERSION})\b)?",
-    re.I | re.ASCII,
-)
 _HOST_VERSION = re.compile(r"\b(?:nvidia )?(driver|kernel) (\d[\w.+-]*)", re.I)
 _CONCURRENCY = re.compile(
     r"\b(?:(\d{1,4}) (?:concurrent(?: requests| users)?|users?|streams?|clients?)"
@@ -52,8 +45,9 @@ def read_label(text: str, now: datetime) -> Label | None:
     """None for words that are prose."""
     label, text = _take_date(text, now)
     label |= {match[1].lower(): match[2] for match in _HOST_VERSION.finditer(text)}
-    if engine := _ENGINE.search(text):
-        label |= {"tool": _ENGINES[re.sub(r"\W", "", engine[1].lower())], "engine": engine[2]}
+    engines = re.compile(rf"\b({engine_spellings()})\b(?: ({_VERSION})\b)?", re.I | re.ASCII)
+    if (named := engines.search(text)) and (engine := engine_named(named[1])):
+        label |= {"tool": engine.name, "engine": named[2]}
     if concurrency := _CONCURRENCY.search(text):
         label["concurrency"] = concurrency[1] or concurrency[2]
     if phase := _PREFILL.search(text) or _DECODE.search(text):
@@ -62,7 +56,7 @@ def read_label(text: str, now: datetime) -> Label | None:
         label["test"] = f"{label.get('phase', 'decode')} {length[0]}"
     is_ordered = _ORDER.search(text) is not None
     said = _tidied(text)
-    for pattern in (_HOST_VERSION, _ENGINE, _CONCURRENCY, _LENGTH, _PREFILL, _DECODE):
+    for pattern in (_HOST_VERSION, engines, _CONCURRENCY, _LENGTH, _PREFILL, _DECODE):
         text = pattern.sub(" ", text)
     rest = _tidied(_PLAIN.sub(" ", _ORDER.sub(" ", text)))
     if _NO_MEASUREMENT.search(rest) or len(rest.split()) > _MOST_WORDS:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from spark_updates.collect.paths import Progress
 from spark_updates.collect.places import INSTALLED, Kind, Place
-from spark_updates.model.errors import InputError, NotEvidenceError
-from spark_updates.model.evidence import Evidence, SourceMissing, SourceRead
+from spark_updates.model.errors import AbsentError, InputError, NoAccessError, NotEvidenceError
+from spark_updates.model.evidence import Evidence, Lack, SourceMissing, SourceRead
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.registry import FORMATS, read_source
 from spark_updates.sources.commands import Output
@@ -15,7 +15,7 @@ from spark_updates.sources.machine import Command, MachineFiles
 from spark_updates.sources.source import Source
 
 _NOTHING_TO_REPORT = {"fwupdmgr": 2, "journalctl": 1}  # exit statuses
-_NO_ACCESS = "permission denied"
+_NO_JOURNAL = "No journal files"  # journalctl's words
 
 
 @dataclass
@@ -24,6 +24,11 @@ class _Tally:
     answered: bool = False
     causes: list[str] = field(default_factory=list)
     damage: list[InputError] = field(default_factory=list)
+    is_not_kept: bool = False
+
+    @property
+    def lack(self) -> Lack:
+        return Lack.NOT_KEPT if self.is_not_kept else Lack.UNUSABLE if self.causes else Lack.NOT_THERE
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class Gatherer:
     options: ReadOptions
     progress: Progress
     started: Mapping[Command, Future[Output]] = field(default_factory=dict)
+    already_warned: bool = False  # of the files' lines; a file that cannot be read is still news
 
     def gather(self, kind: Kind) -> Evidence:
         tally = _Tally()
@@ -40,10 +46,13 @@ class Gatherer:
         for place in kind.fallbacks:
             if not tally.answered:
                 self._visit(place, kind, tally)
+        if self.already_warned:
+            tally.evidence.warnings.clear()
         tally.evidence.warnings += map(str, tally.damage)
         if not tally.answered:
             name = self.machine.label(kind.name) if "/" in kind.name else kind.name
-            tally.evidence.missing.append(SourceMissing(name, _first_few(tally.causes) or "not there", kind.adds))
+            cause = _first_few(tally.causes) or "not there"
+            tally.evidence.missing.append(SourceMissing(name, cause, kind.adds, kind.topic, tally.lack))
         return tally.evidence
 
     def _visit(self, place: Place, kind: Kind, tally: _Tally) -> None:
@@ -55,6 +64,7 @@ class Gatherer:
                 _add(self._read_output(place, kind), kind, tally)
             except InputError as error:
                 tally.causes.append(error.cause if kind.name == program else f"{program}: {error.cause}")
+                tally.is_not_kept |= isinstance(error, AbsentError)
 
     def _read_files(self, pattern: str, kind: Kind, tally: _Tally) -> None:
         try:
@@ -72,7 +82,7 @@ class Gatherer:
         tally.causes += [error.cause for error in failures]
         # Whole logs are often closed to a user, and another place stands in. A gap in one is worth a word.
         is_partial = len(failures) < len(files)
-        tally.damage += [error for error in failures if is_partial or error.cause != _NO_ACCESS]
+        tally.damage += [error for error in failures if is_partial or not isinstance(error, NoAccessError)]
 
     def _read(self, source: Source, kind: Kind, inside: str = "") -> Evidence:
         if inside in INSTALLED.places:
@@ -93,7 +103,8 @@ class Gatherer:
         found = self._read(Source.from_bytes(program, output.stdout + b"\n" + output.stderr), kind)
         is_quiet = output.status == _NOTHING_TO_REPORT.get(program) and (program == "fwupdmgr" or not output.stderr)
         if not found.has_records and (complaint := _complaint(output)) and not is_quiet:
-            raise InputError(program, complaint, "Try it by hand.")
+            failure = AbsentError if _NO_JOURNAL in complaint else InputError
+            raise failure(program, complaint, "Try it by hand.")
         now = self.options.now
         if program == "nvidia-smi":
             found.gpu_readings = [replace(reading, time=now) for reading in found.gpu_readings]
@@ -106,12 +117,13 @@ def _add(found: Evidence, kind: Kind, tally: _Tally) -> None:
     tally.evidence.absorb(found)
     tally.answered = tally.answered or found.has_records or kind.may_be_empty
     tally.causes.append("nothing recorded")
+    tally.is_not_kept = True
 
 
 def _complaint(output: Output) -> str:
     """journalctl succeeds even when it finds no journal, and says so on stderr."""
     said = (output.stderr or (output.stdout if output.status else b"")).decode(errors="replace").strip()
-    if said and (output.status or said.startswith("No journal files")):
+    if said and (output.status or said.startswith(_NO_JOURNAL)):
         return said.splitlines()[-1].strip()[:120].rstrip(".")
     return f"exit status {output.status}" if output.status else ""
 

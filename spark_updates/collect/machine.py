@@ -11,7 +11,7 @@ from spark_updates.collect.machine_state import commands_started, read_state
 from spark_updates.collect.paths import Progress
 from spark_updates.collect.places import APT_HISTORY, DPKG_LOG, INSTALLED
 from spark_updates.model.errors import InputError
-from spark_updates.model.evidence import Evidence
+from spark_updates.model.evidence import Evidence, Lack
 from spark_updates.model.machine import Fact
 from spark_updates.readers.format import ReadOptions
 from spark_updates.sources.machine import SNAPSHOT_MANIFEST, SNAPSHOT_STORE, MachineFiles
@@ -37,14 +37,17 @@ def open_root(root: Path) -> Iterator[MachineFiles]:
 def read_machine(machine: MachineFiles, options: ReadOptions, progress: Progress) -> Evidence:
     """What is absent or unreadable is listed, never fatal, unless a root has nothing at all."""
     evidence = Evidence(machine=machine.name)
-    with commands_started(Gatherer(machine, options, progress)) as gatherer:
+    records = _snapshot_records(machine) if machine.captured else Evidence()
+    with commands_started(Gatherer(machine, options, progress, already_warned=bool(records.warnings))) as gatherer:
         for kind in (DPKG_LOG, APT_HISTORY, INSTALLED):
             evidence.absorb(gatherer.gather(kind))
         if not machine.captured:
             evidence.absorb(read_state(gatherer))
     evidence.absorb(_saved(machine))
     if machine.captured:
-        _add_snapshot_records(machine, evidence)
+        # The records say what was read and missed on the machine, in place of what is and is not in the archive.
+        evidence.read, evidence.missing = [], []
+        evidence.absorb(records)
     elif not machine.live and not evidence.has_records:
         raise _nothing_there(machine, evidence)
     if (dpkg := evidence.installed.get("dpkg")) and dpkg.arch:
@@ -52,19 +55,14 @@ def read_machine(machine: MachineFiles, options: ReadOptions, progress: Progress
     return evidence
 
 
-def _add_snapshot_records(machine: MachineFiles, evidence: Evidence) -> None:
-    """They also say what was read and missed on the machine, in place of what is and is not in the archive."""
+def _snapshot_records(machine: MachineFiles) -> Evidence:
     from spark_updates.collect.snapshot_format import read_records
 
-    records = read_records(machine)
-    known = {warning.partition(": ")[2] for warning in records.warnings}
-    evidence.warnings = [warning for warning in evidence.warnings if warning.partition(": ")[2] not in known]
-    evidence.read, evidence.missing = [], []
-    evidence.absorb(records)
+    return read_records(machine)
 
 
 def _nothing_there(machine: MachineFiles, evidence: Evidence) -> InputError:
-    problems = [f"{item.name}: {item.cause}." for item in evidence.missing if item.cause != "not there"]
+    problems = [f"{item.name}: {item.cause}." for item in evidence.missing if item.lack is not Lack.NOT_THERE]
     advice = (
         " ".join(evidence.warnings[:3] or problems[:3]) or "Give --root the folder that holds var/log, or a snapshot."
     )
@@ -88,7 +86,8 @@ def _saved(machine: MachineFiles) -> Evidence:
 
         saved = read_saved(path)
     except InputError as error:
-        return Evidence(warnings=[str(error) if machine.live else str(error).replace(str(machine.root), machine.name)])
+        source = error.source if machine.live else error.source.replace(str(machine.root), machine.name)
+        return Evidence(warnings=[str(InputError(source, error.cause, error.next_step))])
     if not machine.live:
         saved.read = [replace(item, name=machine.label(SNAPSHOT_STORE)) for item in saved.read]
     return saved

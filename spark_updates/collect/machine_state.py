@@ -37,7 +37,7 @@ def read_state(gatherer: Gatherer) -> Evidence:
     for kind in _KINDS:
         evidence.absorb(gatherer.gather(kind))
     if evidence.boots:  # the kernel log has them too
-        evidence.missing = [item for item in evidence.missing if item.name != BOOTS.name]
+        evidence.missing = [item for item in evidence.missing if item.topic is not BOOTS.topic]
     if boot := current_boot(machine, evidence):
         evidence.boots.append(boot)
     if processes := gatherer.started.get(GPU_PROCESSES):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from spark_updates.collect.file_names import told_by_file_names
-from spark_updates.model.errors import InputError, NotEvidenceError
+from spark_updates.model.errors import EmptyError, InputError, NotEvidenceError
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.wording import counted, listed
 from spark_updates.readers.format import ReadOptions
@@ -22,9 +22,9 @@ def read_paths(paths: Sequence[str], options: ReadOptions, progress: Progress) -
         progress(f"Reading {path}")
         try:
             evidence.absorb(_read_path(path, options, progress))
-        except NotEvidenceError as error:
+        except EmptyError as error:
             # logrotate leaves empty logs, and a shell pattern names them with the rest.
-            if not (error.cause == "is empty" and ".log" in Path(path).name):
+            if ".log" not in Path(path).name:
                 raise
             empty_logs.append(error)
     if empty_logs and not evidence.has_package_history and len(paths) == len(empty_logs):

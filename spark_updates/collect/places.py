@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from spark_updates.model.evidence import Topic
 from spark_updates.readers.machine.kernel_log import MESSAGES
 from spark_updates.readers.machine.nvidia_smi_query import QUERY_ARGUMENTS
 from spark_updates.sources.machine import Command
@@ -17,6 +18,7 @@ Place = str | Command  # a pattern under the root, or a command that is run only
 
 @dataclass(frozen=True, slots=True)
 class Kind:
+    topic: Topic
     name: str  # for the list of what is missing; a path is shown under the root
     adds: str
     formats: tuple[str, ...]  # no other reader sees these files
@@ -25,11 +27,16 @@ class Kind:
     may_be_empty: bool = False  # finding nothing is an answer
 
 
-DPKG_LOG = Kind("var/log/dpkg.log", "every package change", ("dpkg.log",), ("var/log/dpkg.log*",))
+DPKG_LOG = Kind(Topic.PACKAGE_LOG, "var/log/dpkg.log", "every package change", ("dpkg.log",), ("var/log/dpkg.log*",))
 APT_HISTORY = Kind(
-    "var/log/apt/history.log", "the command behind each update", ("apt history",), ("var/log/apt/history.log*",)
+    Topic.APT_HISTORY,
+    "var/log/apt/history.log",
+    "the command behind each update",
+    ("apt history",),
+    ("var/log/apt/history.log*",),
 )
 INSTALLED = Kind(
+    Topic.INSTALLED,
     "var/lib/dpkg/status",
     "the installed packages",
     ("dpkg status", "dpkg -l"),
@@ -37,6 +44,7 @@ INSTALLED = Kind(
     fallbacks=("sos_commands/dpkg/dpkg_-l",),
 )
 BOOTS = Kind(
+    Topic.BOOTS,
     "wtmp and the journal",
     "boot times to date each kernel and driver",
     ("wtmp", "wtmpdb", "last", "journal boots"),
@@ -51,6 +59,7 @@ BOOTS = Kind(
     ),
 )
 KERNEL_LOG = Kind(
+    Topic.KERNEL_LOG,
     "the kernel log",
     "driver loads and GPU errors",
     ("kernel log",),
@@ -63,6 +72,7 @@ KERNEL_LOG = Kind(
     may_be_empty=True,
 )
 FIRMWARE = Kind(
+    Topic.FIRMWARE,
     "fwupd's history",
     "firmware updates",
     ("fwupd JSON", "fwupd text", "fwupd database"),
@@ -78,6 +88,7 @@ FIRMWARE = Kind(
 )
 GPU_QUERY = Command(QUERY_ARGUMENTS, seconds=_SECONDS)
 GPU = Kind(
+    Topic.GPU,
     "nvidia-smi",
     "GPU clock and load readings",
     ("nvidia-smi CSV", "nvidia-smi -q", "nvidia-smi failure"),

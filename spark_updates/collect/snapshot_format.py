@@ -8,7 +8,7 @@ from datetime import datetime
 
 from spark_updates import __version__
 from spark_updates.model.errors import InputError
-from spark_updates.model.evidence import Evidence, SourceMissing, SourceRead
+from spark_updates.model.evidence import Evidence, Lack, SourceMissing, SourceRead, Topic
 from spark_updates.model.machine import Fact, FaultKind, GpuFault, KernelError
 from spark_updates.model.runs import EngineSetup
 from spark_updates.sources.machine import SNAPSHOT_MANIFEST, SNAPSHOT_RECORDS, MachineFiles
@@ -26,6 +26,32 @@ _FACTS = Kind(
 _KERNEL_ERROR = {"time": optional(TIME), "text": TEXT, "xid": optional(COUNT), "source": TEXT, "line": COUNT}
 _GPU_FAULT = {"kind": choice(FaultKind), "text": TEXT, "time": optional(TIME), "source": TEXT}
 _SETUP = {"source": TEXT, "line": COUNT, "engine": optional(NAME), "in_container": optional(FLAG)}
+_MISSING = {"name": TEXT, "cause": TEXT, "would_add": NAME, "topic": optional(choice(Topic)), "lack": choice(Lack)}
+# The first snapshots have no topic and no lack. These are the words that they hold, whatever ours become.
+_FIRST_TOPICS = {
+    "every package change": Topic.PACKAGE_LOG,
+    "the command behind each update": Topic.APT_HISTORY,
+    "the installed packages": Topic.INSTALLED,
+    "boot times to date each kernel and driver": Topic.BOOTS,
+    "driver loads and GPU errors": Topic.KERNEL_LOG,
+    "firmware updates": Topic.FIRMWARE,
+    "GPU clock and load readings": Topic.GPU,
+}
+_FIRST_LACKS = {
+    "not there": Lack.NOT_THERE,
+    "not installed": Lack.NOT_KEPT,
+    "nothing recorded": Lack.NOT_KEPT,
+    "No journal files": Lack.NOT_KEPT,
+}
+
+
+def _missing(
+    name: str, cause: str, would_add: str, topic: Topic | None = None, lack: Lack | None = None
+) -> SourceMissing:
+    lack = lack or next((lack for words, lack in _FIRST_LACKS.items() if words in cause), Lack.UNUSABLE)
+    return SourceMissing(name, cause, would_add, topic or _FIRST_TOPICS.get(would_add), lack)
+
+
 _RECORDS = record(
     Evidence,
     {
@@ -38,7 +64,7 @@ _RECORDS = record(
         "gpu_faults": several(record(GpuFault, _GPU_FAULT)),
         "setups": several(record(EngineSetup, _SETUP)),
         "read": several(record(SourceRead, {"name": TEXT, "formats": several(NAME)})),
-        "missing": several(record(SourceMissing, {"name": TEXT, "cause": TEXT, "would_add": NAME})),
+        "missing": several(record(_missing, _MISSING)),
         "warnings": several(TEXT),
     },
 )

@@ -16,10 +16,23 @@ class InputError(SparkUpdatesError):
         super().__init__(f"{source}: {cause}. {next_step}")
         self.source = source
         self.cause = cause
+        self.next_step = next_step
+
+
+class NoAccessError(InputError):
+    """The user may not read the input."""
+
+
+class AbsentError(InputError):
+    """A program is not installed, or says that it keeps no records."""
 
 
 class NotEvidenceError(InputError):
     """The input is sound but holds nothing we read, so in a folder it is only counted."""
+
+
+class EmptyError(NotEvidenceError):
+    """The input has no text at all."""
 
 
 class LimitError(InputError):

@@ -1,6 +1,7 @@
 """Everything that was read, before any of it is interpreted."""
 
 from dataclasses import dataclass, field, fields
+from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from spark_updates.model.experiment import Experiment
@@ -19,11 +20,31 @@ class SourceRead:
     formats: tuple[str, ...]
 
 
+class Topic(StrEnum):
+    """The kinds of evidence that a machine keeps."""
+
+    PACKAGE_LOG = "package-log"
+    APT_HISTORY = "apt-history"
+    INSTALLED = "installed"
+    BOOTS = "boots"
+    KERNEL_LOG = "kernel-log"
+    FIRMWARE = "firmware"
+    GPU = "gpu"
+
+
+class Lack(StrEnum):
+    NOT_THERE = "not-there"  # no file, and no program to ask
+    NOT_KEPT = "not-kept"  # a program is not installed, or has recorded nothing
+    UNUSABLE = "unusable"  # it is there, but closed, damaged or failing
+
+
 @dataclass(frozen=True, slots=True)
 class SourceMissing:
     name: str
     cause: str
     would_add: str
+    topic: Topic | None
+    lack: Lack
 
 
 @dataclass(slots=True)

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from spark_updates.knowledge.advisories import Advisory, Lasts, Range
 from spark_updates.model.component import Category
-from spark_updates.model.evidence import Evidence
+from spark_updates.model.evidence import Evidence, Topic
 from spark_updates.model.machine import Fact, FirmwareState
 from spark_updates.model.packages import Action, PackageEvent
 from spark_updates.model.pending import Finding
@@ -175,7 +175,7 @@ def _has_option(command_line: str, option: str) -> bool:
 
 
 def _offers_were_read(evidence: Evidence) -> bool:
-    return evidence.machine is not None and not any(gap.would_add.startswith("firmware") for gap in evidence.missing)
+    return evidence.machine is not None and not any(gap.topic is Topic.FIRMWARE for gap in evidence.missing)
 
 
 def _has_gpu(gpu: str, machine: _Machine) -> Answer:

@@ -5,7 +5,7 @@ from itertools import chain, islice
 
 import polars as pl
 
-from spark_updates.model.errors import LimitError, NotEvidenceError
+from spark_updates.model.errors import EmptyError, LimitError, NotEvidenceError
 from spark_updates.model.evidence import Evidence, SourceRead
 from spark_updates.readers import benchmarks, context, forum_post, machine, packages, pending, servers, tables
 from spark_updates.readers.document import Document
@@ -55,7 +55,7 @@ def read_source(source: Source, options: ReadOptions, formats: Sequence[Format] 
         scan = LineScan([item for item in formats if isinstance(item, LineFormat)], keep_text=bool(text_formats))
         scan.read(chunks)
         if not (scan.rows or scan.has_other_text or posted.has_records or posted.warnings):
-            raise NotEvidenceError(source.name, "is empty", "Check that it is the right file.")
+            raise EmptyError(source.name, "is empty", "Check that it is the right file.")
         found, document = _read_text(source, scan, text_formats, options)
     evidence = Evidence()
     for part in found.values():

@@ -1,17 +1,15 @@
 """Whose history a report used, what was read, and what was missing."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 from spark_updates.collect.case import Case
-from spark_updates.model.evidence import SourceMissing
+from spark_updates.model.evidence import Lack, SourceMissing
 from spark_updates.model.wording import counted, listed
 from spark_updates.report.blocks import Block, Heading, Item, Items, Paragraph, Table
 
 _MOST_SOURCES = 40
 _MOST_WARNINGS = 20
-_SIMPLY_ABSENT = r"not there|not installed|nothing recorded|No journal files"
 
 
 def whose_history(case: Case) -> str:
@@ -27,9 +25,9 @@ def in_brief(case: Case) -> list[str]:
     """For a terminal: one source for each gap, with its cause only when it is there but cannot be used."""
     gaps = []
     for adds, missing in _gaps(case).items():
-        fault = next((gap for gap in missing if not re.search(_SIMPLY_ABSENT, gap.cause)), None)
+        fault = next((gap for gap in missing if gap.lack is Lack.UNUSABLE), None)
         name = f"{fault.name}: {fault.cause}" if fault else missing[0].name.rpartition("/")[2]
-        gaps.append(f"{re.split(', which|, and', adds)[0]} ({name})")
+        gaps.append(f"{adds} ({name})")
     return [whose_history(case), *([f"Missing: {'; '.join(gaps)}."] if gaps else [])]
 
 

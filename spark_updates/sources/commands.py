@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from spark_updates.model.errors import InputError
+from spark_updates.model.errors import AbsentError, InputError
 from spark_updates.sources import limits
 
 
@@ -41,6 +41,6 @@ def run_command(
         # A closed folder on PATH turns "not found" into "permission denied".
         if shutil.which(arguments[0], os.F_OK) is None:
             advice = "Install it, or save its output and name that file."
-            raise InputError(arguments[0], "not installed", advice) from error
+            raise AbsentError(arguments[0], "not installed", advice) from error
         raise InputError(arguments[0], f"cannot be run ({error.strerror})", "Try it by hand.") from error
     return Output(done.returncode, done.stdout, done.stderr)

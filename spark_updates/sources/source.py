@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
-from spark_updates.model.errors import InputError
+from spark_updates.model.errors import InputError, NoAccessError
 from spark_updates.sources.unpack import unpacked_blocks
 
 
@@ -53,5 +53,5 @@ def unreadable(name: str, error: OSError) -> InputError:
     if isinstance(error, FileNotFoundError):
         return InputError(name, "no such file", "Check the path.")
     if isinstance(error, PermissionError):
-        return InputError(name, "permission denied", "Copy it with sudo, or join the group that may read it.")
+        return NoAccessError(name, "permission denied", "Copy it with sudo, or join the group that may read it.")
     return InputError(name, f"cannot be read ({error.strerror or error})", "Check the path.")

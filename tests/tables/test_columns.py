@@ -2,6 +2,7 @@ import pytest
 
 from spark_updates.model.errors import InputError
 from spark_updates.model.runs import Phase
+from tests import builders
 from tests.builders import daily
 from tests.tables.helpers import figures, points, sample, series_values, table
 
@@ -166,3 +167,16 @@ def test_the_decimal_mark_is_decided_by_the_column(cells, first, in_doubt):
 def test_or_by_the_flag():
     evidence = table("date;tps\n2026-07-13;1,234\n", decimal_comma=False)
     assert (figures(evidence), evidence.warnings) == ([{"tok_s": 1234}], [])
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("series", '"tiny, concurrency 4"'),
+        ("series,concurrency", '"tiny, concurrency 4",4'),
+        ("series,concurrency", "tiny,4"),
+    ],
+)
+def test_an_export_gives_its_concurrency_by_column_or_in_the_series_name(header, cells):
+    (run,) = builders.read(f"time,tok/s,{header}\n2026-07-01,45,{cells}\n").runs
+    assert (run.model, run.concurrency) == ("tiny", 4)

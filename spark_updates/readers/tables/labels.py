@@ -23,6 +23,8 @@ ORDER_WORDS = re.compile(
     r"|morning|afternoon|evening|night|first|second|third|1st|2nd|3rd)\b"
 )
 _TURNING_POINT = re.compile(r"\b(?:before|after|updated?|upgraded?|reboot(?:ed)?)\b")
+# Part of the format of released exports, which have no column for the concurrency.
+_EXPORTED_SERIES = re.compile(r"(.*), concurrency (\d+)")
 _SAMPLE = 50
 _SOFTWARE = (Role.ENGINE, Role.IMAGE, Role.DRIVER, Role.KERNEL, Role.CLIENT)
 _LENGTHS = (Role.PROMPT_TOKENS, Role.OUTPUT_TOKENS)
@@ -131,16 +133,21 @@ def _name_models(labels: Labels, by_role: dict[Role | None, dict[str, Column]]) 
         labels.workload["series"] = _side_by_side(by_role[Role.SERIES])
     models = _side_by_side(by_role[Role.MODEL] or by_role[Role.SERIES])
     labels.models = list(accumulate(models, _or_as_above))
-    if by_role[Role.SERIES] and not by_role[Role.MODEL] and Role.CONCURRENCY not in labels.numbers:
-        # Our own names for series end in the concurrency, and many streams must not pass for one.
-        parts = [name.partition(", concurrency ") for name in labels.models]
-        labels.models = [model if count.isdecimal() else model + between + count for model, between, count in parts]
-        labels.numbers[Role.CONCURRENCY] = _numbers([count if count.isdecimal() else "" for *_, count in parts])
+    if by_role[Role.SERIES] and not by_role[Role.MODEL]:
+        _take_concurrency_from_names(labels)
     if quantisations := _side_by_side(by_role[Role.QUANTISATION]):
         if labels.models:
             labels.models = [f"{a} ({b})" if b else a for a, b in zip(labels.models, quantisations, strict=True)]
         else:
             labels.settings["quantisation"] = quantisations
+
+
+def _take_concurrency_from_names(labels: Labels) -> None:
+    """Many streams must not pass for one. A column of its own goes before the name."""
+    found = {name: _EXPORTED_SERIES.fullmatch(name) for name in set(labels.models)}
+    parts = [match.groups() if (match := found[name]) else (name, "") for name in labels.models]
+    labels.models = [model for model, _ in parts]
+    labels.numbers.setdefault(Role.CONCURRENCY, _numbers([count for _, count in parts]))
 
 
 def _split_on_parallel_columns(labels: Labels, unknown: dict[str, Column], days: Sequence[object]) -> None:

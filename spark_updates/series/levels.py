@@ -2,7 +2,8 @@
 
 The true log speed is a hidden level on a grid. In each gap it stays, wanders a little, or jumps.
 A run is that level plus Student-t noise of unknown scale, or a lone outlier. The forward-backward
-algorithm (Rabiner 1989) sums over every course the level could have taken.
+algorithm (Rabiner 1989) sums over every course the level could have taken, once for each noise
+scale and each kind of history in `priors`; the results are averaged by how well they fit.
 """
 
 from dataclasses import dataclass
@@ -14,10 +15,11 @@ from spark_updates.series import priors
 
 Floats = NDArray[np.float64]
 
-_NOISE_SCALES = 0.004 * 1.7 ** np.arange(8)  # 0.4% to 16%
+_NOISE_SCALES = priors.LEAST_NOISE * 1.7 ** np.arange(8)  # up to 16%
 _GRID_CELLS = 160
 _FINEST_CELL = 0.005
-_LONG = 60  # from here on the runs themselves show how noisy they are
+_T_TO_NORMAL = 1.2  # the deviation of normal noise that looks like t noise of scale 1
+_LONG = 60
 _MOST_POINTS = 400  # longer series are searched in blocks
 
 
@@ -43,10 +45,20 @@ def find_shifts(speeds: Floats, drop_odds: Floats, rise_odds: Floats, usual_nois
     return whole
 
 
+def middle(speeds: Floats) -> float:
+    """The median. numpy's own imports its masked arrays, which takes longer than judging a usual series."""
+    ordered = np.sort(speeds)
+    return float(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
+
+
 def _student(residual: Floats, scale: Floats | float) -> Floats:
     """Student's t density with four degrees of freedom."""
     base = 1 + (residual / scale) ** 2 / 4
     return np.asarray(0.375 / (scale * base * base * np.sqrt(base)))
+
+
+def _normal(residual: Floats, deviation: Floats) -> Floats:
+    return np.asarray(np.exp(-0.5 * np.minimum((residual / deviation) ** 2, 100)) / (deviation * np.sqrt(2 * np.pi)))
 
 
 def _size_density(size: Floats, smallest: float, largest: float) -> Floats:
@@ -58,57 +70,80 @@ def _size_density(size: Floats, smallest: float, largest: float) -> Floats:
 
 def _step_noise(speeds: Floats) -> float:
     # The median distance between two t(4) draws is 1.15 scales.
-    return max(float(np.median(np.abs(np.diff(speeds)))) / 1.15, float(_NOISE_SCALES[0]))
+    return max(middle(np.abs(np.diff(speeds))) / 1.15, priors.LEAST_NOISE)
 
 
 def _smooth(speeds: Floats, drop_odds: Floats, rise_odds: Floats, usual_noise: float) -> Shifts:
-    count = len(speeds)
     low, high = speeds.min() - 0.06, speeds.max() + 0.06
     cell = max(_FINEST_CELL, (high - low) / _GRID_CELLS)
     grid = np.arange(low, high + cell, cell)
-    scales = _measured_scales(speeds) if count > _LONG else _NOISE_SCALES
-    fit = _run_likelihoods(speeds, grid, np.maximum(scales, 0.7 * cell))
+    scales = _plausible_scales(speeds)
+    histories = priors.HISTORIES if len(speeds) >= priors.RUNS_TO_TELL_HISTORIES else priors.HISTORIES[:1]
+    # One model for each kind of history at each noise scale.
+    fits = {
+        correlation: _run_likelihoods(speeds, grid, np.maximum(scales, 0.7 * cell), correlation)
+        for correlation in {history.correlation for history in histories}
+    }
+    fit = np.concatenate([fits[history.correlation] for history in histories], axis=1)
+    odds = np.stack([_move_odds(drop_odds, rise_odds, history) for history in histories], axis=2)
+    evidence, moves = _forward_backward(fit, odds.repeat(len(scales), axis=2), _move_kernels(grid))
+    log_scales = np.tile(np.log(scales), len(histories))
+    evidence += np.log([history.share for history in histories]).repeat(len(scales))
+    evidence -= 0.5 * ((log_scales - np.log(usual_noise)) / priors.NOISE_SPREAD) ** 2
+    belief = np.exp(evidence - evidence.max())
+    belief /= belief.sum()
+    return Shifts(moves[:, 0] @ belief, moves[:, 1] @ belief, float(np.exp(log_scales @ belief)))
 
+
+def _move_odds(drop_odds: Floats, rise_odds: Floats, history: priors.History) -> Floats:
+    """Indexed by gap and move: drop, rise or wander."""
+    wander_odds = np.full(len(drop_odds), min(priors.MOST_WANDERS_PER_GAP, priors.WANDERS / len(drop_odds)))
+    odds = np.stack([drop_odds, rise_odds, wander_odds], axis=1)
+    return np.asarray(odds + (1 - odds.sum(axis=1, keepdims=True)) * history.extra_moves)
+
+
+def _move_kernels(grid: Floats) -> Floats:
+    """Indexed by move, old level and new level."""
     move = grid[None, :] - grid[:, None]
-    jump = _size_density(move, *priors.JUMP_SIZES) * cell
-    small = np.abs(move) < priors.JUMP_SIZES[0]
-    kernels = np.stack([np.tril(jump), np.triu(jump), small / small.sum(axis=1).max()])
-    odds = np.stack([drop_odds, rise_odds, np.full(count - 1, min(0.1, priors.WANDERS / (count - 1)))], axis=1)
-    stays = 1 - odds.sum(axis=1)
-    side_by_side = np.concatenate(list(kernels), axis=1)
+    jump = _size_density(move, *priors.JUMP_SIZES) * (grid[1] - grid[0])
+    wander = np.maximum(0, 1 - np.abs(move) / priors.JUMP_SIZES[0])
+    return np.stack([np.tril(jump), np.triu(jump), wander / wander.sum(axis=1).max()])
 
-    def step(state: Floats, gap: int, matrices: Floats) -> Floats:
-        return np.asarray(stays[gap] * state + odds[gap] @ (state @ matrices).reshape(len(state), 3, -1))
 
-    forward, totals = np.empty_like(fit), np.empty((count, len(scales), 1))
+def _forward_backward(fit: Floats, odds: Floats, kernels: Floats) -> tuple[Floats, Floats]:
+    """Each model's log evidence, and the probabilities by gap, move and model."""
+    leave = odds[..., None]
+    stay = 1 - leave.sum(axis=1)
+    forward, totals = np.empty_like(fit), np.empty((*fit.shape[:2], 1))
     state = fit[0]
-    for run in range(count):
-        state = step(state, run - 1, side_by_side) * fit[run] if run else state
+    for run in range(len(fit)):
+        if run:
+            state = (stay[run - 1] * state + (state @ kernels * leave[run - 1]).sum(axis=0)) * fit[run]
         totals[run] = state.sum(axis=1, keepdims=True)
         forward[run] = state = state / totals[run]
-    backward = fit / totals
-    transposed = np.concatenate([kernel.T for kernel in kernels], axis=1)
-    for run in range(count - 2, 0, -1):
-        backward[run] *= step(backward[run + 1], run, transposed)
 
-    evidence = np.log(totals[:, :, 0]).sum(axis=0) - 0.5 * (np.log(scales / usual_noise) / priors.NOISE_SPREAD) ** 2
-    scale_odds = np.exp(evidence - evidence.max())
-    scale_odds /= scale_odds.sum()
-    before = forward[:-1].reshape(-1, len(grid))
-    drop, rise = (
-        odds[:, kind] * (((before @ kernels[kind]).reshape(backward[1:].shape) * backward[1:]).sum(axis=2) @ scale_odds)
-        for kind in (0, 1)
-    )
-    return Shifts(drop, rise, float(np.exp(np.log(scales) @ scale_odds)))
+    reverse = kernels.transpose(0, 2, 1).copy()
+    moves, ahead = np.empty_like(odds), np.ones_like(state)
+    for gap in reversed(range(len(odds))):
+        ahead = ahead * fit[gap + 1] / totals[gap + 1]
+        moved = ahead @ reverse * leave[gap]
+        moves[gap] = (moved * forward[gap]).sum(axis=2)
+        ahead = stay[gap] * ahead + moved.sum(axis=0)
+    return np.log(totals[:, :, 0]).sum(axis=0), moves
 
 
-def _run_likelihoods(speeds: Floats, grid: Floats, scales: Floats) -> Floats:
+def _run_likelihoods(speeds: Floats, grid: Floats, scales: Floats, correlation: float) -> Floats:
     """Indexed by run, noise scale and level."""
     residual = speeds[:, None] - grid
     outlier = np.where(residual < 0, priors.SLOW_OUTLIERS, priors.FAST_OUTLIERS)
     outlier = outlier * _size_density(residual, *priors.OUTLIER_SIZES)
-    ordinary = (1 - priors.SLOW_OUTLIERS - priors.FAST_OUTLIERS) * _student(residual[:, None, :], scales[:, None])
-    fit: Floats = ordinary + outlier[:, None, :] + 1e-12
+    ordinary = _student(residual[:, None, :], scales[:, None] / np.sqrt(1 - correlation**2))
+    if correlation:
+        # A run inherits part of the last one's noise, unless a jump or an outlier came between.
+        # What it adds has thin tails, or every step would pass for noise.
+        inherited = _normal((residual[1:] - correlation * residual[:-1])[:, None, :], _T_TO_NORMAL * scales[:, None])
+        ordinary[1:] = priors.FRESH_NOISE * ordinary[1:] + (1 - priors.FRESH_NOISE) * inherited
+    fit: Floats = (1 - priors.SLOW_OUTLIERS - priors.FAST_OUTLIERS) * ordinary + outlier[:, None, :] + 1e-12
     if len(speeds) > _LONG and _flips_between_two_speeds(speeds):
         # Most runs are then drawn from the series' own histogram, whatever the level.
         cell = grid[1] - grid[0]
@@ -123,13 +158,13 @@ def _flips_between_two_speeds(speeds: Floats) -> bool:
     return bool(np.mean(np.abs(speeds - nearby) > far) > 0.15)
 
 
-def _measured_scales(speeds: Floats) -> Floats:
-    """Where neighbours agree more than chance allows, each is less than an independent run, so the noise is widened."""
-    next_door, further = (float(np.median(np.abs(speeds[lag:] - speeds[:-lag]))) + 0.002 for lag in (1, 5))
-    correlation = min(0.8, 1 - (next_door / further) ** 2)
-    if correlation > 3 / np.sqrt(len(speeds)):
-        return np.array([further / 1.15 * np.sqrt((1 + correlation) / (1 - correlation))])
-    return np.array([_step_noise(speeds) * share for share in (0.75, 1.2)])
+def _plausible_scales(speeds: Floats) -> Floats:
+    """The longer the series, the better the steps between its runs show how noisy they are."""
+    if len(speeds) < priors.RUNS_TO_TELL_HISTORIES:
+        return _NOISE_SCALES
+    noise = _step_noise(speeds)
+    shares = (0.75, 1.2) if len(speeds) > _LONG else (0.6, 1.0, 1.7)
+    return np.array([max(share * noise, priors.LEAST_NOISE) for share in shares])
 
 
 def _in_blocks(speeds: Floats, drop_odds: Floats, rise_odds: Floats, usual_noise: float) -> Shifts:
@@ -150,7 +185,7 @@ def _in_blocks(speeds: Floats, drop_odds: Floats, rise_odds: Floats, usual_noise
         first, last = max(previous, edge - 4 * size), min(following, edge + 4 * size)
         if previous < edge < following:
             old, new = (
-                np.log(_student(speeds[first:last] - np.median(level), result.noise) + 0.03)
+                np.log(_student(speeds[first:last] - middle(level), result.noise) + 0.03)
                 for level in (speeds[previous:edge], speeds[edge:following])
             )
             fit = np.cumsum(old - new)[:-1] + np.log((drop_odds, rise_odds)[kind][first : last - 1])

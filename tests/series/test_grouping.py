@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from spark_updates.model.errors import LimitError
-from spark_updates.model.runs import Metric, Phase, Run, TimeSource
+from spark_updates.model.runs import EXPORT, Metric, Phase, Run, TimeSource
 from spark_updates.series.grouping import group_series
 from tests.builders import utc
 
@@ -44,3 +44,9 @@ def test_a_tools_log_gives_way_to_its_json():
 def test_too_many_series():
     with pytest.raises(LimitError, match="limit of 10,000"):
         group_series([replace(RUN, model=str(number)) for number in range(10_001)])
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_an_export_gives_way_to_its_original(way):
+    (series,) = group_series([DATED, replace(DATED, format=EXPORT, source="export.csv")][::way])
+    assert series.runs == (DATED,)

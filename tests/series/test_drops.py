@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+from tests.series.fitting import fitted, latency, noisy
+
+
+def spans(fit):
+    return [(drop.first_bad_run, drop.recovered_run) for drop in fit.drops]
+
+
+def test_a_lasting_drop():
+    (drop,) = fitted(noisy([80] * 6 + [60] * 4)).drops
+    assert (drop.first_bad_run, drop.recovered_run, drop.pattern) == (6, None, None)
+    assert (drop.before, drop.after, drop.slowdown) == pytest.approx((80, 60, 0.25), rel=0.03)
+    assert drop.probability > 0.95
+    assert drop.chances[5] == pytest.approx(1, abs=0.01)
+
+
+def test_one_run_has_no_drop():
+    assert spans(fitted([80])) == []
+
+
+def test_a_small_drop_is_measured_from_the_gains_before_it():
+    (drop,) = fitted(noisy([100] * 20 + [102.5] * 6 + [105] * 4 + [99.5] * 10)).drops
+    assert drop.first_bad_run == 30
+    assert drop.slowdown == pytest.approx(0.045, abs=0.012)
+    assert drop.probability > 0.7
+
+
+def test_gains_alone_are_no_drop():
+    assert spans(fitted(noisy([100] * 10 + [103] * 10 + [112] * 10 + [114] * 10))) == []
+
+
+def test_correlated_noise_is_seldom_a_drop():
+    alarms = 0
+    for seed in range(20):
+        speeds = np.random.default_rng(seed).normal(0, 0.02, 40)
+        for run in range(1, len(speeds)):
+            speeds[run] += 0.6 * speeds[run - 1]
+        alarms += any(drop.probability >= 0.7 for drop in fitted(np.exp(speeds).tolist()).drops)
+    assert alarms <= 2
+
+
+@pytest.mark.parametrize(
+    ("values", "weights"),
+    [([59, 59.1, 59.2, 31], [8, 8, 0.01]), ([59, 59.1, 59.2, 31], None), (noisy([80] * 30 + [40]), [8] * 29 + [0.15])],
+)
+def test_a_far_slower_last_run_is_a_drop(values, weights):
+    (drop,) = fitted(values, weights).drops
+    assert drop.slow_runs == range(len(values) - 1, len(values))
+    assert drop.probability >= 0.5
+
+
+def test_a_last_run_that_only_follows_a_fast_outlier_is_not():
+    assert spans(fitted(noisy([80] * 20 + [110, 80]))) == []
+
+
+def test_a_lone_slow_run_is_an_outlier():
+    fit = fitted(noisy([80] * 10 + [64] + [80] * 10))
+    assert (spans(fit), fit.outliers) == ([], [10])
+
+
+def test_unless_it_was_cured_on_purpose():
+    assert spans(fitted(noisy([80] * 10 + [64] + [80] * 10), cures=[10])) == [(10, 11)]
+
+
+def test_a_boot_confirms_a_deep_dip():
+    values = noisy([80] * 10 + [40] + [80] * 10)
+    assert fitted(values).drops[0].probability < 0.5 < fitted(values, boots=[10]).drops[0].probability
+
+
+@pytest.mark.parametrize("repeats", [1, 2, 5])
+def test_winning_back_nearly_all_is_a_recovery(repeats):
+    fit = fitted([18] * repeats + [140] * repeats + [22] * repeats, metric=latency)
+    assert spans(fit) == [(repeats, 2 * repeats)]
+
+
+def test_winning_back_a_part_is_not():
+    (drop,) = fitted([107, 46, 46, 84, 84]).drops
+    assert (drop.recovered_run, drop.eased_to) == (None, pytest.approx(84))
+
+
+def test_a_drop_too_small_to_mention_is_still_placed():
+    fit = fitted([80, 80.4, 79.8, 78.4, 78.6])
+    assert (spans(fit), fit.faint.first_bad_run) == ([], 3)
+    assert sum(fit.faint.chances.values()) == pytest.approx(1)
+
+
+def test_rising_runs_hold_no_faint_drop():
+    assert fitted([80, 81, 82, 83]).faint is None

@@ -56,16 +56,25 @@ CLAUSE_END = re.compile(
     re.IGNORECASE,
 )
 # Ahead of a verb, these say that it was not done.
-NOT_DONE = _words(
-    r"before|pre|prior|until|no|not|never|nothing|neither|without|w/o|[a-z]{2,6}n[’']t|(?:did|do|have|has|wo|ca)nt"
-    r"|cannot|will|(?<=[’'])ll|would|should|could|might|may(?! \d)|maybe|must|if|todo|to do|next(?! (?:day|morning))"
-    r"|try|needs?|plan|plans|planning|want|wants|going to|about to|pending|awaiting|waiting|skipped|forgot|failed to"
+BEFORE = _words(r"before|pre|prior to|until")
+PLANNED = _words(
+    r"will|(?<=[’'])ll|would|should|could|might|may(?! \d)|maybe|must|if|todo|to do|next(?! (?:day|morning))|try"
+    r"|needs?|plan|plans|planning|want|wants|going to|about to|pending|awaiting|waiting"
 )
-NOT_DONE_ENDS = _words(r"by|from|even|with|on")  # "not cured by a reboot"
+DENIAL = _words(
+    r"no|not|never|nothing|neither|without|w/o|[a-z]{2,6}n[’']t|(?:did|do|have|has|wo|ca)nt|cannot|skipped|forgot"
+    r"|failed to"
+)
+DENIAL_ENDS = _words(r"by|from|even|with|on")  # "not cured by a reboot"
+# And these do so behind it.
 LEFT_UNDONE = _words(r"needed|required|necessary|pending|planned|scheduled|available|todo|tomorrow|skipped|not yet")
 FELL_THROUGH = re.compile(r" (?:failed(?! to)|next|later|(?:is |was )?not (?:done|tried|possible))(?![a-z])", re.I)
 PAST = _words(r"[a-z]{2,20}ed|went|undid")
 ANSWERED_NO = re.compile(r"\s{0,3}(?:no|not yet|pending|todo)\s{0,3}(?:[,;.]|$)", re.IGNORECASE)
+
+COMPARING = _words(r"than|as|like|same")
+INTO = re.compile(r" (?:into|with|on) (.*)", re.IGNORECASE)
+ARROW = re.compile(r"->|=>|→")
 
 OLD = _words(r"old|older|previous|prev|prior|earlier|original|former|known good")
 NEW = _words(r"new|newer|newest|latest|nightly")

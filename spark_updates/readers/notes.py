@@ -13,6 +13,7 @@ from spark_updates.readers import note_words as words
 from spark_updates.readers.note_words import Verb
 
 _UNPLUGGED = Deed(Act.UNPLUG, "--after-unplug")
+_RESETS = (Act.RESTART, Act.REBOOT, Act.UNPLUG)
 _JOINER = re.compile(r"(?<=[a-z])[_-](?=[a-z])|_(?=\d{3}|\d\.)|\t", re.IGNORECASE)
 _EDGES = " #*_=-:>`'\"\r"
 _LONGEST_CLAUSE = 400
@@ -112,18 +113,30 @@ def _read_note(note: str, engines: str) -> tuple[Deed, ...]:
     """Kept for each table of engines, since a heading is the note of every run below it."""
     deeds: list[Deed] = []
     last: Sequence[Deed] = ()
-    denied = False
+    previous = ""
     for clause in _clauses(note):
-        # "Will reboot and roll back" and "todo: reboot" reach into the next clause.
-        denied = denied and clause.opener in ("and", ":") and not words.PAST.search(clause.text)
-        if clause.is_doubted or denied:
-            last = ()
+        if not last and _denial_carries_on(previous, clause):
             continue
-        last = _listed_after(last, clause) or list(_deeds(clause))
+        last = [] if clause.is_doubted else _listed_after(last, clause) or list(_deeds(_with_subject(previous, clause)))
         deeds += last
-        is_open = words.VERB.search(clause.text) or words.NOT_DONE.fullmatch(clause.text)
-        denied = bool(not last and is_open and words.NOT_DONE.search(clause.text))
+        previous = clause.text
     return tuple(dict.fromkeys(deeds))
+
+
+def _denial_carries_on(previous: str, clause: _Clause) -> bool:
+    """As in "will reboot and roll back", "todo: reboot" and "will measure after the reboot"."""
+    if not clause.opener:
+        return bool(words.PLANNED.search(previous))
+    if clause.opener not in ("and", ":") or words.PAST.search(clause.text):
+        return False
+    return bool(words.VERB.search(previous) or len(previous.split()) == 1) and _is_denied(previous)
+
+
+def _with_subject(previous: str, clause: _Clause) -> _Clause:
+    """The driver in "driver 580.95.05 (rolled back)" and "driver: downgraded"."""
+    if clause.opener in ("(", ":") and words.VERB.fullmatch(clause.text) and _only_names(previous):
+        return replace(clause, text=f"{previous} {clause.text}")
+    return clause
 
 
 def _clauses(note: str) -> Iterator[_Clause]:
@@ -143,6 +156,9 @@ def _deeds(clause: _Clause) -> Iterator[Deed]:
     for verb, phrase in phrases:
         if _was_done(verb) and (act := _act(verb, phrase)):
             yield from _about(act, phrase, clause)
+            # "Rebooted into the old kernel" is two deeds.
+            if act in _RESETS and (tail := words.INTO.search(phrase)) and (also := _arrival(tail[1])):
+                yield from _about(also, tail[1], clause)
     if not phrases and (act := _state(clause.text)):
         yield from _about(act, clause.text, clause)
 
@@ -182,11 +198,15 @@ def _phrases(text: str) -> Iterator[tuple[re.Match[str], str]]:
             yield verb, text[start:end]
 
 
+def _is_denied(ahead: str) -> bool:
+    """By the words ahead of a deed."""
+    if words.PLANNED.search(ahead) or words.BEFORE.search(ahead):
+        return True
+    return any(not words.DENIAL_ENDS.search(ahead, denial.end()) for denial in words.DENIAL.finditer(ahead))
+
+
 def _was_done(verb: re.Match[str]) -> bool:
-    ahead = verb.string[: verb.start()]
-    if any(not words.NOT_DONE_ENDS.search(ahead, denial.end()) for denial in words.NOT_DONE.finditer(ahead)):
-        return False
-    if words.FELL_THROUGH.match(verb.string, verb.end()):
+    if _is_denied(verb.string[: verb.start()]) or words.FELL_THROUGH.match(verb.string, verb.end()):
         return False
     return bool(words.PAST.search(verb[0])) or not words.LEFT_UNDONE.search(verb.string, verb.end())
 
@@ -233,14 +253,19 @@ def _swapping(said: _Object) -> Act:
     return Act.SETTING_RESTORED if said.is_old else Act.SETTING_CHANGED
 
 
+def _arrival(text: str) -> Act | None:
+    is_release = any(thing.category and thing.version for thing in _things(text))
+    return _state(text) or (Act.UPGRADE if is_release else None)
+
+
 def _state(text: str) -> Act | None:
-    """With no verb: "old kernel", "new model"."""
+    """With no verb: "old kernel", "new model", "vllm 0.90 -> 0.91"."""
+    if words.ARROW.search(text) and _thing_pattern(engine_spellings()).search(text) and _only_names(text):
+        return Act.UPGRADE if _version(text) else None
     age = words.OLD.search(text) or words.NEW.search(text)
-    if not age or words.NOT_DONE.search(text, 0, age.start()) or re.search(r"\b(?:than|as|like|same)\b", text, re.I):
+    if not age or _is_denied(text[: age.start()]) or words.COMPARING.search(text) or words.LEFT_UNDONE.search(text):
         return None
     described = " ".join(words.FILLER.sub("", text[age.end() :]).split()[:2])
-    if words.LEFT_UNDONE.search(text):
-        return None
     if words.SETTING.search(described):
         return Act.SETTING_RESTORED if age.re is words.OLD else Act.SETTING_CHANGED
     if _thing_pattern(engine_spellings()).match(described):

@@ -28,6 +28,12 @@ READINGS = {
     "rolled back the driver and the kernel": "rollback driver, rollback kernel",
     "rolled back the driver, kernel is the same": "rollback driver",
     "rolled back the driver, back to 107.2 tok/s": "rollback driver",
+    "no luck with the old kernel": "rollback kernel",
+    "driver 580.901.01 (rolled back)": "rollback driver 580.901.01",
+    "rebooted into the old kernel": "reboot, rollback kernel",
+    "rebooted into 6.17.0-1026": "reboot, upgrade kernel 6.17.0-1026",
+    "restarted vllm with the old config": "restart, setting-restored",
+    "vllm 0.90 -> 0.91": "upgrade engine vLLM 0.91",
     "pip install vllm==0.90": "upgrade engine vLLM 0.90",
     "pip install -U vllm": "upgrade engine vLLM",
     "uv pip install --upgrade torch": "upgrade engine torch",
@@ -73,6 +79,7 @@ NO_DEEDS = [
     *("will reboot and roll back", "didn't reboot", "haven’t rolled back yet", "without rebooting", "reboot required"),
     *("reboot: no", "rollback failed", "nothing changed", "back to normal", "back to 107.2", "speed restored"),
     *("removed the old kernels", "installed htop", "unplugged the monitor", "slower than the old driver"),
+    *("will measure after the reboot", "before going on with the old kernel", "80 -> 55"),
     *("new driver available", "same driver", "median of 12 requests", "scrolled back", "kernel 6.17.0-1026"),
 ]
 

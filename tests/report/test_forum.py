@@ -118,3 +118,10 @@ def test_a_post_with_a_damaged_system_line_keeps_its_runs(post):
     evidence = read(post.replace("\nsystem {", "\nsystem {{"))
     assert len(evidence.runs) == len(read(post).runs) > 0
     assert any("part of the spark-updates post is missing" in warning for warning in evidence.warnings)
+
+
+@pytest.mark.parametrize("options", ["--was 107", "--was '2.1 it/s' --tried reboot=slow --tried driver-1.2-3fa2=fast"])
+def test_the_options_of_a_posts_author_are_pointed_out(cli, post, options):
+    text = post.replace("the file to `spark-updates`.", f"the file to `spark-updates` with `{options}`.")
+    (warning,) = cli.json("runs", cli.file("post.txt", text), "--no-system")["warnings"]
+    assert warning.endswith(f"give {options}.")

@@ -18,7 +18,11 @@ from spark_updates.readers.forum_post.records import KINDS, RecordReader, System
 from spark_updates.readers.packages import dpkg_log
 from spark_updates.sources.source import Source
 
-_REMEMBERED = re.compile(r"((?:--(?:good|bad) [\dT:+-]{22} ?){1,2})(?<! )")
+_OPTION = (
+    r"--(?:good|bad) [\dT:+-]{22}|--was (?:[\d.]{0,20}\d|'[\w ./%]{1,30}'|\"[\w ./%]{1,30}\")"
+    r"|--tried[ =][\w.-]{1,60}=(?:fast|slow)"
+)
+_OPTIONS = re.compile(rf"(?:{_OPTION})(?: (?:{_OPTION})){{0,12}}")
 
 
 def read_post(post: str, first_line: int, source: Source, options: ReadOptions) -> Evidence:
@@ -53,8 +57,8 @@ def read_post(post: str, first_line: int, source: Source, options: ReadOptions) 
         evidence.warnings.append(unreadable_lines(source, "a spark-updates post", broken))
     if CLOSING not in post or not records["system"]:
         evidence.warnings.append(f"{source.name}: part of the spark-updates post is missing. Copy all of it.")
-    if dates := _REMEMBERED.search(post.rpartition(CLOSING)[2]):
-        evidence.warnings.append(f"{source.name}: its author remembered dates. For the same answer, give {dates[1]}.")
+    if given := _OPTIONS.search(post.rpartition(CLOSING)[2]):
+        evidence.warnings.append(f"{source.name}: its author used options. For the same answer, give {given[0]}.")
     return evidence
 
 

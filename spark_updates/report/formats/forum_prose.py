@@ -1,13 +1,13 @@
 """The sections that follow the finding in a forum post."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, tzinfo
 
 from spark_updates.collect.case import Case
 from spark_updates.model.blame import Drop
 from spark_updates.model.component import Category, Risk
 from spark_updates.model.runs import Series
-from spark_updates.model.timeline import Timeline
+from spark_updates.model.timeline import Activation, Change, Timeline
 from spark_updates.model.wording import counted, listed, minute
 from spark_updates.report.blocks import Block, Code, Heading, Item, Items, Paragraph, Table
 from spark_updates.report.history import activation_words
@@ -50,7 +50,7 @@ def changes_section(timeline: Timeline, focus: datetime, case: Case) -> list[Blo
             change.name,
             change.old_version or "",
             change.new_version or "removed",
-            activation_words(change, case.zone).removeprefix("active "),
+            _when_active(change, case.zone),
         ]
         for change in risky
         if change in shown
@@ -59,6 +59,18 @@ def changes_section(timeline: Timeline, focus: datetime, case: Case) -> list[Blo
         return []
     part = f" ({len(rows)} of {len(risky):,})" if len(rows) < len(risky) else ""
     return [Heading(f"Risky changes{part}"), Table(["Installed", "Risk", "Change", "Old", "New", "Active"], rows)]
+
+
+def _when_active(change: Change, zone: tzinfo) -> str:
+    """Shorter than `activation_words`, since the column's heading says "Active"."""
+    match change.activation:
+        case Activation.AT_BOOT if change.active_at:
+            return f"from {minute(change.active_at, zone)}"
+        case Activation.UNKNOWN:
+            return f"by {minute(change.active_by, zone)}" if change.active_by else "once booted"
+        case Activation.AT_ONCE:
+            return "at once"
+    return activation_words(change, zone)
 
 
 def errors_section(case: Case) -> list[Block]:

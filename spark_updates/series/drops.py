@@ -33,7 +33,7 @@ def fit_track(track: Track, weights: Floats, cures: Collection[int] = (), boots:
     course = _Course(track, speeds, levels, [0, *sorted(edges), len(speeds)], shifts.noise)
     drops = [drop for jump in falls if (drop := course.drop(jump))]
     if recurrence:
-        drops.append(_latest_spell(track, measured, levels, recurrence))
+        drops = _with_pattern(drops, track, measured, levels, recurrence)
     drops.sort(key=lambda drop: drop.first_bad_run)
     is_outlier = levels - speeds > max(priors.LEAST_OUTLIER, priors.CLEAR_OF_NOISE * shifts.noise)
     faint = None if drops else _faint(track, speeds, shifts.drop)
@@ -113,8 +113,18 @@ def _plain_drop(track: Track, bad: int, before: float, after: float, chances: Ma
     )
 
 
-def _latest_spell(track: Track, measured: Floats, levels: Floats, recurrence: Recurrence) -> Drop:
-    spell = recurrence.spells[-1]
+def _with_pattern(
+    drops: list[Drop], track: Track, measured: Floats, levels: Floats, recurrence: Recurrence
+) -> list[Drop]:
+    """One drop stands for all the spells, even those a little deeper than the rest."""
+    starts = {spell.start for spell in recurrence.spells}
+    drops = [drop for drop in drops if not (drop.recovered and drop.first_bad_run in starts)]
+    taken = {0, *(drop.first_bad_run for drop in drops)}
+    spells = [spell for spell in recurrence.spells if spell.start not in taken]
+    return drops + [_spell_drop(track, measured, levels, spell, recurrence) for spell in spells[-1:]]
+
+
+def _spell_drop(track: Track, measured: Floats, levels: Floats, spell: range, recurrence: Recurrence) -> Drop:
     before, after = float(levels[spell.start - 1]), middle(measured[spell.start : spell.stop])
     return replace(
         _plain_drop(track, spell.start, before, after, {spell.start - 1: priors.PATTERN_IS_REAL}),

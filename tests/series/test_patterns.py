@@ -65,3 +65,8 @@ def test_a_lasting_drop_beneath_two_speeds_is_found_too():
     values[32:] *= 0.9
     drops = fitted(noisy(values)).drops
     assert [(drop.pattern, drop.first_bad_run) for drop in drops] == [(None, 32), (Pattern.TWO_SPEEDS, 55)]
+
+
+def test_a_spell_a_little_deeper_is_no_drop_of_its_own():
+    values = [value for slow in (50, 50, 46, 50, 50) for value in [80] * 7 + [slow] * 7]
+    assert patterns(values) == [Pattern.TWO_SPEEDS]

@@ -6,12 +6,14 @@ from spark_updates.blame.analyse import analyse
 from spark_updates.blame.bandwidth import identify_gpu
 from spark_updates.blame.priors import DROP_IS_REAL
 from spark_updates.blame.question import Question
-from spark_updates.blame.series import group_series
 from spark_updates.collect.case import Case
 from spark_updates.knowledge.gpus import load_gpus
 from spark_updates.model.blame import Blame, Verdict
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.runs import Run, Series
+from spark_updates.model.timeline import Machine
+from spark_updates.series.grouping import group_series
+from spark_updates.timeline.machines import describe_machine
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +22,8 @@ class Comparison:
     series: Series
     blame: Blame
     case: Case  # only what bears on this series
+    machine: Machine
+    question: Question
 
     @property
     def earlier(self) -> list[Run]:
@@ -45,4 +49,5 @@ def compare(run: Run, case: Case, local: bool) -> Comparison:
     evidence = replace(evidence, runs=list(series.runs), missing=[])  # listing the gaps is left to `blame`
     case = replace(case, evidence=evidence)
     question = Question(case.zone, run.time or case.now, gpu=identify_gpu(evidence, load_gpus(), None))
-    return Comparison(run, series, analyse(evidence, case.timeline, question), case)
+    machine = describe_machine(evidence, case.timeline, question.gpu.name if question.gpu else None)
+    return Comparison(run, series, analyse(evidence, machine, question), case, machine, question)

@@ -1,1 +1,1 @@
-"""Series, drops, suspects, the verdict and the next steps. docs/method.md explains the reasoning."""
+"""Hypotheses, observations, one posterior and one decision. No sentences and no I/O; docs/method.md explains it."""

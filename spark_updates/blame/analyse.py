@@ -1,95 +1,98 @@
-"""Evidence and a timeline in, one answer out."""
+"""Evidence in, one answer out: symptom, hypotheses, posterior, decision, plan."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from spark_updates.blame import (
-    calm_verdicts,
-    doubts,
-    drop_verdicts,
-    failure_verdicts,
-    gpu_verdicts,
-    priors,
-    recovery_verdicts,
-)
-from spark_updates.blame.inquiry import Inquiry, inquire
-from spark_updates.blame.phases import compare_phases, phase_tracks, slowed_phases
+from spark_updates.blame import priors
+from spark_updates.blame.checks import all_quiet, other_work
+from spark_updates.blame.decide import decide
+from spark_updates.blame.hypotheses import suspect_everything
+from spark_updates.blame.infer import infer
+from spark_updates.blame.notices import about_the_evidence, about_the_symptom
+from spark_updates.blame.plan import plan
 from spark_updates.blame.question import Question
 from spark_updates.blame.suspects import list_suspects
-from spark_updates.model.blame import Blame, Drop, Verdict
+from spark_updates.blame.symptom import Study, current_experiments, find_symptom
+from spark_updates.model.blame import Blame, Calm, Check, Posterior, Proposal
+from spark_updates.model.drops import Drop
 from spark_updates.model.evidence import Evidence
-from spark_updates.model.timeline import Timeline
+from spark_updates.model.experiment import Experiment, Origin, Reset
+from spark_updates.model.hypothesis import Symptom
+from spark_updates.model.notice import Notice, Topic
+from spark_updates.model.timeline import Machine
+from spark_updates.series.phases import compare_phases, phase_changes
 
-# The first that has an answer gives the verdict.
-_JUDGES = (
-    gpu_verdicts.broken_gpu,
-    gpu_verdicts.held_back_gpu,
-    calm_verdicts.side_by_side,
-    calm_verdicts.lower_acceptance,
-    calm_verdicts.lighter_load,
-    recovery_verdicts.recovered,
-    drop_verdicts.remembered,
-    drop_verdicts.lasting,
-    failure_verdicts.stopped_working,
-    calm_verdicts.steady_and_dated,
-    calm_verdicts.hardware_limit,
-    calm_verdicts.different_workloads,
-    calm_verdicts.unknown_order,
-    calm_verdicts.steady,
-)
-_SAY_NOTHING_DROPPED = (
-    calm_verdicts.side_by_side,
-    calm_verdicts.steady_and_dated,
-    calm_verdicts.hardware_limit,
-    calm_verdicts.steady,
-)
+_MORE_RUNS_WOULD_TELL = (Topic.NOTHING_MEASURED_SINCE, Topic.NEWER_WORK_IS_SLOWER)
 
 
-def analyse(evidence: Evidence, timeline: Timeline, question: Question) -> Blame:
-    inquiry = inquire(evidence, timeline, question)
-    judge, answer = next(
-        ((judge, answer) for judge in _JUDGES if (answer := judge(inquiry))),
-        (None, calm_verdicts.nothing_to_compare(inquiry)),
-    )
-    if judge not in _SAY_NOTHING_DROPPED:
-        answer = _with_drops(answer, inquiry)
-    answer = _with_tracks(answer, inquiry)
-    return replace(
-        answer,
-        explanation=(*answer.explanation, *doubts.remarks(inquiry, answer)),
-        warnings=tuple(doubts.warnings(inquiry, answer)),
-    )
-
-
-def _with_drops(answer: Blame, inquiry: Inquiry) -> Blame:
-    first, others = inquiry.findings[:1], inquiry.findings[1:]
-    drops = [
-        finding.drop for finding in (*first, *(item for item in others if item.drop.probability >= priors.DROP_IS_REAL))
+def analyse(evidence: Evidence, machine: Machine, question: Question) -> Blame:
+    study = Study.of(evidence, machine, question)
+    symptom = find_symptom(study)
+    stated = current_experiments(study, symptom)
+    check = other_work(study, symptom)
+    if check or symptom is None:
+        blame = _calm(check or all_quiet(study), stated)
+        if symptom and symptom.drop and check and check.found is not Calm.COMPARISON:
+            blame = replace(blame, drops=[symptom.drop])
+    else:
+        blame = _investigated(study, symptom, stated)
+    saved = {item.id: item for item in evidence.experiments if item.origin is Origin.SAVED}
+    old = len(saved.keys() - {item.id for item in stated})
+    notices = [
+        *blame.notices,
+        *about_the_evidence(study),
+        *([Notice(Topic.OLD_EXPERIMENTS, amount=old)] if old else []),
     ]
-    if answer.suspects:
-        return replace(answer, drops=tuple(drops))
-    suspects, cleared = list_suspects(inquiry)
-    if answer.verdict is Verdict.STATE:
-        # A reading or a recovery outweighs the timing that the scores come from.
-        suspects = [replace(suspect, score=suspect.score * min(1, 0.2 / suspects[0].score)) for suspect in suspects]
-    return replace(answer, drops=tuple(drops), suspects=tuple(suspects), cleared=tuple(cleared))
+    return _with_tracks(replace(blame, notices=notices), study)
 
 
-def _with_tracks(answer: Blame, inquiry: Inquiry) -> Blame:
-    drop: Drop | None = answer.drops[0] if answer.drops else None
-    dropped = {drop.track: place for place, drop in reversed(list(enumerate(answer.drops)))}
-    tracks = sorted(
-        (fit.track for fit in inquiry.fits),
-        key=lambda track: (dropped.get(track, len(answer.drops)), -len(track.values)),
+def _calm(check: Check, stated: Sequence[Experiment]) -> Blame:
+    spot, fit = check.blind_spot, check.fit
+    is_thin = check.found is Calm.STEADY and fit and fit.faint and fit.faint.probability >= priors.FAINT_DROP_COUNTS
+    proposal = None
+    if (is_thin or (spot and spot.topic in _MORE_RUNS_WOULD_TELL)) and not stated:
+        proposal = Proposal(Reset.MEASURE, priors.MINUTES[Reset.MEASURE], Reset.MEASURE, None, (), (), Reset.MEASURE)
+    return Blame(decide(check), check=check, proposal=proposal, experiments=stated)
+
+
+def _investigated(study: Study, symptom: Symptom, stated: Sequence[Experiment]) -> Blame:
+    suspicion = suspect_everything(symptom, study)
+    posterior = infer(symptom, suspicion, study, stated)
+    suspects, cleared = list_suspects(posterior, suspicion, study)
+    trials = (trial for trial in posterior.trials if not (trial.is_in_runs and trial.experiment.id == Reset.MEASURE))
+    return Blame(
+        decide(posterior),
+        posterior,
+        proposal=plan(posterior, suspicion),
+        suspects=suspects,
+        cleared=cleared,
+        experiments=[trial.experiment for trial in trials],
+        notices=[*about_the_symptom(study, posterior, suspicion), *_unmatched(stated, posterior)],
+        drops=_drops(symptom, study),
     )
+
+
+def _unmatched(stated: Sequence[Experiment], posterior: Posterior) -> Iterator[Notice]:
+    used = {(trial.experiment.origin, trial.experiment.time) for trial in posterior.trials}
+    return (Notice(Topic.UNMATCHED_EXPERIMENT, item.id) for item in stated if (item.origin, item.time) not in used)
+
+
+def _drops(symptom: Symptom, study: Study) -> list[Drop]:
+    """The symptom's own, and then the others that are beyond doubt."""
+    real = (drop for drop in study.drops if drop.probability >= priors.DROP_IS_REAL)
+    own = symptom.drop
+    if own and not symptom.is_between_runs:
+        own = replace(own, last_good=symptom.start) if own.first_bad_run == 0 else own
+    return list(dict.fromkeys(filter(None, (own, symptom.relapse, *(drop for drop in real if drop is not own)))))
+
+
+def _with_tracks(blame: Blame, study: Study) -> Blame:
+    longest_first = sorted((course.track for course in study.courses), key=lambda track: -len(track.values))
+    tracks = list(dict.fromkeys((*(drop.track for drop in blame.drops), *longest_first)))
     if not tracks:
-        return answer
-    series = next(series for series in inquiry.series if series.name == tracks[0].series.name)
+        return blame
+    drop = next(iter(blame.drops), None)
+    series = next(series for series in study.series if series.name == tracks[0].series.name)
     others = [track for track in tracks if track.series.name != series.name]
-    own = phase_tracks(series)
-    phases = slowed_phases(own, drop, others) if drop else None
-    return replace(
-        answer,
-        explanation=(phases, *answer.explanation) if phases else answer.explanation,
-        comparison=compare_phases(series, own, drop, inquiry.question),
-        tracks=tuple(tracks),
-    )
+    gains = phase_changes(series, drop, others) if drop else {}
+    return replace(blame, tracks=tracks, comparison=compare_phases(series, drop), phase_gains=gains)

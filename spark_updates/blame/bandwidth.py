@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import median
 
+from spark_updates.blame import priors
 from spark_updates.knowledge.gpus import Gpu, find_gpu
 from spark_updates.knowledge.models import bytes_per_token
 from spark_updates.model.errors import UsageError
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.hypothesis import Ceiling
 from spark_updates.model.machine import Fact
 from spark_updates.model.runs import Phase, Run, Series
 from spark_updates.model.wording import listed
 
-_REACHED = 0.5
 # Sizes from names are rounded, and the embedding table is not read. Beyond this, the size is wrong.
 _HIGHEST_SHARE = 1.1
 
@@ -24,22 +24,6 @@ _SPECULATION = re.compile(r"specul|draft|^spec-type|(?<![a-z])(?:mtp|eagle|dflas
 _SEVERAL_GPUS = re.compile(r"(?:tensor|pipeline|data).parallel|^(?:tp|pp|nnodes|nodes|gpus|tensor.split)$")
 _OFFLOADING = re.compile(r"cpu.moe|cpu.offload|override.tensor|^(?:ncmoe|ot)$")
 _OFF = ("", "0", "0.00", "off", "no", "none", "false", "auto")
-
-
-@dataclass(frozen=True, slots=True)
-class Ceiling:
-    series: Series
-    measured: float  # tok/s: the median run
-    ceiling: float  # tok/s
-    arithmetic: str
-
-    @property
-    def share(self) -> float:
-        return self.measured / self.ceiling
-
-    @property
-    def reached(self) -> bool:
-        return self.share >= _REACHED
 
 
 def identify_gpu(evidence: Evidence, gpus: Sequence[Gpu], named: str | None) -> Gpu | None:
@@ -55,6 +39,13 @@ def identify_gpu(evidence: Evidence, gpus: Sequence[Gpu], named: str | None) -> 
 def check_bandwidth(series: Sequence[Series], gpu: Gpu) -> list[Ceiling]:
     """A ceiling for each series to which one applies and whose model's size is known."""
     return [ceiling for one in series if (ceiling := _ceiling(one, gpu))]
+
+
+def far_under_ceiling(series: Sequence[Series], gpu: Gpu) -> Ceiling | None:
+    """The furthest, unless some series shows that the machine can do better."""
+    ceilings = [item for item in check_bandwidth(series, gpu) if item.limit <= priors.OVERHEAD_BOUND_TOK_S]
+    is_far = all(item.share < priors.FAR_UNDER_CEILING for item in ceilings)
+    return min(ceilings, key=lambda item: item.share, default=None) if is_far else None
 
 
 def _from_flag(text: str, gpus: Sequence[Gpu]) -> Gpu:
@@ -78,14 +69,8 @@ def _ceiling(series: Series, gpu: Gpu) -> Ceiling | None:
     size = bytes_per_token(name, quantisation, last.model_bytes, last.model_parameters)
     if not size:
         return None
-    measured, ceiling = median(speeds), gpu.gb_per_second * 1e9 / size
-    if max(speeds) > ceiling * _HIGHEST_SHARE:
-        return None
-    arithmetic = (
-        f"{last.model or series.name}: {gpu.gb_per_second:,g} GB/s / {size / 1e9:.3g} GB a token = {ceiling:.1f} tok/s "
-        f"at most; you get {measured:.1f} ({measured / ceiling:.0%})"
-    )
-    return Ceiling(series, measured, ceiling, arithmetic)
+    ceiling = Ceiling(series, median(speeds), gpu.gb_per_second, size / 1e9)
+    return ceiling if max(speeds) <= ceiling.limit * _HIGHEST_SHARE else None
 
 
 def _decode_speed(run: Run) -> float | None:

@@ -1,63 +1,87 @@
-"""Why a steady series may not mean that all is well."""
+"""Why a steady series may not mean that all is well. "No drop" holds only for what was measured on both sides."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from statistics import median
 
 from spark_updates.blame import priors
-from spark_updates.blame.drops import Fit
-from spark_updates.blame.inquiry import Inquiry
-from spark_updates.blame.tracks import loss_at, speed_ratio, track_of
-from spark_updates.model.blame import Step, Track
-from spark_updates.model.component import Category
-from spark_updates.model.timeline import Activation
-from spark_updates.model.wording import percent
+from spark_updates.blame.history import change_weight, in_container
+from spark_updates.blame.symptom import Study
+from spark_updates.model.component import Category, Scope
+from spark_updates.model.drops import Fit, Track
+from spark_updates.model.notice import Notice, Topic
+from spark_updates.model.runs import Phase
+from spark_updates.model.timeline import Activation, Change
+from spark_updates.series.priors import PLAIN_TO_SEE
+from spark_updates.series.tracks import loss_at, speed_ratio, track_of
 
 _ONE_SITTING = timedelta(hours=6)
 _NEWEST_SERIES = 6
+_RAN = (Activation.AT_ONCE, Activation.AT_BOOT, Activation.UNKNOWN)
 
 
-def find_blind_spot(inquiry: Inquiry, fit: Fit) -> tuple[str, Step] | None:
-    """A sentence, and the step that would settle it."""
-    return _reversed(fit) or _slower_since(inquiry, fit) or _unmeasured(inquiry)
+def find_blind_spot(study: Study, fit: Fit) -> Notice | None:
+    if gained := undated_gain(fit.track):
+        return Notice(Topic.MAYBE_REVERSED, amount=gained)
+    return _not_compared(study, fit.track) or _slower_since(study, fit.track) or _unmeasured(study)
 
 
 def undated_gain(track: Track) -> float | None:
     """One so large that it may be a drop, read backwards."""
     gained = 0 if track.series.dated else -loss_at(track, len(track.values) // 2)
-    return gained if gained > priors.PLAIN_TO_SEE else None
+    return gained if gained > PLAIN_TO_SEE else None
 
 
-def _reversed(fit: Fit) -> tuple[str, Step] | None:
-    if not (gained := undated_gain(fit.track)):
+def _not_compared(study: Study, track: Track) -> Notice | None:
+    """The series goes on after its judged figure ends, as when a column is renamed."""
+    series = next(series for series in study.series if series.name == track.series.name)
+    newer = series.runs[series.runs.index(track.series.runs[-1]) + 1 :]
+    older = {metric.name for run in track.series.runs for metric in run.metrics}
+    figures = [metric for run in newer for metric in run.metrics if metric.phase and metric.name not in older]
+    if not figures or (figures[0].phase is Phase.PREFILL) != (track.metric.phase is Phase.PREFILL):
         return None
-    label = Step("If the faster runs are the earlier ones, put them first, or label them `before` and `after`.")
-    return f"But they have no dates, and the last are {percent(gained)} faster than the first.", label
+    same = [metric.value for metric in figures if metric.name == figures[0].name and metric.unit == track.metric.unit]
+    loss = 1 - speed_ratio(track, track.levels[-1], median(same)) if same and min(same) > 0 else 0
+    return Notice(Topic.NEWER_RUNS_NOT_COMPARED, series.name, (track.metric.name, figures[0].name), loss)
 
 
-def _slower_since(inquiry: Inquiry, fit: Fit) -> tuple[str, Step] | None:
+def _slower_since(study: Study, track: Track) -> Notice | None:
     """Another workload took this one's place."""
-    track, end = fit.track, fit.track.series.runs[-1].time
-    for series in inquiry.series[-_NEWEST_SERIES:] if track.series.dated else ():
-        other, start = track_of(series, track.metric.phase) if track.metric.phase else None, series.runs[0].time
-        if other and other.metric.name == track.metric.name and start and end and start - end > _ONE_SITTING:
-            loss = 1 - speed_ratio(track, track.levels[-1], median(other.values))
-            if loss > priors.PLAIN_TO_SEE:
-                again = Step(f"To tell whether the machine changed, run {track.series.name} again.")
-                return f"Newer runs are {percent(loss)} slower, but of another model or workload.", again
+    end = track.series.runs[-1].time
+    phases = (Phase.OVERALL, Phase.DECODE) if track.metric.phase in (Phase.OVERALL, Phase.DECODE) else ()
+    for series in study.series[-_NEWEST_SERIES:] if track.series.dated and track.metric.phase else ():
+        start = series.runs[0].time
+        for other in (track_of(series, phase) for phase in phases or [track.metric.phase] if phase):
+            if other and other.metric.unit == track.metric.unit and start and end and start - end > _ONE_SITTING:
+                loss = 1 - speed_ratio(track, track.levels[-1], median(other.values))
+                if loss > PLAIN_TO_SEE:
+                    return Notice(Topic.NEWER_WORK_IS_SLOWER, track.series.name, amount=loss)
     return None
 
 
-def _unmeasured(inquiry: Inquiry) -> tuple[str, Step] | None:
-    last = inquiry.last_run_time
-    if last is None or not all(series.dated for series in inquiry.series):
+def _unmeasured(study: Study) -> Notice | None:
+    changes = _changes_that_ran(study)
+    spans = [(c.track.series.runs[0].time, c.track.series.runs[-1].time) for c in study.courses if c.track.series.dated]
+    first = min((start for start, _ in spans if start), default=None)
+    last = max((end for _, end in spans if end), default=None)
+    if first and last and (since := [change for change, time in changes.items() if time > last]):
+        return Notice(Topic.NOTHING_MEASURED_SINCE, changes=(max(reversed(since), key=change_weight),))
+    if study.question.was:
         return None
-    since = [
-        change
-        for change in inquiry.timeline.changes
-        if change.category in (Category.DRIVER, Category.KERNEL)
-        and change.activation in (Activation.AT_BOOT, Activation.UNKNOWN)
-        and (change.active_at or change.installed_at or last) > last
-    ]
-    if not since:
-        return None
-    return f"But nothing was measured since {since[-1].title}.", Step("Run the same benchmark again now.")
+    latest = {change.component: change for change in changes}.values()
+    look_back = timedelta(days=priors.DAYS_REMEMBERED)
+    if first and (before := [change for change in latest if first - look_back < changes[change] < first]):
+        return Notice(Topic.NOTHING_MEASURED_BEFORE, changes=(max(reversed(before), key=change_weight),))
+    is_spanned = first and any(time > first for time in changes.values())
+    is_observed = any(item.observed for c in study.courses for items in c.history.by_gap.values() for item in items)
+    return None if is_spanned or is_observed else Notice(Topic.NO_UPDATE_SPANNED)
+
+
+def _changes_that_ran(study: Study) -> dict[Change, datetime]:
+    contained = in_container(study.evidence.runs, study.machine)
+    return {
+        change: time
+        for change in study.machine.timeline.changes
+        if change.category is not Category.ROUTINE and change.activation in _RAN
+        if (time := change.active_at or change.installed_at) and change_weight(change) >= priors.WORTH_MEASURING
+        if not contained or change.component.scope in (Scope.HOST, Scope.CONTAINER)
+    }

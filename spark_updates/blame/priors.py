@@ -1,20 +1,9 @@
-"""Every belief that blame holds before it sees the runs. docs/method.md gives the reasoning."""
+"""Every belief about causes and cures. Those about how runs vary are in `series.priors`."""
 
 from spark_updates.model.component import Category
-
-# How runs vary, in log speed.
-USUAL_NOISE = 0.015  # nightly LLM throughput varies by about 1%, and by 4% on the noisiest machines
-USUAL_FIRST_TOKEN_NOISE = 0.04  # caches and queueing move it much more
-NOISE_SPREAD = 0.9
-SLOW_OUTLIERS = 0.03  # about one run in 40 is disturbed by something passing
-FAST_OUTLIERS = 0.005
-OUTLIER_SIZES = (0.05, 0.6)
-JUMP_SIZES = (0.04, 1.2)
-
-# Expected per history, whatever its length: nobody runs blame on a machine they think is fine.
-DROPS = 0.7
-RISES = 0.15
-WANDERS = 0.7
+from spark_updates.model.experiment import Reset
+from spark_updates.model.hypothesis import Cause, Restraint
+from spark_updates.model.machine import FaultKind
 
 # How likely a change is to slow GPU work, relative to the others: by how much of each token's path it replaces.
 CHANGE_WEIGHT = {
@@ -31,38 +20,144 @@ CHANGE_WEIGHT = {
     Category.ROUTINE: 0.02,
 }
 NETWORK_WEIGHT_FOR_NETWORK_RUNS = 8.0
+CLIENT_WEIGHT = 1.2  # a benchmark client changes what is measured more often than how fast it runs
 SETTINGS_WEIGHT = 12.0
+TOLD_WEIGHT = 5.0  # a setting or an update that only the user's word shows
 CPU_CHOSEN_WEIGHT = 4.0  # llama.cpp also moves to the CPU by itself, when CUDA does not start
 SAME_UPSTREAM = 0.4  # a packaging revision changes little code
 NOT_A_NEW_VERSION = 0.2  # a reinstall, a removal, or a package that nothing used before
+AGAINST_THE_RECORDS = 0.01  # the share left to a change that the user undid though its timing clears it
 
-# Something that no log shows: a stuck power state, heat, another job.
+# Something that no log shows, and how that divides.
 UNRECORDED_PER_GAP = 0.15
 UNRECORDED_PER_DAY = 0.05
 UNRECORDED_PER_BOOT = 0.3
+UNRECORDED_SHARES = {
+    Cause.ENGINE_STATE: 0.22,
+    Cause.BOOT_STATE: 0.33,
+    Cause.POWER_STATE: 0.22,
+    Cause.HEAT: 0.03,
+    Cause.CLOCK_LIMIT: 0.02,
+    Cause.UNSEEN: 0.18,
+}
+POWER_STATE_ELSEWHERE = 0.02  # owners report it of the GB10 alone
+UNSEEN_ENGINE_WEIGHT = 0.7  # added while an upgrade of the engine would leave no trace in what was read
+PASSING_WEIGHT = 0.8  # for one slow run: in nightly benchmarks most are gone by the next
+PASSING_WEIGHT_UNMEASURED = 0.05  # people remember what lasted
 
 # With no boot record: how often the reboot is put off, and for how long. Until it, a new driver breaks new GPU work.
 BOOT_PUT_OFF = 0.5
 DAYS_TO_BOOT = 7.0
 DAYS_TO_BOOT_FOR_DRIVER = 3.0
 DRIVER_RELOADED_WITHOUT_BOOT = 0.1
-# With no date on the runs, how far back a user is likely to be looking.
-DAYS_REMEMBERED = 30.0
+RESTART_PUT_OFF = 0.02  # an engine kept its old libraries through the last fast run
+DAYS_REMEMBERED = 30.0  # with no earliest date, how far back a user is likely to be looking
 
-# What later runs say.
-ROLLBACK_CURES = 0.9
-UNCONFIRMED_ROLLBACK_FAILS = 0.3  # on a guilty change, because the old version was never loaded
-NEXT_VERSION_CURES = 0.15
-BOOT_CURES_STATE = 0.5  # a GB10 often needs its power removed, which no log tells from a reboot
-UNPLUGGING_CURES_STATE = 0.95
-STATE_PASSES_BY_ITSELF = 0.3
-SPARES_ANOTHER_WORKLOAD = 0.3  # a host change that slows one series but leaves a like one alone
+# The least that clears each state.
+CLEARED_BY = {
+    Cause.NOISE: Reset.MEASURE,
+    Cause.PASSING: Reset.MEASURE,
+    Cause.ENGINE_STATE: Reset.RESTART,
+    Cause.BOOT_STATE: Reset.REBOOT,
+    Cause.HALF_LOADED: Reset.REBOOT,
+    Cause.POWER_STATE: Reset.UNPLUG,
+}
+MISTAKEN_OUTCOME = 0.002
+UNLOADED_ROLLBACK_WORKS = 0.8  # with no boot on record, the old version may never have run
+UNNAMED_ROLLBACK_WORKS = 0.9
+NEXT_VERSION_CURES = 0.1
+# Between two runs more may have been done than the logs show: no log tells a reboot from unplugging.
+CURED_UNRECORDED = {
+    Cause.ENGINE_STATE: 0.3,
+    Cause.BOOT_STATE: 0.1,
+    Cause.POWER_STATE: 0.1,
+    Cause.HEAT: 0.5,
+    Cause.CLOCK_LIMIT: 0.2,
+    Cause.UNSEEN: 0.01,
+}
+
+# How well a change or a setting, which acts at once and stays, suits what the runs did.
+COMES_GRADUALLY = 0.01
+COMES_AND_GOES = 0.2  # fast runs among the slow, slow ones before it, or a partial recovery
+MAKES_A_PATTERN = 0.01
+SPARES_ANOTHER_WORKLOAD = 0.2
+OUTSIDE_ANOTHER_DROP = 0.1
+ODDS_PER_OTHER_SERIES = 2.0
+MOST_OTHER_SERIES = 3  # series on one machine are far from independent
+SLIGHT_RUN_IS_REAL = 0.65  # drift from day to day can make one run a little slow
+FAINT_DROP_COUNTS = 0.01  # from here on it is the best guess at when a slowness that the user reports began
+
+# How often each cause gives a reading or a fault, and then how often any other does.
+READING_COMES_FROM = {
+    Restraint.STUCK: {Cause.POWER_STATE: 1.0, Cause.UNSEEN: 0.002},
+    Restraint.WAS_STUCK: {Cause.POWER_STATE: 1.0},
+    Restraint.CLOCK_LIMIT: {Cause.CLOCK_LIMIT: 1.0},
+    Restraint.HEAT: {Cause.HEAT: 1.0},
+    Restraint.POWER_SUPPLY: {Cause.HEAT: 1.0},
+    Restraint.HEAT_OR_POWER: {Cause.HEAT: 1.0},
+}
+READING_OTHERWISE = 2e-5
+_LOSES_THE_GPU: dict[Category | Cause, float] = {
+    Category.DRIVER: 1.0,
+    Category.KERNEL: 1.0,
+    Category.KERNEL_MODULE: 1.0,
+    Category.FIRMWARE: 0.3,
+    Cause.BOOT_STATE: 1.0,
+    Cause.UNSEEN: 0.5,
+}
+_LOSES_CUDA: dict[Category | Cause, float] = {
+    **_LOSES_THE_GPU,
+    Category.CONTAINER: 1.0,
+    Category.CUDA: 0.5,
+    Category.ENGINE: 1.0,
+    Cause.SETTINGS: 0.3,
+    Cause.ENGINE_STATE: 0.5,
+}
+FAULT_COMES_FROM: dict[FaultKind | None, dict[Category | Cause, float]] = {
+    FaultKind.VERSION_MISMATCH: {Cause.HALF_LOADED: 1.0, Category.DRIVER: 0.03, Cause.UNSEEN: 0.01},
+    FaultKind.NO_DRIVER: _LOSES_THE_GPU | {Category.DRIVER: 0.3, Cause.BOOT_STATE: 0.1},
+    FaultKind.NO_DEVICES: _LOSES_THE_GPU,
+    FaultKind.NO_CUDA: _LOSES_CUDA,
+    FaultKind.ON_CPU: _LOSES_CUDA,
+    None: _LOSES_CUDA,  # runs that gave no speed
+}
+FAULT_OTHERWISE = 0.001
+HALF_LOADED_WEIGHT = 8.0
+
+# Owners' reports: a healthy GB10 runs near 2400 MHz under load, and a stuck one at 480 to 890.
+STUCK_BELOW_MHZ = 1400
+HEALTHY_ABOVE_MHZ = 2200
+UNDER_LOAD_PERCENT = 80
+HOT_CELSIUS = 90
+
+# Shares of the speed that the memory's bandwidth allows.
+CEILING_REACHED = 0.5
+FAR_UNDER_CEILING = 0.25
+OVERHEAD_BOUND_TOK_S = 300  # above such a ceiling, a token's fixed costs set the speed
+
+# Which drop is asked about: a lasting one before one that passed, and the latest unless another is far deeper.
+PASSED_DROP, PASSED_RUN, FIRST_TOKEN_DROP, EARLIER_DROP = 0.45, 0.3, 0.6, 0.75
+NOTICEABLE = 0.05
+AS_REMEMBERED = 0.08  # memories are rounded
+ENOUGH_STEADY_RUNS = 4
+WORTH_MEASURING = 1.0  # the weight of a change that an all-clear must have runs on both sides of
+DRAFTS_EXPLAIN = 0.7  # of a loss in tok/s
+
+# Saved experiments.
+DAYS_AN_INVESTIGATION_LASTS = 30
+DAYS_TO_CONFIRM_A_CURE = 2  # slowness after that is a new case
+
+# Planning.
+MINUTES = {Reset.MEASURE: 2, Reset.RESTART: 5, Reset.REBOOT: 10, Reset.UNPLUG: 15}
+MINUTES_FOR_SETTINGS = 5
+MINUTES_TO_COME_BACK = 2  # every experiment also costs a reading of the next answer
+WORTH_TRYING = 0.04  # the least chance of a cure
+SETTLED = 0.9
 
 # Where the words change.
-WORTH_MENTIONING = 0.3
-POSSIBLE = 0.5
-DROP_IS_REAL = 0.7
+POSSIBLE = 0.45
 LIKELY = 0.7
-SINGLE_RUN_SLOWDOWN = 0.15  # drift from day to day reaches this
-PLAIN_TO_SEE = 0.2  # a difference that is worth a word without any test
-DEEP_DIP = 0.33  # a stuck GPU loses this much or more; a lone outlier seldom does
+DROP_IS_REAL = 0.7
+DROP_IS_REAL_IF_CHEAP = 0.4  # trying the old engine or settings costs minutes, not an evening
+CHEAP_MINUTES = 10
+UNSEEN_IS_A_RIVAL = 0.25

@@ -1,35 +1,53 @@
 """Hands blame what it may not fetch for itself: the GPU table, rollback commands, changelogs and advisories."""
 
+from dataclasses import replace
+
 from spark_updates.blame.analyse import analyse
 from spark_updates.blame.bandwidth import identify_gpu
 from spark_updates.blame.question import Question
 from spark_updates.collect.case import Case
 from spark_updates.knowledge.advisories import load_advisories
 from spark_updates.knowledge.gpus import load_gpus
-from spark_updates.model.blame import Blame, Step
+from spark_updates.model.blame import Blame
 from spark_updates.model.changelog import Changelog
 from spark_updates.model.component import Category
 from spark_updates.model.timeline import Change
 from spark_updates.preflight.advisories import standing_advisories
 from spark_updates.report.views.blame import BlameView
+from spark_updates.report.wording.telling import Telling
+from spark_updates.timeline.machines import describe_machine
 
 _MOST_CHANGELOGS = 3
 
 
 def question_about(case: Case, gpu: str | None = None) -> Question:
-    def undo(change: Change) -> list[Step]:
-        from spark_updates.preflight.undo import undo_steps
+    return Question(case.zone, case.now, gpu=identify_gpu(case.evidence, load_gpus(), gpu))
 
-        return undo_steps(change, case)
 
-    return Question(case.zone, case.now, gpu=identify_gpu(case.evidence, load_gpus(), gpu), undo=undo)
+def _answer(case: Case, question: Question) -> Telling:
+    machine = describe_machine(case.evidence, case.timeline, question.gpu.name if question.gpu else None)
+    return Telling(analyse(case.evidence, machine, question), question, case.evidence, machine)
 
 
 def blame_view(case: Case, question: Question, everything: bool = False, online: bool = False) -> BlameView:
-    blame = analyse(case.evidence, case.timeline, question)
+    telling = _with_commands(_answer(case, question), case)
     advisories = standing_advisories(case.evidence, case.timeline, load_advisories())
-    changelogs = _changelogs(case, blame, everything, online) if case.machine or online else {}
-    return BlameView(case, blame, question, changelogs, advisories, everything)
+    changelogs = _changelogs(case, telling.blame, everything, online) if case.machine or online else {}
+    return BlameView(case, telling, changelogs, advisories, everything)
+
+
+def _with_commands(telling: Telling, case: Case) -> Telling:
+    """They may ask apt, so they are made only for the one change that needs them."""
+    proposal, leader, cure = telling.blame.proposal, telling.blame.decision.leader, telling.cure
+    guilty = leader if cure and leader in cure.undone else None
+    target = proposal.undoes if proposal else guilty
+    if target is None or target.change is None or target.change.installed_at is None:
+        return telling
+    from spark_updates.preflight.undo import lasting_remedy, way_back
+
+    if proposal:
+        return replace(telling, way_back=way_back(target.change, case))
+    return replace(telling, remedy=lasting_remedy(target.change, case))
 
 
 def _changelogs(case: Case, blame: Blame, everything: bool, online: bool) -> dict[Change, Changelog]:

@@ -1,11 +1,15 @@
 """The answer to "why is it slower?"."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from enum import StrEnum
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum, auto
 
-from spark_updates.model.runs import Metric, Series
+from spark_updates.model.drops import Drop, Fit, PhaseTable, Track
+from spark_updates.model.experiment import Experiment, Reset
+from spark_updates.model.hypothesis import Ceiling, Hypothesis, Symptom, Trial
+from spark_updates.model.notice import Notice, Reason, Topic
+from spark_updates.model.runs import Phase
+from spark_updates.model.settings import SettingMove
 from spark_updates.model.timeline import Change
 
 
@@ -23,78 +27,112 @@ class Confidence(StrEnum):
     LIKELY = "likely"
     POSSIBLE = "possible"
 
+
+class Calm(Enum):
+    """What the runs show when they show no slower machine."""
+
+    COMPARISON = auto()
+    FEWER_DRAFTS = auto()
+    LIGHTER_LOAD = auto()
+    STEADY = auto()
+    AS_REMEMBERED = auto()
+    AT_CEILING = auto()
+    UNLIKE_RUNS = auto()
+    UNKNOWN_ORDER = auto()
+    RENAMED_FIGURE = auto()
+    ONE_RUN_EACH = auto()
+    NO_SPEEDS = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    found: Calm
+    is_clear: bool = False
+    fit: Fit | None = None
+    loss: float = 0
+    settings: tuple[SettingMove, ...] = ()
+    ceilings: Sequence[Ceiling] = ()
+    unlike: Sequence[Track] = ()  # they measure the same thing, of different work, and disagree
+    blind_spot: Notice | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Posterior:
+    symptom: Symptom
+    chances: Mapping[Hypothesis, float]  # likeliest first; they add up to 1
+    reasons: Mapping[Hypothesis, Sequence[Reason]]
+    trials: Sequence[Trial]
+    dated: frozenset[Hypothesis]  # those that can be tied to when it began
+
     @property
-    def adverb(self) -> str:
-        return "likely" if self is Confidence.LIKELY else "possibly"
+    def cure(self) -> Trial | None:
+        """The one that says most: an undoing before a mere reset."""
+        return max((trial for trial in self.trials if trial.fast), key=lambda trial: bool(trial.undone), default=None)
+
+    def was_slow_after(self, reset: Reset) -> bool:
+        return any(not trial.fast and trial.reset.includes(reset) for trial in self.trials)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Track:
-    """One metric of one series, with the level fitted to it."""
+class Doubt(Enum):
+    """Why the evidence cannot bear `likely`, however the odds stand."""
 
-    series: Series  # only the runs that have the metric
-    metric: Metric  # the first run's: its name, unit, direction and phase hold for all
-    values: Sequence[float]
-    levels: Sequence[float]
+    MAY_BE_NOISE = auto()
+    ONE_RUN = auto()
+    MEMORY = auto()
+    UNDATED = auto()
+    REBOOT_MAY_BE_THE_CURE = auto()
+    INDIRECT = auto()  # a fault, or a recovery, that merely came with it
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Drop:
-    track: Track
-    first_bad_run: int  # index into the track
-    recovered_run: int | None  # the first run that is back to normal
-    before: float
-    after: float
-    slowdown: float  # the share of speed lost
-    probability: float
-    last_good: datetime | None
-    first_bad: datetime | None
+@dataclass(frozen=True, slots=True)
+class Decision:
+    verdict: Verdict
+    confidence: Confidence
+    leader: Hypothesis | None = None
+    doubts: frozenset[Doubt] = frozenset()
 
-    @property
-    def recovered(self) -> bool:
-        return self.recovered_run is not None
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """The one experiment to try next."""
+
+    id: str
+    minutes: int
+    reset: Reset
+    undoes: Hypothesis | None
+    if_fast: Sequence[Hypothesis]  # what would be left, likeliest first
+    if_slow: Sequence[Hypothesis]
+    alias: str  # the shortest name that `tried` takes for it
+    begun_by: Change | None = None  # the logs show this rollback, but no outcome
 
 
 @dataclass(frozen=True, slots=True)
 class Suspect:
     change: Change
-    reasons: tuple[str, ...]
-    score: float = 0.0  # the model's probability; a cleared change has none
-
-
-@dataclass(frozen=True, slots=True)
-class Step:
-    text: str
-    commands: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class PhaseRow:
-    label: str  # "ms per step"
-    metric: Metric
-    values: Sequence[float | None]  # one per column
-    remark: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class PhaseTable:
-    """Each phase of one series, run by run or stretch by stretch."""
-
-    series: str
-    columns: tuple[str, ...]
-    rows: tuple[PhaseRow, ...]
+    reasons: tuple[Reason, ...]
+    score: float = 0.0  # the probability that it caused this drop
 
 
 @dataclass(frozen=True, slots=True)
 class Blame:
-    verdict: Verdict
-    confidence: Confidence
-    summary: str
-    explanation: tuple[str, ...] = ()  # further sentences, most important first
-    next_steps: tuple[Step, ...] = ()  # cheapest first
+    """It has a posterior, if something is wrong, or else a check."""
+
+    decision: Decision
+    posterior: Posterior | None = None
+    check: Check | None = None
+    proposal: Proposal | None = None
+    suspects: Sequence[Suspect] = ()  # ranked
+    cleared: Sequence[Suspect] = ()
+    experiments: Sequence[Experiment] = ()
+    notices: Sequence[Notice] = ()
+    tracks: Sequence[Track] = ()  # the one the verdict is about comes first
+    drops: Sequence[Drop] = ()  # likewise
     comparison: PhaseTable | None = None
-    tracks: tuple[Track, ...] = ()  # the one the verdict is about comes first
-    drops: tuple[Drop, ...] = ()  # likewise
-    suspects: tuple[Suspect, ...] = ()  # ranked
-    cleared: tuple[Suspect, ...] = ()
-    warnings: tuple[str, ...] = ()
+    phase_gains: Mapping[Phase, float] = field(default_factory=dict)  # at the first drop
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.decision.verdict
+
+    def notice(self, *topics: Topic) -> Notice | None:
+        return next((notice for notice in self.notices if notice.topic in topics), None)

@@ -37,6 +37,10 @@ class Category(StrEnum):
         return Risk.HIGH if self in ("driver", "kernel", "kernel-module", "libc") else Risk.MEDIUM
 
     @property
+    def usual_name(self) -> str:
+        return {"driver": "NVIDIA driver", "cuda": "CUDA", "container": "container runtime"}.get(self, self.value)
+
+    @property
     def needs_boot(self) -> bool:
         return USUAL[self].takes_effect is TakesEffect.AT_BOOT
 
@@ -48,6 +52,7 @@ class Scope(StrEnum):
     HOST_LIBRARY = "host-library"  # everything outside containers, which bring their own
     ENVIRONMENT = "environment"  # what runs from one installation of an engine
     CONTAINER = "container"
+    CLIENT = "client"  # only the measuring
 
 
 class TakesEffect(StrEnum):

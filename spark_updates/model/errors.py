@@ -37,3 +37,9 @@ class EmptyError(NotEvidenceError):
 
 class LimitError(InputError):
     """The input is past one of the limits in `sources.limits`."""
+
+
+class UnknownExperimentError(UsageError):
+    def __init__(self, name: str, suspects: list[str]) -> None:
+        choices = ", ".join(["measure", "restart", "reboot", "unplug", "settings", *dict.fromkeys(suspects[:8])])
+        super().__init__(f"--tried {name}: that does not name one suspect. Use one of {choices}.")

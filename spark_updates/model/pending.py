@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from spark_updates.model.blame import Step
 from spark_updates.model.changelog import Changelog
 from spark_updates.model.component import Risk
 from spark_updates.model.packages import PackageEvent
+from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change
 
 

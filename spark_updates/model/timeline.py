@@ -57,7 +57,7 @@ class Change:
         name = "" if self.category is Category.ROUTINE else self.name
         facts = repr((name, self.place, self.old_version, self.new_version, moment))
         parts = (self.category, version and version[1][:24], f"{zlib.crc32(facts.encode()) >> 16:04x}")
-        return "-".join(filter(None, parts))
+        return "-".join(filter(None, parts)).lower()
 
     @property
     def risk(self) -> Risk:
@@ -98,3 +98,15 @@ class Timeline:
     @property
     def changes(self) -> list[Change]:
         return [change for update in self.updates for change in update.changes]
+
+
+@dataclass(frozen=True, slots=True)
+class Machine:
+    """One host: its history, and what is known of how it works."""
+
+    name: str | None
+    timeline: Timeline
+    is_up_to_date: bool  # its own records were read, so they reach the present; a named log may be an old one
+    may_be_spark: bool
+    in_container: bool | None  # where its engines run, if all that is known agrees
+    engine_is_seen: bool  # an upgrade of the engine would be on its timeline

@@ -2,7 +2,7 @@
 
 import re
 
-from spark_updates.model.blame import Step
+from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change
 from spark_updates.preflight.inventory import Inventory
 from spark_updates.timeline.versions import kernel_abi

@@ -4,13 +4,13 @@ import shlex
 from dataclasses import dataclass
 
 from spark_updates.collect.case import Case
-from spark_updates.model.blame import Step
 from spark_updates.model.component import Category
 from spark_updates.model.errors import InputError
 from spark_updates.model.machine import Fact
 from spark_updates.model.names import is_package_name, is_version
 from spark_updates.model.packages import Action, PackageEvent
 from spark_updates.model.pending import Level
+from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change
 from spark_updates.model.wording import listed
 from spark_updates.preflight.driver_checks import Transition, driver_findings

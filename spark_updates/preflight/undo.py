@@ -4,12 +4,12 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 from spark_updates.collect.case import Case
-from spark_updates.model.blame import Step
 from spark_updates.model.component import Category
 from spark_updates.model.machine import Fact
 from spark_updates.model.names import is_package_name
 from spark_updates.model.packages import Action
 from spark_updates.model.pending import Finding, Level, Undo
+from spark_updates.model.step import Step
 from spark_updates.model.timeline import Activation, Change
 from spark_updates.preflight.driver_checks import Transition
 from spark_updates.preflight.inventory import Inventory
@@ -25,27 +25,29 @@ _CONTAINER_TOOLKIT = {
 }
 
 
-def undo_steps(change: Change, case: Case) -> list[Step]:
-    """For a change that has happened: the way back, then the hold that keeps it there, then how to lift that."""
+def way_back(change: Change, case: Case) -> Step | None:
+    """For a change that has happened. None for one that apt and fwupd know nothing of."""
     if change.category in (Category.ROUTINE, Category.ENGINE) or change.activation is Activation.FAILED:
-        return []
+        return None
     if not change.packages:
         advice = "As a last resort, downgrade the firmware. That works only where its maker still offers the old one."
-        return [Step(advice, ("fwupdmgr downgrade",))]
+        return Step(advice, ("fwupdmgr downgrade",))
     packages = Inventory.now(case.evidence, case.timeline)
-    opening = "If that cures it, hold"
-    if _brings_a_kernel(change):
-        opening = "If that cures it, set GRUB_DEFAULT to the same entry, and hold"
-        boots = [boot for boot in case.timeline.boots if change.installed_at and boot.time < change.installed_at]
-        release = previous_kernel(change, packages, boots[-1].kernel if boots else None)
-        back = boot_step(release, packages)
-        if release and release == case.evidence.facts.get(Fact.KERNEL):
-            back = Step(f"Kernel {release} is running now; the next boot may pick the newer one again.")
-    else:
-        back = Rollback.of(change, packages, case).checked_step(_then(change))
-    if not back.commands:
-        return [back]
-    return [back, *_hold_steps(opening, _names_to_hold(change, packages, case))]
+    if not _brings_a_kernel(change):
+        return Rollback.of(change, packages, case).checked_step(_then(change))
+    boots = [boot for boot in case.timeline.boots if change.installed_at and boot.time < change.installed_at]
+    release = previous_kernel(change, packages, boots[-1].kernel if boots else None)
+    if release and release == case.evidence.facts.get(Fact.KERNEL):
+        return Step(f"Kernel {release} is running now; the next boot may pick the newer one again.")
+    return boot_step(release, packages)
+
+
+def lasting_remedy(change: Change, case: Case) -> list[Step]:
+    """For a change whose undoing was the cure: the hold that keeps it away, then how to lift that."""
+    if change.category is Category.ENGINE or not change.packages:
+        return []
+    opening = "Set GRUB_DEFAULT to that kernel's entry, and hold" if _brings_a_kernel(change) else "To keep it, hold"
+    return _hold_steps(opening, _names_to_hold(change, Inventory.now(case.evidence, case.timeline), case))
 
 
 def pending_undo(change: Change, move: Transition, case: Case) -> Undo:

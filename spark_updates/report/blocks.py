@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from spark_updates.model.blame import Drop, Track
+from spark_updates.model.drops import Drop, Track
 
 Badge = Literal["ok", "note", "warn", "stop", "low", "medium", "high"]
 

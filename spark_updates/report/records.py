@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from spark_updates.model.blame import Drop
+from spark_updates.model.drops import Drop
+from spark_updates.model.experiment import Experiment
 from spark_updates.model.packages import PackageEvent
 from spark_updates.model.runs import Run, Series
 from spark_updates.model.timeline import Change
@@ -22,6 +23,8 @@ def package_record(event: PackageEvent) -> dict[str, Any]:
 
 def change_record(change: Change) -> dict[str, Any]:
     return {
+        "id": change.id,
+        "machine": change.machine,
         "category": change.category,
         "risk": change.risk,
         "title": change.title,
@@ -47,7 +50,13 @@ def run_record(run: Run, series: Series) -> dict[str, Any]:
         "software": dict(run.software),
         "failed_requests": run.failed_requests,
         "note": run.note,
+        "machine": run.machine,
     }
+
+
+def experiment_record(experiment: Experiment) -> dict[str, Any]:
+    result = "fast" if experiment.fast else "slow"
+    return {"id": experiment.id, "result": result, "time": experiment.time, "origin": experiment.origin}
 
 
 def drop_record(drop: Drop) -> dict[str, Any]:
@@ -62,4 +71,5 @@ def drop_record(drop: Drop) -> dict[str, Any]:
         "last_good": drop.last_good,
         "first_bad": drop.first_bad,
         "recovered": drop.recovered,
+        "pattern": drop.pattern,
     }

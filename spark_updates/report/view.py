@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from spark_updates.collect.case import Case
-from spark_updates.model.blame import Drop
+from spark_updates.model.drops import Drop
 from spark_updates.model.pending import Plan
 from spark_updates.model.timeline import Timeline
 from spark_updates.report.blocks import Block

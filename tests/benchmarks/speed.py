@@ -130,7 +130,7 @@ def detection(_):
     import numpy as np
     from otava.analysis import compute_change_points
 
-    from spark_updates.blame.levels import find_shifts, jumps
+    from spark_updates.series.levels import find_shifts, jumps
 
     values = speeds(100_000)
     odds = np.full(len(values) - 1, 0.5 / len(values))

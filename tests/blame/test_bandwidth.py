@@ -1,12 +1,14 @@
 import pytest
 
 from spark_updates.blame.bandwidth import check_bandwidth, identify_gpu
+from spark_updates.blame.priors import CEILING_REACHED
 from spark_updates.knowledge.gpus import Gpu, load_gpus
 from spark_updates.knowledge.models import bytes_per_token
 from spark_updates.model.errors import InputError, UsageError
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact, GpuReading
 from spark_updates.model.runs import Metric, Phase, Run, Series
+from spark_updates.report.wording.calm import arithmetic
 from spark_updates.sources.user_folders import config_folder
 
 SPARK = Gpu("GB10", 273)
@@ -21,12 +23,12 @@ def ceilings(value=4.0, unit="tok/s", phase=Phase.DECODE, **fields):
 
 def test_the_arithmetic_is_shown():
     (ceiling,) = ceilings()
-    assert ceiling.arithmetic == "Dense-27b (BF16): 273 GB/s / 54 GB a token = 5.1 tok/s at most; you get 4.0 (79%)"
-    assert ceiling.reached
+    assert arithmetic(ceiling) == "Dense-27b (BF16): 273 GB/s / 54 GB a token = 5.1 tok/s at most; you get 4.0 (79%)"
+    assert ceiling.share > CEILING_REACHED
 
 
 def test_less_than_half_is_not_the_limit():
-    assert [ceiling.reached for ceiling in ceilings(2.4)] == [False]
+    assert [ceiling.share > CEILING_REACHED for ceiling in ceilings(2.4)] == [False]
 
 
 def test_time_per_token_is_a_speed():

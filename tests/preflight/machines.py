@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 
 from spark_updates.cli.inputs import MachineOptions, open_case
+from spark_updates.preflight.undo import lasting_remedy, way_back
 from tests.builders import NEW_KERNEL, OLD_KERNEL
 
 OLD, NEW = "999.10.01-0ubuntu1", "999.20.02-0ubuntu1"
@@ -55,3 +56,9 @@ def said(report, *levels):
 def case_of(*paths, **where):
     with open_case(paths, MachineOptions(**where)) as case:
         yield case
+
+
+def undo_steps(change, case):
+    """The way back and, where there is one, the hold and its lifting."""
+    back = way_back(change, case)
+    return [back, *lasting_remedy(change, case)] if back and back.commands else [back] if back else []

@@ -3,10 +3,9 @@ import subprocess
 
 import pytest
 
-from spark_updates.preflight.undo import undo_steps
 from tests.builders import NEW_KERNEL, OLD_KERNEL, boots, driver, kernel, remove, upgrade
 from tests.preflight import machines as m
-from tests.preflight.machines import case_of, inst, judge, root
+from tests.preflight.machines import case_of, inst, judge, root, undo_steps
 
 WHEN = "2026-07-10 10:00"
 

@@ -2,10 +2,9 @@ import shlex
 
 import pytest
 
-from spark_updates.preflight.undo import undo_steps
 from tests.apt_root import AptRoot, changelog
 from tests.builders import NEW_KERNEL, OLD_KERNEL
-from tests.preflight.machines import KERNEL_META, MODULES, MODULES_META, NEW, OLD, case_of, said
+from tests.preflight.machines import KERNEL_META, MODULES, MODULES_META, NEW, OLD, case_of, said, undo_steps
 
 DRIVER, LIBRARY = "nvidia-driver-999-open", "libnvidia-compute-999"
 

@@ -6,7 +6,7 @@ from datetime import UTC
 
 from spark_updates.collect.case import Case
 from spark_updates.knowledge.package_rules import load_package_rules
-from spark_updates.model.blame import Drop, Track
+from spark_updates.model.drops import Drop, Track
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.runs import Metric, Phase, Run, Series
 from spark_updates.readers.format import ReadOptions

@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from spark_updates.blame.series import group_series
 from spark_updates.model.runs import Phase
+from spark_updates.series.grouping import group_series
 from tests.builders import read, steady, utc
 from tests.servers.logs import llama_timing, vllm_start, vllm_windows
 

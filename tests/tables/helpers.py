@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from spark_updates.blame.series import group_series
 from spark_updates.readers.format import TableHints
+from spark_updates.series.grouping import group_series
 from tests.builders import read
 
 SAMPLES = Path(__file__).parent.parent / "samples/tables"

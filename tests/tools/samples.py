@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from spark_updates.blame.series import group_series
+from spark_updates.series.grouping import group_series
 from tests.builders import read
 
 FOLDER = Path(__file__).parent.parent / "samples" / "tools"

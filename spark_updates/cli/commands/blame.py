@@ -17,6 +17,10 @@ def command(
     paths: Paths = None,
     good: Annotated[str | None, Option(metavar="WHEN", help="When you remember it last being fast.")] = None,
     bad: Annotated[str | None, Option(metavar="WHEN", help="When you first noticed it being slow.")] = None,
+    was: Annotated[str | None, Option(metavar="FIGURE", help='The speed you remember: 107, or "2.1 it/s".')] = None,
+    tried: Annotated[
+        list[str] | None, Option(metavar="ID=fast|slow", help="An experiment's outcome. Repeatable.")
+    ] = None,
     gpu: Annotated[str | None, Option(metavar="NAME", help="The GPU, or its memory bandwidth: 273GB/s.")] = None,
     everything: Annotated[bool, Option("--all", help="Show every suspect, and routine packages.")] = False,
     online: Annotated[bool, Option("--online", help="Fetch missing changelogs through apt.")] = False,
@@ -29,16 +33,21 @@ def command(
       spark-updates blame ~/results/ -o report.html
       xclip -o | spark-updates blame - --no-system
       spark-updates blame --good "last tuesday" --bad yesterday
+      spark-updates blame --was 107 --tried reboot=slow
     """
     from spark_updates.cli.blaming import blame_view, question_about
+    from spark_updates.cli.memories import parse_speed, parse_tried
 
+    speed, outcomes = None if was is None else parse_speed(was), parse_tried(tried or ())
     with open_case(paths, where, reading) as case:
         last_good = parse_when("--good", good, case.zone, case.now).start if good else None
         first_bad = parse_when("--bad", bad, case.zone, case.now).end if bad else None
         if last_good and last_good >= (first_bad or case.now):
             raise UsageError(f"--good ({good}) must come before --bad ({bad or 'now'}).")
         question = question_about(case, gpu)
-        question = replace(question, good=last_good, bad=first_bad, runs_zone_given=bool(reading.runs_tz))
+        question = replace(
+            question, good=last_good, bad=first_bad, was=speed, tried=outcomes, runs_zone_given=bool(reading.runs_tz)
+        )
         with progress_line("Weighing the suspects"):
             view = blame_view(case, question, everything, online)
         show(view, output)

@@ -71,7 +71,7 @@ def _with_ids(runs: Sequence[Run], ids: Sequence[str]) -> list[Run]:
 
 
 def _in_series(runs: Sequence[Run], name: str | None) -> Sequence[Run]:
-    from spark_updates.blame.series import group_series
+    from spark_updates.series.grouping import group_series
 
     if name is None:
         return runs

@@ -11,8 +11,8 @@ def command(where: MachineOptions, reading: RunOptions, output: OutputOptions, p
       spark-updates runs ~/results/       what a folder holds, and where each time came from
       spark-updates runs -o runs.csv      export them
     """
-    from spark_updates.blame.series import group_series
     from spark_updates.report.views.runs import RunsView
+    from spark_updates.series.grouping import group_series
 
     with open_case(paths, where, reading) as case:
         show(RunsView(case, group_series(case.evidence.runs)), output)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from itertools import groupby
 
-from spark_updates.model.blame import Drop, Track
+from spark_updates.model.drops import Drop, Track
 from spark_updates.model.timeline import Timeline
 from spark_updates.model.wording import counted, figure, minute, percent
 from spark_updates.report.blocks import Charts
@@ -135,7 +135,7 @@ def _level(xs: Sequence[float], levels: Sequence[float], y_of: Callable[[float],
 
 def _windows(xs: Sequence[float], drops: Sequence[Drop]) -> list[Window]:
     windows: list[Window] = []
-    for drop in drops[:50]:
+    for drop in (drop for drop in drops[:50] if drop.first_bad_run):
         start, end = xs[drop.first_bad_run - 1], xs[drop.first_bad_run]
         crowded = any(window.label and abs(window.end - end) < _LABEL_ROOM for window in windows)
         label = f"{percent(drop.slowdown)} slower{', then recovered' if drop.recovered else ''}"

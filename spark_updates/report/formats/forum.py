@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from spark_updates.blame.series import group_series
-from spark_updates.model.blame import Drop
+from spark_updates.model.drops import Drop
 from spark_updates.model.machine import Fact
 from spark_updates.model.packages import PackageEvent
 from spark_updates.model.runs import Run, Series
@@ -26,6 +25,7 @@ from spark_updates.report.provenance import warning_blocks, whose_history
 from spark_updates.report.style import RenderOptions, Style
 from spark_updates.report.templates import fill
 from spark_updates.report.view import View
+from spark_updates.series.grouping import group_series
 
 # Discourse allows 32,000. The rest is for the author's own words.
 LONGEST_POST = 30_000

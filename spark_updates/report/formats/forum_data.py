@@ -10,8 +10,8 @@ from heapq import nsmallest
 from itertools import count
 from typing import Any
 
-from spark_updates.model.blame import Drop
 from spark_updates.model.component import Category
+from spark_updates.model.drops import Drop
 from spark_updates.model.packages import Action, Outcome, PackageEvent
 from spark_updates.model.pending import Plan
 from spark_updates.model.runs import Series

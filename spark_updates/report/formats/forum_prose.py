@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime, tzinfo
 
 from spark_updates.collect.case import Case
-from spark_updates.model.blame import Drop
 from spark_updates.model.component import Category, Risk
+from spark_updates.model.drops import Drop
 from spark_updates.model.runs import Series
 from spark_updates.model.timeline import Activation, Change, Timeline
 from spark_updates.model.wording import counted, listed, minute

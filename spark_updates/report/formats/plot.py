@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import tzinfo
 
-from spark_updates.model.blame import Drop, Track
+from spark_updates.model.drops import Drop, Track
 from spark_updates.model.wording import day, figure
 from spark_updates.report.run_table import metric_words
 
@@ -28,7 +28,7 @@ def plot_lines(track: Track, drops: Sequence[Drop], zone: tzinfo, width: int, as
     # Noise is not stretched to the full height, where it would look like a change.
     bottom = min(bottom, top - 0.2 * abs(top))
     grid = [[" "] * span for _ in range(_HEIGHT)]
-    drop = next((drop for drop in drops if drop.track is track), None)
+    drop = _marked_drop(track, drops)
     marked = (column_of(drop.first_bad_run - 1) + column_of(drop.first_bad_run) + 1) // 2 if drop else 0
     for row in grid if drop else ():
         row[marked] = rule
@@ -47,10 +47,15 @@ def plot_lines(track: Track, drops: Sequence[Drop], zone: tzinfo, width: int, as
 
 
 def plot_caption(track: Track, drops: Sequence[Drop]) -> str:
-    drop = next((drop for drop in drops if drop.track is track), None)
+    drop = _marked_drop(track, drops)
     mark = f"; ^ marks the drop from {figure(drop.before)} to {figure(drop.after)}" if drop else ""
     lower = "" if track.metric.higher_is_better else " (lower is better)"
     return f"{track.series.name}: {metric_words(track.metric.name)}{lower}{mark}"
+
+
+def _marked_drop(track: Track, drops: Sequence[Drop]) -> Drop | None:
+    """One from a remembered speed lies before the first run."""
+    return next((drop for drop in drops if drop.track is track and drop.first_bad_run), None)
 
 
 def _medians(values: Sequence[float], columns: list[int]) -> dict[int, float]:

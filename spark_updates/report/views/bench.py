@@ -7,7 +7,7 @@ from typing import Any
 
 from spark_updates.bench.compare import Comparison
 from spark_updates.bench.measure import Measurement, Sample
-from spark_updates.model.blame import Drop
+from spark_updates.model.drops import Drop
 from spark_updates.model.machine import GpuReading
 from spark_updates.model.runs import Metric, Run
 from spark_updates.model.wording import counted, figure
@@ -15,6 +15,8 @@ from spark_updates.report.blocks import Block, Headline, Paragraph, Table
 from spark_updates.report.records import drop_record, run_record
 from spark_updates.report.style import Style
 from spark_updates.report.view import View
+from spark_updates.report.wording.headline import headline
+from spark_updates.report.wording.telling import Telling
 
 _LABELS = {
     "decode_tok_s": "decode tok/s",
@@ -36,6 +38,11 @@ class BenchView(View):
         return self.comparison.run
 
     @property
+    def summary(self) -> str:
+        comparison = self.comparison
+        return headline(Telling(comparison.blame, comparison.question, self.case.evidence, comparison.machine))
+
+    @property
     def title(self) -> str:
         return f"{figure(self.run.metrics[0].value)} tok/s from {self.run.model}"
 
@@ -44,7 +51,7 @@ class BenchView(View):
         return self.comparison.blame.drops
 
     def blocks(self, style: Style) -> list[Block]:
-        run, blame = self.run, self.comparison.blame
+        run = self.run
         requests = counted(len(self.measurement.samples), "request")
         software = ", ".join(text if key == "engine" else f"{key} {text}" for key, text in run.software.items())
         facts = (
@@ -54,7 +61,7 @@ class BenchView(View):
         )
         blocks: list[Block] = [self._headline(), self._table()]
         if self.comparison.needs_a_look:
-            blocks.append(Paragraph(f"{blame.summary} `spark-updates blame` shows the evidence and what to try."))
+            blocks.append(Paragraph(f"{self.summary} `spark-updates blame` shows the evidence and what to try."))
         elif not self.comparison.earlier:
             blocks.append(Paragraph("Run `spark-updates bench` again before and after each update."))
         return [*blocks, Paragraph(" ".join(filter(None, facts)), quiet=True)]
@@ -69,7 +76,7 @@ class BenchView(View):
             "earlier_runs": len(self.comparison.earlier),
             "in_a_drop": self.comparison.in_a_drop,
             "verdict": blame.verdict,
-            "summary": blame.summary,
+            "summary": self.summary,
             "drops": [drop_record(drop) for drop in self.drops],
         }
 

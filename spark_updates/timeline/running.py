@@ -9,20 +9,19 @@ from datetime import datetime, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from spark_updates.blame.gaps import Gaps
-from spark_updates.blame.notes import told_reboot
 from spark_updates.model.component import Category
-from spark_updates.model.runs import UNSET, Run
-from spark_updates.model.timeline import Activation, Change, Timeline
-from spark_updates.model.wording import listed
+from spark_updates.model.experiment import Act, Deed, Reset
+from spark_updates.model.runs import Run
+from spark_updates.model.timeline import Change, Timeline
+from spark_updates.timeline.gaps import Gaps
 from spark_updates.timeline.versions import upstream
 
 
 @dataclass(frozen=True, slots=True)
 class Running:
     versions: Mapping[Category, Sequence[str | None]]  # by run, for the kernel and the driver
-    recorded: Mapping[Category, Sequence[bool]]  # by run: the run itself says so
     rebooted: NDArray[np.bool_]  # by gap
+    deeds: Mapping[int, Sequence[Deed]]  # by gap
     gaps: Gaps
 
     @classmethod
@@ -30,10 +29,8 @@ class Running:
         boots = timeline.boots
         kernels = [run.software.get("kernel") for run in runs]
         drivers = [run.software.get("driver") for run in runs]
-        recorded = {
-            Category.KERNEL: [bool(item) for item in kernels],
-            Category.DRIVER: [bool(item) for item in drivers],
-        }
+        # A heading is the note of every run below it, and news only for the first.
+        deeds = {gap: run.deeds for gap, run in enumerate(runs[1:]) if run.deeds and run.deeds != runs[gap].deeds}
         rebooted = np.zeros(len(gaps), dtype=bool)
         for boot in boots:
             if len(holding := gaps.holding(boot.time)) <= 2:
@@ -42,10 +39,19 @@ class Running:
         for index, run in enumerate(runs):
             if times and not kernels[index]:
                 kernels[index] = _kernel_during(run, times, timeline)
-            is_new_boot = run.boot_id and runs[index - 1].boot_id not in (None, run.boot_id)
-            if index and (run.after_unplug or is_new_boot or (run.note and told_reboot(runs, index))):
+            if index and run.boot_id and runs[index - 1].boot_id not in (None, run.boot_id):
                 rebooted[index - 1] = True
-        return cls({Category.KERNEL: kernels, Category.DRIVER: drivers}, recorded, rebooted, gaps)
+        for gap, done in deeds.items():
+            rebooted[gap] |= any(deed.act in (Act.REBOOT, Act.UNPLUG) for deed in done)
+        versions = {Category.KERNEL: kernels, Category.DRIVER: drivers}
+        return cls(versions if runs else {}, rebooted, deeds, gaps)
+
+    def reset_in(self, gap: int) -> Reset:
+        """The most thorough one that a boot or a note shows."""
+        acts = {deed.act for deed in self.deeds.get(gap, ())}
+        if self.rebooted[gap]:
+            return Reset.UNPLUG if Act.UNPLUG in acts else Reset.REBOOT
+        return Reset.RESTART if Act.RESTART in acts else Reset.MEASURE
 
     def rules_out(self, change: Change, gap: int) -> bool:
         """The same version ran on both sides of the gap, so the change did not take effect in it."""
@@ -95,31 +101,6 @@ def _kernel_during(run: Run, boot_times: Sequence[datetime], timeline: Timeline)
     return kernels.pop() if len(kernels) == 1 else None
 
 
-def engine_of(before: Mapping[str, str], after: Mapping[str, str]) -> tuple[str, str]:
-    """The software key that tells two runs' engines apart, and what to call it."""
-    has_new_image = before.get("image") and after.get("image") and before["image"] != after["image"]
-    return ("image", "engine image") if has_new_image else ("engine", "engine")
-
-
-def settings_difference(before: Run, after: Run) -> str:
-    """Only runs that both record settings can differ in them."""
-    if not before.settings or not after.settings or before.settings == after.settings:
-        return ""
-    names = [
-        name for name in {**before.settings, **after.settings} if before.settings.get(name) != after.settings.get(name)
-    ]
-    if before.tool.startswith("llama-"):
-        # Its columns come and go between builds, and an absent one is at its default.
-        names = [name for name in names if name in before.settings and name in after.settings]
-    moves = (f"{name} {before.settings.get(name) or UNSET} -> {after.settings.get(name) or UNSET}" for name in names)
-    return listed(moves, most=4)
-
-
-def fell_back_to_cpu(before: Run, after: Run) -> bool:
-    old, new = (run.settings.get("backend", "") for run in (before, after))
-    return "CUDA" in old and new in ("CPU", "BLAS")
-
-
 def _same_release(one: str, other: str) -> bool:
     return one == other or (min(len(one), len(other)) == 16 and one[:16] == other[:16])
 
@@ -143,9 +124,6 @@ def _brings_from(change: Change, version: str) -> bool:
 
 
 def _unlogged(category: Category, old: str, new: str) -> Change:
-    name = "kernel" if category is Category.KERNEL else "NVIDIA driver"
     releases = (new,) if category is Category.KERNEL else ()
     reason = "A different version was running, though no package change in the logs brought it."
-    return Change(
-        category, name, f"{old} -> {new}", reason, old, new, (), activation=Activation.UNKNOWN, kernel_releases=releases
-    )
+    return Change(category, category.usual_name, f"{old} -> {new}", reason, old, new, (), kernel_releases=releases)

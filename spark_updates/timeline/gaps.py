@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from spark_updates.blame.levels import Floats
 from spark_updates.model.runs import Run
+from spark_updates.series.levels import Floats
 
 DAY = 86_400.0
 
@@ -29,6 +29,10 @@ class Gaps:
         earliest = np.maximum.accumulate(np.nan_to_num(times - slack, nan=-np.inf))
         latest = np.minimum.accumulate(np.nan_to_num(times + slack, nan=np.inf)[::-1])[::-1]
         return cls(earliest[:-1], latest[1:])
+
+    @classmethod
+    def single(cls, start: datetime | None, end: datetime | None) -> "Gaps":
+        return cls(np.array([start.timestamp() if start else -np.inf]), np.array([end.timestamp() if end else np.inf]))
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -1,0 +1,47 @@
+"""Each judged figure's course, beside what happened between its runs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from spark_updates.blame.history import History, history_of_runs
+from spark_updates.model.drops import Fit, Track
+from spark_updates.model.experiment import Act
+from spark_updates.model.runs import Phase, Run, Series
+from spark_updates.model.timeline import Machine
+from spark_updates.series.drops import fit_track
+from spark_updates.series.tracks import judged_tracks
+from spark_updates.timeline.reversals import rollbacks
+
+_CURES = (Act.RESTART, Act.REBOOT, Act.UNPLUG, Act.ROLLBACK, Act.SETTING_RESTORED)
+
+
+@dataclass(frozen=True, slots=True)
+class Course:
+    fit: Fit
+    history: History
+    cures: frozenset[int]  # the gaps in which the user tried to mend something
+
+    @property
+    def track(self) -> Track:
+        return self.fit.track
+
+
+def chart_courses(series: Sequence[Series], machine: Machine) -> Iterator[Course]:
+    known: dict[tuple[tuple[Run, ...], bool], tuple[History, frozenset[int]]] = {}
+    for track in (track for one in series if len(one.runs) > 1 for track in judged_tracks(one)):
+        key = track.series.runs, track.metric.phase is Phase.NETWORK
+        if len(track.values) < 2:
+            continue
+        if key not in known:
+            history = history_of_runs(machine, *key)
+            known[key] = history, _cure_gaps(history)
+        history, cures = known[key]
+        boots = history.running.rebooted.nonzero()[0].tolist()
+        yield Course(fit_track(track, history.weights(), cures, boots), history, cures)
+
+
+def _cure_gaps(history: History) -> frozenset[int]:
+    gaps = {gap for gap, deeds in history.running.deeds.items() if any(deed.act in _CURES for deed in deeds)}
+    arrivals = [(gap, item) for gap, items in sorted(history.by_gap.items()) for item in items if not item.is_routine]
+    undoing = rollbacks([*history.machine.timeline.changes, *(a.change for _, a in arrivals if a.change)])
+    return frozenset(gaps | {gap for gap, item in arrivals if item.change in undoing})

@@ -1,0 +1,113 @@
+"""Everything that could be behind a symptom, with its odds before any later observation."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+
+from spark_updates.blame import priors
+from spark_updates.blame.history import Arrival, History, change_weight, history_of_window, in_container
+from spark_updates.blame.leading_drop import course_of
+from spark_updates.blame.symptom import Study
+from spark_updates.model.component import Category, TakesEffect
+from spark_updates.model.hypothesis import Cause, Hypothesis, Sign, Symptom
+from spark_updates.model.machine import FaultKind
+from spark_updates.model.timeline import Activation, Change
+from spark_updates.timeline.reversals import rollbacks
+
+_FAILURES = (Sign.FAULT, Sign.FAILED_RUNS)
+
+
+@dataclass(frozen=True, slots=True)
+class Suspicion:
+    """The hypotheses so far. Their odds are in the units of `priors.CHANGE_WEIGHT`."""
+
+    history: History  # of the series that dropped, or of the one window in which the trouble began
+    gap: int  # the likeliest
+    odds: dict[Hypothesis, float] = field(default_factory=dict)
+    logged_rollbacks: dict[Hypothesis, Change] = field(default_factory=dict)  # with no run after them
+    late: set[Hypothesis] = field(default_factory=set)  # installed earlier; only a late restart brings them in
+
+    def of_change(self, change: Change | None) -> Hypothesis | None:
+        return next((item for item in self.odds if item.change is change and item.cause is Cause.CHANGE), None)
+
+
+def suspect_everything(symptom: Symptom, study: Study) -> Suspicion:
+    history, chances = _onset(symptom, study)
+    suspicion = Suspicion(history, max(chances, key=chances.__getitem__))
+    undoing = rollbacks(history.machine.timeline.changes)
+    known: dict[object, Hypothesis] = {}
+    gaps = {gap: dict(_in_gap(symptom, history, gap, undoing)) for gap in sorted(chances, key=lambda g: -chances[g])}
+    usual_total = sum(gaps[suspicion.gap].values())
+    for gap, weights in gaps.items():
+        scale = chances[gap] * usual_total / sum(weights.values())
+        for key, weight in weights.items():
+            hypothesis = known.setdefault(key, Hypothesis(key) if isinstance(key, Cause) else _from(key, gap))
+            suspicion.odds[hypothesis] = suspicion.odds.get(hypothesis, 0) + scale * weight
+    for rollback, first in undoing.items():
+        if undone := suspicion.of_change(first):
+            suspicion.logged_rollbacks[undone] = rollback
+    for change in _perhaps_not_in_use(history, suspicion.gap):
+        if not suspicion.of_change(change):
+            suspicion.late.add(late := Hypothesis(Cause.CHANGE, change, gap=suspicion.gap))
+            suspicion.odds[late] = change_weight(change) * priors.RESTART_PUT_OFF
+    if symptom.fault and symptom.fault.kind is FaultKind.VERSION_MISMATCH:
+        drivers = [change for change in history.machine.timeline.changes if change.category is Category.DRIVER]
+        suspicion.odds[Hypothesis(Cause.HALF_LOADED, drivers[-1] if drivers else None)] = priors.HALF_LOADED_WEIGHT
+    return suspicion
+
+
+def _onset(symptom: Symptom, study: Study) -> tuple[History, Mapping[int, float]]:
+    drop = symptom.drop
+    if drop and symptom.is_between_runs:
+        return course_of(drop, study.courses).history, drop.chances
+    contained = in_container(drop.track.series.runs if drop else study.evidence.runs, study.machine)
+    return history_of_window(study.machine, symptom.start, symptom.end, contained), {0: 1.0}
+
+
+def _from(arrival: Arrival, gap: int) -> Hypothesis:
+    cause = Cause.CHANGE if arrival.change else Cause.SETTINGS
+    return Hypothesis(cause, arrival.change, arrival.settings, arrival.words, gap, arrival.observed)
+
+
+def _in_gap(
+    symptom: Symptom, history: History, gap: int, undoing: Mapping[Change, Change]
+) -> Iterator[tuple[Arrival | Cause, float]]:
+    arrivals = history.by_gap.get(gap, ())
+    present = {arrival.change for arrival in arrivals}
+    for arrival in _installed_is_enough(arrivals) if symptom.sign in _FAILURES else arrivals:
+        # Unless runs on both sides place it, a rollback beside what it undid is the user's experiment.
+        is_experiment = arrival.change and arrival.change in undoing and undoing[arrival.change] in present
+        if not is_experiment or (symptom.is_between_runs and history.is_placed(arrival, gap)):
+            yield arrival, arrival.weight * arrival.shares[gap]
+    shares = dict(priors.UNRECORDED_SHARES)
+    if not history.machine.may_be_spark:
+        shares[Cause.POWER_STATE] *= priors.POWER_STATE_ELSEWHERE
+    unrecorded = float(history.unrecorded()[gap])
+    for cause, share in shares.items():
+        unseen_engine = cause is Cause.UNSEEN and not history.shows_engine(gap)
+        yield cause, unrecorded * share + priors.UNSEEN_ENGINE_WEIGHT * unseen_engine
+    if symptom.drop is None:
+        yield Cause.PASSING, priors.PASSING_WEIGHT_UNMEASURED
+    elif len(symptom.drop.slow_runs) == 1:
+        yield Cause.PASSING, priors.PASSING_WEIGHT
+
+
+def _installed_is_enough(arrivals: Iterable[Arrival]) -> Iterator[Arrival]:
+    """A driver breaks new GPU work before it is ever booted."""
+    for arrival in arrivals:
+        waits = arrival.change and arrival.change.activation is Activation.WAITING
+        yield replace(arrival, weight=arrival.weight / priors.DRIVER_RELOADED_WITHOUT_BOOT) if waits else arrival
+
+
+def _perhaps_not_in_use(history: History, gap: int) -> Iterable[Change]:
+    """Libraries from before the last fast run, if no boot since shows that the engine had been restarted."""
+    start, timeline = history.gaps.start(gap), history.machine.timeline
+    if start is None:
+        return ()
+    since = max([start - timedelta(days=priors.DAYS_REMEMBERED), *(b.time for b in timeline.boots if b.time < start)])
+    recent = (c for c in timeline.changes if c.active_at and since < c.active_at < start and c.category.risk.rank)
+    return {
+        change.component: change
+        for change in recent
+        if change.component.takes_effect is TakesEffect.AT_ENGINE_START and history.can_reach(change)
+    }.values()

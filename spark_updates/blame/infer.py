@@ -1,0 +1,78 @@
+"""Hypotheses and observations in, one posterior out."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from spark_updates.blame.history import History, history_of_runs
+from spark_updates.blame.hypotheses import Suspicion
+from spark_updates.blame.leading_drop import course_of
+from spark_updates.blame.likelihoods import Failure, Observation, OtherSeries, Shape, likelihood
+from spark_updates.blame.symptom import Study
+from spark_updates.blame.trials import named_by, stated_trial, trials_in_runs
+from spark_updates.model.blame import Posterior
+from spark_updates.model.errors import UnknownExperimentError
+from spark_updates.model.experiment import Experiment, Origin
+from spark_updates.model.hypothesis import Cause, Hypothesis, Sign, Symptom, Trial
+from spark_updates.model.notice import Reason
+
+_UNDATED_SIGNS = (Sign.UNDER_CEILING, Sign.READING)
+
+
+def infer(symptom: Symptom, suspicion: Suspicion, study: Study, stated: Sequence[Experiment]) -> Posterior:
+    trials = _trials(symptom, suspicion, study, stated)
+    chances = dict(suspicion.odds)
+    reasons: dict[Hypothesis, list[Reason]] = defaultdict(list)
+
+    def observe(observations: Sequence[Observation], total: float) -> None:
+        for hypothesis in chances:
+            for observation in observations:
+                factor, reason = likelihood(hypothesis, observation)
+                chances[hypothesis] *= factor
+                reasons[hypothesis] += [reason] if reason else []
+        scale = total / sum(chances.values())
+        chances.update({hypothesis: float(chance * scale) for hypothesis, chance in chances.items()})
+
+    # The runs have had their say on whether the drop is real, so here they only tell its causes apart.
+    observe([*_observations(symptom, study), *(trial for trial in trials if trial.is_in_runs)], symptom.probability)
+    chances[Hypothesis(Cause.NOISE)] = 1 - symptom.probability
+    observe([trial for trial in trials if not trial.is_in_runs], 1.0)
+    # Of equals, the later is the one that is still installed.
+    ranked = dict(sorted(chances.items(), key=lambda item: round(item[1], 9))[::-1])
+    dated = frozenset(item for item in ranked if _is_dated(item, symptom, suspicion.history))
+    return Posterior(symptom, ranked, reasons, trials, dated)
+
+
+def _trials(symptom: Symptom, suspicion: Suspicion, study: Study, stated: Sequence[Experiment]) -> list[Trial]:
+    trials = []
+    if drop := symptom.drop:
+        fitted = (course.history for course in study.courses if course.track is drop.track)
+        history = next(fitted, None) or history_of_runs(study.machine, drop.track.series.runs, measures_network=False)
+        trials = trials_in_runs(symptom, history, suspicion)
+    for experiment in stated:
+        if trial := stated_trial(experiment, suspicion, trials):
+            # What the user states stands over what was read from the runs, and counts once.
+            same = [old for old in trials if old.experiment.id == trial.experiment.id and (old.undone or old.fast)]
+            trials = [*(old for old in trials if old not in same), trial]
+        elif experiment.origin is Origin.FLAG:
+            suspects = named_by(experiment.id, suspicion) or [item for item in suspicion.odds if item.is_risky_change]
+            raise UnknownExperimentError(experiment.id, [item.id for item in suspects])
+    return trials
+
+
+def _observations(symptom: Symptom, study: Study) -> Iterator[Observation]:
+    if symptom.drop and symptom.is_between_runs:
+        own, *backing = (
+            Shape(drop, course_of(drop, study.courses).history) for drop in (symptom.drop, *symptom.backing)
+        )
+        yield own
+        yield OtherSeries(symptom.drop, backing, len(symptom.steady))
+    if symptom.held_back:
+        yield symptom.held_back
+    if symptom.fault or symptom.failed_runs:
+        yield Failure(symptom.fault.kind if symptom.fault else None)
+
+
+def _is_dated(hypothesis: Hypothesis, symptom: Symptom, history: History) -> bool:
+    if symptom.is_between_runs or symptom.sign is Sign.FAILED_RUNS:
+        return hypothesis.observed or history.gaps.is_bounded(hypothesis.gap) or symptom.fault is not None
+    return symptom.sign not in _UNDATED_SIGNS

@@ -1,0 +1,118 @@
+"""How well each observation suits each hypothesis."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from spark_updates.blame import priors
+from spark_updates.blame.history import History
+from spark_updates.model.component import Scope
+from spark_updates.model.drops import Drop
+from spark_updates.model.hypothesis import Cause, HeldBack, Hypothesis, Trial
+from spark_updates.model.machine import FaultKind
+from spark_updates.model.notice import Reason, Why
+
+_ACTS_AT_ONCE = (Cause.CHANGE, Cause.SETTINGS)
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """How the runs went round the drop."""
+
+    drop: Drop
+    history: History
+
+
+@dataclass(frozen=True, slots=True)
+class OtherSeries:
+    drop: Drop
+    backing: Sequence[Shape]
+    steady: int
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    kind: FaultKind | None  # None for runs that gave no speed
+
+
+Observation = Trial | Shape | OtherSeries | HeldBack | Failure
+
+
+def likelihood(hypothesis: Hypothesis, observation: Observation) -> tuple[float, Reason | None]:
+    match observation:
+        case Trial():
+            chance = cures(hypothesis, observation)
+            return chance if observation.fast else 1 - chance, _outcome(hypothesis, observation)
+        case Shape():
+            return _suits_shape(hypothesis, observation), None
+        case OtherSeries():
+            return _suits_other_series(hypothesis, observation), None
+        case HeldBack():
+            return priors.READING_COMES_FROM[observation.by].get(hypothesis.cause, priors.READING_OTHERWISE), None
+        case Failure():
+            kind = hypothesis.category if hypothesis.cause is Cause.CHANGE and hypothesis.category else hypothesis.cause
+            return priors.FAULT_COMES_FROM[observation.kind].get(kind, priors.FAULT_OTHERWISE), None
+
+
+def cures(hypothesis: Hypothesis, trial: Trial) -> float:
+    """The chance that it is fast afterwards."""
+    needed = priors.CLEARED_BY.get(hypothesis.cause)
+    if needed and trial.reset.includes(needed):
+        chance = 1.0
+    elif hypothesis in trial.superseded:
+        chance = priors.NEXT_VERSION_CURES
+    else:
+        unrecorded = priors.CURED_UNRECORDED.get(hypothesis.cause, 0) if trial.is_in_runs and not trial.undone else 0
+        chance = trial.undone.get(hypothesis, unrecorded)
+    return min(max(chance, priors.MISTAKEN_OUTCOME), 1 - priors.MISTAKEN_OUTCOME)
+
+
+def _outcome(hypothesis: Hypothesis, trial: Trial) -> Reason | None:
+    if hypothesis in trial.undone:
+        in_vain = Why.SLOW_WITHOUT_IT if trial.undone[hypothesis] == 1 else Why.SLOW_BUT_NOT_REBOOTED
+        return Reason(Why.FAST_WITHOUT_IT if trial.fast else in_vain, trial=trial)
+    return Reason(Why.FAST_WITH_ITS_SUCCESSOR, trial=trial) if trial.fast and hypothesis in trial.superseded else None
+
+
+def _suits_shape(hypothesis: Hypothesis, shape: Shape) -> float:
+    drop = shape.drop
+    if drop.gradual and hypothesis.cause not in (Cause.HEAT, Cause.ENGINE_STATE, Cause.UNSEEN):
+        return priors.COMES_GRADUALLY
+    if hypothesis.cause not in _ACTS_AT_ONCE:
+        return 1.0
+    if drop.pattern:
+        return priors.MAKES_A_PATTERN
+    lapses = drop.slow_before if len(drop.slow_runs) <= len(drop.slow_before) else ()
+    # Slow with it, fast without it and slow with it again is the best evidence there is.
+    arrivals = shape.history.by_gap.get(lapses[0] - 1, ()) if lapses else ()
+    came_before = any((item.change and item.change.category) is hypothesis.category for item in arrivals)
+    return priors.COMES_AND_GOES if drop.fast_since or drop.eased_to or (lapses and not came_before) else 1.0
+
+
+def _suits_other_series(hypothesis: Hypothesis, others: OtherSeries) -> float:
+    change = hypothesis.change
+    if hypothesis.cause not in _ACTS_AT_ONCE:
+        spares = others.steady and hypothesis.cause not in (Cause.UNSEEN, Cause.ENGINE_STATE, Cause.PASSING)
+        return _window_left(others) * (priors.SPARES_ANOTHER_WORKLOAD if spares else 1)
+    unexplained = any(not _could_explain(hypothesis, other) for other in others.backing)
+    if change is None or change.component.scope not in (Scope.HOST, Scope.HOST_LIBRARY):
+        return priors.SPARES_ANOTHER_WORKLOAD if unexplained else 1.0
+    outside = priors.OUTSIDE_ANOTHER_DROP if unexplained and not hypothesis.observed else 1.0
+    return outside * (priors.SPARES_ANOTHER_WORKLOAD if others.steady else 1.0)
+
+
+def _could_explain(hypothesis: Hypothesis, other: Shape) -> bool:
+    gaps = (gap for gap, chance in other.drop.chances.items() if chance > 0.1)
+    arrivals = (item for gap in gaps for item in other.history.by_gap.get(gap, ()))
+    if hypothesis.observed:
+        return any(item.observed and (item.change and item.change.category) is hypothesis.category for item in arrivals)
+    return any(item.change is hypothesis.change for item in arrivals)
+
+
+def _window_left(others: OtherSeries) -> float:
+    """An unrecorded cause must also fall within every other drop's window."""
+    drops = [others.drop, *(other.drop for other in others.backing)]
+    spans = [(drop.last_good, drop.first_bad) for drop in drops if drop.last_good and drop.first_bad]
+    if len(spans) < 2 or spans[0][0] == spans[0][1]:
+        return 1.0
+    shared = min(end for _, end in spans) - max(start for start, _ in spans)
+    return max(priors.OUTSIDE_ANOTHER_DROP, shared / (spans[0][1] - spans[0][0]))

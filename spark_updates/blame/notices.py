@@ -1,0 +1,101 @@
+"""What a reader should know about the evidence, beside the verdict."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from spark_updates.blame import priors
+from spark_updates.blame.hypotheses import Suspicion
+from spark_updates.blame.symptom import Study
+from spark_updates.model.blame import Posterior
+from spark_updates.model.component import Category
+from spark_updates.model.drops import Drop
+from spark_updates.model.hypothesis import Cause, Sign, Symptom
+from spark_updates.model.notice import Notice, Topic
+from spark_updates.model.runs import Phase, Series
+from spark_updates.model.timeline import Activation
+
+_FURTHEST_USUAL_ZONE = timedelta(hours=9)
+
+
+def about_the_evidence(study: Study) -> Iterator[Notice]:
+    evidence, gpu = study.evidence, study.question.gpu
+    narrow = evidence.mentions_narrow_pcie_link or any(reading.narrow_pcie_link for reading in evidence.gpu_readings)
+    if narrow and gpu and gpu.name == "GB10":
+        yield Notice(Topic.PCIE_IS_NORMAL)
+    if not study.machine.timeline.updates:
+        yield Notice(Topic.NO_HISTORY)
+    if study.machine.may_be_spark and not any(reading.sm_clock_mhz for reading in evidence.gpu_readings):
+        yield Notice(Topic.CLOCK_UNSEEN)
+    for series in study.series:
+        if names := _rival_names(series):
+            yield Notice(Topic.RIVAL_FIGURES, series.name, names)
+
+
+def about_the_symptom(study: Study, posterior: Posterior, suspicion: Suspicion) -> Iterator[Notice]:
+    symptom, history, question = posterior.symptom, suspicion.history, study.question
+    yield from _out_of_reach(study, symptom)
+    unseen = sum(chance for item, chance in posterior.chances.items() if item.cause is Cause.UNSEEN)
+    if not history.shows_engine(suspicion.gap):
+        yield Notice(Topic.ENGINE_UNSEEN, amount=unseen)
+    leaders = [item for item in posterior.chances if item.is_risky_change and item in posterior.dated][:3]
+    undated = (item.change for item in leaders if item.change and item.change.installed_at)
+    if any(change.activation is Activation.UNKNOWN for change in undated) and not leaders[0].observed:
+        yield Notice(Topic.BOOTS_UNSEEN, amount=len(study.machine.timeline.boots))
+    errors = (e for e in study.evidence.kernel_errors if not (symptom.start and e.time and e.time < symptom.start))
+    if xids := sorted({error.xid for error in errors if error.xid}):
+        yield Notice(Topic.GPU_ERRORS, names=tuple(map(str, xids)))
+    if symptom.is_between_runs and (question.good or question.bad):
+        yield Notice(Topic.DATES_UNUSED)
+    if question.was and not (symptom.drop and symptom.drop.before == question.was.value) and study.series:
+        yield Notice(Topic.SPEED_UNUSED, amount=bool(symptom.drop))
+    if any(move.leaves_the_gpu for item in posterior.chances for move in item.settings):
+        yield Notice(Topic.MOVED_TO_CPU)
+    if (drop := symptom.drop) and symptom.is_between_runs:
+        if failing := sum(drop.track.series.runs[run].failed_requests > 0 for run in drop.slow_runs):
+            yield Notice(Topic.FAILED_REQUESTS, amount=failing)
+        if _zone_could_matter(study, drop):
+            yield Notice(Topic.ZONE_MATTERS)
+        gap = (drop.recovered_run or 0) - 1
+        arrivals = (item for item in history.by_gap.get(gap, ()) if history.is_placed(item, gap))
+        if changes := tuple(item.change for item in arrivals if item.change and not item.is_routine):
+            yield Notice(Topic.CAME_WITH_RECOVERY, changes=changes)
+
+
+def _out_of_reach(study: Study, symptom: Symptom) -> Iterator[Notice]:
+    """Why the package history cannot speak of it."""
+    updates, start, end = study.machine.timeline.updates, symptom.start, symptom.end
+    if not updates:
+        return
+    if symptom.sign is Sign.DROP and not (start and end):
+        yield Notice(Topic.NO_DATES)
+    elif end and end < updates[0].start:
+        yield Notice(Topic.HISTORY_BEGINS_LATER)
+    elif start and not study.machine.is_up_to_date and (start - updates[-1].end).days > priors.DAYS_REMEMBERED:
+        yield Notice(Topic.HISTORY_ENDS_EARLIER, time=updates[-1].end)
+
+
+def _rival_names(series: Series) -> tuple[str, ...]:
+    """Files may call a phase's figure different things, and a mean is not a median."""
+    one_of_each = {run.source: run for run in series.runs}.values()
+    for phase in Phase if len(one_of_each) > 1 else ():
+        names = {metric.name for run in one_of_each if (metric := run.metric(phase))}
+        each_has = ({metric.name for metric in run.metrics} for run in one_of_each if run.metric(phase))
+        if names and not names.intersection(*each_has):
+            return tuple(sorted(names))
+    return ()
+
+
+def _zone_could_matter(study: Study, drop: Drop) -> bool:
+    risky = (change for change in study.machine.timeline.changes if change.category is not Category.ROUTINE)
+    moments = [moment for change in risky if (moment := change.active_at or change.installed_at)]
+    for run in () if study.question.runs_zone_given else drop.track.series.runs[drop.first_bad_run - 1 :][:2]:
+        if not (run.time and run.zone_assumed) or run.date_only:
+            continue
+        # If the stamp was really UTC, the run happened this much later.
+        shift = run.time.astimezone(study.question.zone).utcoffset() or timedelta()
+        earliest, latest = sorted((run.time, run.time + shift))
+        if not shift and not study.machine.is_up_to_date and run.tool.lower().startswith("vllm"):
+            earliest, latest = run.time - _FURTHEST_USUAL_ZONE, run.time + _FURTHEST_USUAL_ZONE
+        if any(earliest < moment < latest for moment in moments):
+            return True
+    return False

@@ -1,0 +1,125 @@
+"""The next experiment: the first step of the sequence that is expected to settle the case in the fewest minutes."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from spark_updates.blame import priors
+from spark_updates.blame.hypotheses import Suspicion
+from spark_updates.blame.likelihoods import cures
+from spark_updates.blame.trials import named_by, reset_of, stated_trial
+from spark_updates.model.blame import Posterior, Proposal
+from spark_updates.model.experiment import Experiment, Origin, Reset
+from spark_updates.model.hypothesis import Cause, Hypothesis
+
+_MOST_UNDOINGS = 5
+_NEGLIGIBLE = 0.002
+
+Alive = frozenset[Hypothesis]
+
+
+@dataclass(frozen=True, slots=True)
+class _Option:
+    id: str
+    minutes: int
+    reset: Reset
+    undoes: Hypothesis | None
+    cures: Alive
+
+
+def plan(posterior: Posterior, suspicion: Suspicion) -> Proposal | None:
+    """None when it is settled, or nothing is left worth trying."""
+    chances, cure = posterior.chances, posterior.cure
+    # However unlikely, a state that a reboot clears stays in play until a reboot has failed.
+    needs_control = not posterior.was_slow_after(Reset.REBOOT) and (cure is None or cure.reset.includes(Reset.REBOOT))
+    alive = frozenset(
+        item for item, chance in chances.items() if chance > _NEGLIGIBLE or (needs_control and _is_control(item))
+    )
+    options = list(_options(posterior, suspicion, alive))
+
+    def mass(hypotheses: Alive) -> float:
+        return sum(chances[item] for item in hypotheses)
+
+    @cache
+    def best(alive: Alive, put_back: int | None) -> tuple[float, _Option | None]:
+        """`put_back` is None until something has cured it, and then the minutes it takes to make it slow again."""
+        if put_back is not None and _is_settled(alive, chances):
+            return 0, None
+        costs = []
+        for option in options:
+            fast, slow = alive & option.cures, alive - option.cures
+            chance = mass(fast) / mass(alive)
+            if chance >= priors.WORTH_TRYING if put_back is None else fast and slow:
+                after_fast = best(fast, _minutes_to_put_back(option.undoes))[0]
+                after_slow = best(slow, None if put_back is None else 0)[0] if slow else 0
+                minutes = option.minutes + priors.MINUTES_TO_COME_BACK + (put_back or 0)
+                costs.append((minutes + chance * after_fast + (1 - chance) * after_slow, option))
+        return min(costs, key=lambda cost: cost[0], default=(0, None))
+
+    if cure and not cure.undone:  # it is well again, and nobody should make it slow to learn which state it was
+        return None
+    _, option = best(alive, None if cure is None else max(map(_minutes_to_put_back, cure.undone)))
+    if option is None:
+        return None
+    target = option.undoes
+    is_plain = target and target.category and named_by(target.category, suspicion) == [target]
+    return Proposal(
+        option.id,
+        option.minutes,
+        option.reset,
+        target,
+        if_fast=[item for item in chances if item in alive & option.cures],
+        if_slow=[item for item in chances if item in alive - option.cures],
+        alias=target.category if target and target.category and is_plain else option.id,
+        begun_by=suspicion.logged_rollbacks.get(target) if target and not cure else None,
+    )
+
+
+def _options(posterior: Posterior, suspicion: Suspicion, alive: Alive) -> Iterator[_Option]:
+    trials = posterior.trials
+    # More runs are no repeat of the runs that there are.
+    done = [trial for trial in trials if not (trial.is_in_runs and trial.experiment.id == Reset.MEASURE)]
+    failed = [
+        trial.reset for trial in done if not trial.fast and (trial.reset is not Reset.MEASURE or not trial.undone)
+    ]
+    is_doubtful = any(item.cause is Cause.NOISE and posterior.chances[item] >= priors.WORTH_TRYING for item in alive)
+    resets = [
+        reset
+        for reset in Reset
+        if not any(other.includes(reset) for other in failed) or (reset is Reset.MEASURE and is_doubtful)
+    ]
+    targets = [item for item in posterior.chances if item in alive and item.id]
+    targets = [item for item in targets if item.is_risky_change or item.cause is Cause.SETTINGS][:_MOST_UNDOINGS]
+    tried = {trial.experiment.id for trial in done}
+    for name, minutes, target in (
+        *((reset.value, priors.MINUTES[reset], None) for reset in resets),
+        *((item.id, _minutes_to_undo(item), item) for item in targets),
+    ):
+        trial = stated_trial(Experiment(name, True, Origin.FLAG), suspicion, trials)
+        if trial and name not in tried:
+            cured = frozenset(item for item in alive if cures(item, trial) > 0.5)
+            yield _Option(name, minutes, trial.reset, target, cured)
+
+
+def _is_control(hypothesis: Hypothesis) -> bool:
+    return hypothesis.cause is Cause.BOOT_STATE
+
+
+def _is_settled(alive: Alive, chances: Mapping[Hypothesis, float]) -> bool:
+    """All states are one answer, since the cure is the same."""
+    answers: dict[Hypothesis | None, float] = defaultdict(float)
+    for item in alive:
+        answers[item if item.cause in (Cause.CHANGE, Cause.SETTINGS) else None] += chances[item]
+    leader = max(answers, key=answers.__getitem__)
+    is_confounded = leader is not None and reset_of(leader) is Reset.REBOOT and any(map(_is_control, alive))
+    return answers[leader] >= priors.SETTLED * sum(answers.values()) and not is_confounded
+
+
+def _minutes_to_undo(hypothesis: Hypothesis) -> int:
+    return hypothesis.change.component.minutes_to_undo if hypothesis.change else priors.MINUTES_FOR_SETTINGS
+
+
+def _minutes_to_put_back(undone: Hypothesis | None) -> int:
+    """Beyond the restart or reboot, which the next experiment has anyway."""
+    return max(0, _minutes_to_undo(undone) - priors.MINUTES[reset_of(undone)]) if undone else 0

@@ -1,0 +1,146 @@
+"""What may be wrong, what was seen, and what was tried."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum, auto
+
+from spark_updates.model.component import Category
+from spark_updates.model.drops import Drop
+from spark_updates.model.experiment import SETTINGS, Experiment, Origin, Reset
+from spark_updates.model.machine import GpuFault
+from spark_updates.model.runs import Run, Series
+from spark_updates.model.settings import SettingMove
+from spark_updates.model.timeline import Change
+
+
+class Cause(Enum):
+    CHANGE = auto()
+    HALF_LOADED = auto()  # a new driver's libraries over the old one's module
+    SETTINGS = auto()
+    NOISE = auto()  # it is no slower
+    PASSING = auto()  # something disturbed one run
+    ENGINE_STATE = auto()  # a restart clears it
+    BOOT_STATE = auto()  # a reboot clears it
+    POWER_STATE = auto()  # only unplugging clears it
+    HEAT = auto()
+    CLOCK_LIMIT = auto()
+    UNSEEN = auto()  # something lasting that no record shows
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Hypothesis:
+    cause: Cause
+    change: Change | None = None  # None also for an update that the user rolled back without naming it
+    settings: tuple[SettingMove, ...] = ()
+    words: str = ""  # the note that is the only record of it
+    gap: int = 0  # where it most likely took effect
+    observed: bool = False  # the runs or the user say so; no timing is inferred
+
+    @property
+    def id(self) -> str:
+        """Of the experiment that undoes it, if there is one."""
+        if self.cause is Cause.SETTINGS:
+            return SETTINGS
+        return self.change.id if self.change and self.cause is Cause.CHANGE else ""
+
+    @property
+    def category(self) -> Category | None:
+        return self.change.category if self.change else None
+
+    @property
+    def is_risky_change(self) -> bool:
+        return self.cause is Cause.CHANGE and self.category is not Category.ROUTINE
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Trial:
+    """An experiment, with what it did to each hypothesis."""
+
+    experiment: Experiment
+    reset: Reset  # what it included
+    undone: Mapping[Hypothesis, float] = field(default_factory=dict)  # the chance that each was out of the way
+    superseded: frozenset[Hypothesis] = frozenset()  # a newer version ran
+    by: Change | None = None  # the rollback or newer version on record
+
+    @property
+    def fast(self) -> bool:
+        return self.experiment.fast
+
+    @property
+    def is_in_runs(self) -> bool:
+        """Its outcome was read from the runs; the user did not state it."""
+        return self.experiment.origin in (Origin.LOGS, Origin.NOTE)
+
+
+class Restraint(Enum):
+    STUCK = auto()
+    WAS_STUCK = auto()
+    CLOCK_LIMIT = auto()
+    HEAT = auto()
+    POWER_SUPPLY = auto()
+    HEAT_OR_POWER = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class HeldBack:
+    """What the GPU's readings under load show."""
+
+    by: Restraint
+    samples: int
+    clock_mhz: float = 0
+    later_clock_mhz: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Ceiling:
+    """The most that the memory's bandwidth allows one stream."""
+
+    series: Series
+    measured: float  # tok/s: the median run
+    gb_per_second: float
+    gb_per_token: float
+
+    @property
+    def limit(self) -> float:
+        return self.gb_per_second / self.gb_per_token
+
+    @property
+    def share(self) -> float:
+        return self.measured / self.limit
+
+
+class Sign(Enum):
+    """How the trouble is known."""
+
+    DROP = auto()  # fast runs, then slow ones
+    REGAINED = auto()  # slow runs, then fast ones after a cure
+    MEMORY = auto()  # --was, --good or --bad
+    TOLD = auto()  # only the outcome of an experiment
+    FAULT = auto()
+    FAILED_RUNS = auto()
+    READING = auto()
+    UNDER_CEILING = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Symptom:
+    """The trouble that is to be explained."""
+
+    sign: Sign
+    start: datetime | None = None  # it began between these two
+    end: datetime | None = None
+    probability: float = 1.0  # that it is no noise
+    drop: Drop | None = None
+    relapse: Drop | None = None  # it came back with the change whose rollback had cured it
+    backing: Sequence[Drop] = ()  # of other series, at the same time
+    steady: Sequence[Series] = ()  # like series that span it and did not slow
+    fault: GpuFault | None = None
+    failed_runs: Sequence[Run] = ()
+    held_back: HeldBack | None = None
+    ceiling: Ceiling | None = None
+
+    @property
+    def is_between_runs(self) -> bool:
+        """The runs show in which gap it began."""
+        return self.sign is Sign.DROP

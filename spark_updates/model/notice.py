@@ -1,0 +1,86 @@
+"""What analysis has to say, as data. `report.wording` puts it into words."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum, auto
+
+from spark_updates.model.drops import Drop
+from spark_updates.model.hypothesis import Trial
+from spark_updates.model.timeline import Change
+
+
+class Why(Enum):
+    """What speaks for or against one change."""
+
+    SEEN_CHANGING = auto()
+    TOLD = auto()
+    INSTALLED_THEN = auto()
+    BOOTED_THEN = auto()
+    NOT_BOOTED_SINCE = auto()
+    MAY_HAVE_BOOTED_THEN = auto()
+    MAY_HAVE_RESTARTED_THEN = auto()
+    INSTALLED_SOMETIME = auto()
+    HALF_LOADED = auto()
+    UNLESS_IN_CONTAINER = auto()
+    BEFORE_A_LATER_DROP = auto()
+    FAST_WITHOUT_IT = auto()
+    FAST_WITH_ITS_SUCCESSOR = auto()
+    SLOW_WITHOUT_IT = auto()
+    SLOW_BUT_NOT_REBOOTED = auto()
+    IN_CONTAINER = auto()
+    FAILED_TO_INSTALL = auto()
+    REPLACED = auto()
+    NEVER_RAN = auto()
+    AFTER_THE_DROP = auto()
+    BEFORE_THE_DROP = auto()
+    SAME_VERSION = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    why: Why
+    count: int = 0
+    version: str | None = None
+    trial: Trial | None = None
+    drop: Drop | None = None
+
+
+class Topic(Enum):
+    # Why steady runs may not mean that all is well.
+    MAYBE_REVERSED = auto()
+    NEWER_WORK_IS_SLOWER = auto()
+    NEWER_RUNS_NOT_COMPARED = auto()
+    NOTHING_MEASURED_SINCE = auto()
+    NOTHING_MEASURED_BEFORE = auto()
+    NO_UPDATE_SPANNED = auto()
+    # Why no update can be tied to a drop.
+    NO_HISTORY = auto()
+    NO_DATES = auto()
+    HISTORY_BEGINS_LATER = auto()
+    HISTORY_ENDS_EARLIER = auto()
+    # Remarks.
+    CAME_WITH_RECOVERY = auto()
+    MOVED_TO_CPU = auto()
+    ENGINE_UNSEEN = auto()
+    CLOCK_UNSEEN = auto()
+    BOOTS_UNSEEN = auto()
+    PCIE_IS_NORMAL = auto()
+    GPU_ERRORS = auto()
+    # Warnings.
+    DATES_UNUSED = auto()
+    SPEED_UNUSED = auto()
+    RIVAL_FIGURES = auto()
+    FAILED_REQUESTS = auto()
+    ZONE_MATTERS = auto()
+    OLD_EXPERIMENTS = auto()
+    UNMATCHED_EXPERIMENT = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    topic: Topic
+    subject: str = ""  # a series, or an experiment's id
+    names: tuple[str, ...] = ()
+    amount: float = 0  # a count, or a share
+    time: datetime | None = None
+    changes: tuple[Change, ...] = ()

@@ -1,0 +1,1 @@
+"""Every sentence of blame's answer, made from its typed reasons and notices."""

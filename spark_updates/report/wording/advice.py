@@ -1,0 +1,156 @@
+"""What to do beside the next experiment: the evidence to add before it, and the remedy once none is left."""
+
+from collections.abc import Iterator
+
+from spark_updates.blame import priors
+from spark_updates.knowledge.engines import engine_named
+from spark_updates.model.blame import Calm, Check, Doubt, Verdict
+from spark_updates.model.hypothesis import Cause, Hypothesis, Restraint, Sign, Symptom
+from spark_updates.model.machine import FaultKind
+from spark_updates.model.notice import Topic
+from spark_updates.model.step import Step
+from spark_updates.report.wording.telling import Telling
+
+_ADD_PACKAGE_LOG = Step(
+    "Add the machine's package history.", ("zgrep -hE ' (install|upgrade|remove) ' /var/log/dpkg.log*",)
+)
+_ADD_DATES = Step("Say when it was last fast and first slow, as in `--good 2026-07-20 --bad yesterday`.")
+_ADD_SPEED = Step("If it used to be faster, say how fast, as in `--was 107`, or add a result or log from then.")
+_SAMPLE_THE_CLOCK = Step(
+    "While it generates, sample the GPU for a few seconds and add the output.",
+    ("nvidia-smi -l 1 --format=csv \\", "  --query-gpu=name,utilization.gpu,clocks.sm,power.draw,temperature.gpu"),
+)
+_LIKE_WITH_LIKE = Step("To tell whether the machine changed, repeat one of them exactly, on a later day.")
+_MEASURE_WHAT_IS_SLOW = Step("If it still feels slow, measure the work that feels slow, with its real prompt length.")
+_REPORT = "report it: `--format forum` writes the post."
+_FOR_CALM = {
+    Calm.COMPARISON: Step("Use the fastest settings that suit you."),
+    Calm.FEWER_DRAFTS: Step("Repeat the faster run with the same prompts, seed and temperature."),
+    Calm.LIGHTER_LOAD: _LIKE_WITH_LIKE,
+    Calm.UNLIKE_RUNS: _LIKE_WITH_LIKE,
+    Calm.STEADY: _MEASURE_WHAT_IS_SLOW,
+    Calm.AS_REMEMBERED: _MEASURE_WHAT_IS_SLOW,
+    Calm.AT_CEILING: Step(
+        "For more speed, use a smaller quantisation, a mixture-of-experts model or speculative decoding."
+    ),
+    Calm.UNKNOWN_ORDER: Step("If the slower one is the later, date each file with `--at FILE=WHEN`, or use `--mtime`."),
+    Calm.RENAMED_FIGURE: Step("If they are one figure, give both columns one name. If not, measure the old one again."),
+    Calm.ONE_RUN_EACH: _ADD_SPEED,
+}
+_FOR_BLIND_SPOTS = {
+    Topic.MAYBE_REVERSED: Step(
+        "If the faster runs are the earlier, put them first, or label them `before` and `after`."
+    ),
+    Topic.NOTHING_MEASURED_BEFORE: _ADD_SPEED,
+    Topic.NO_UPDATE_SPANNED: _ADD_SPEED,
+}
+_LOOK_AT_FAULT = {
+    FaultKind.VERSION_MISMATCH: Step(
+        "Compare these two versions.", ("modinfo -F version nvidia", "dpkg -l 'libnvidia-compute*'")
+    ),
+    FaultKind.NO_DRIVER: Step("See whether the running kernel has an NVIDIA module.", ("modinfo -F version nvidia",)),
+    FaultKind.NO_DEVICES: Step("Read what the driver said when it started.", ("journalctl -k | grep NVRM",)),
+}
+_LOOK_OUTSIDE_THE_ENGINE = Step("See whether the GPU works outside the engine, and add the output.", ("nvidia-smi",))
+
+
+def asks(telling: Telling) -> list[Step]:
+    """What costs next to nothing and would sharpen the answer."""
+    blame, symptom = telling.blame, telling.symptom
+    if blame.check:
+        return list(_for_calm(telling, blame.check))
+    return list(_for_an_open_case(telling, symptom)) if symptom and not telling.cure else []
+
+
+def remedy(telling: Telling) -> list[Step]:
+    """For when no experiment is left."""
+    blame, symptom, cure, leader = telling.blame, telling.symptom, telling.cure, telling.blame.decision.leader
+    if symptom is None or blame.proposal:
+        return []
+    if symptom.held_back and not cure:
+        return [_for_a_held_back_gpu(symptom.held_back.by)]
+    if symptom.drop and symptom.drop.pattern:
+        return [Step("During a slow spell, see what else runs and how hot it is.", ("nvidia-smi -l 5",))]
+    if leader is None or cure is None:
+        own = "Compare the engine's version, its flags and the model with what they were"
+        return [Step(f"Nothing on record is left to try. {own}, or ask for help: `--format forum` writes the post.")]
+    if blame.verdict is Verdict.STATE or leader.cause is Cause.HALF_LOADED:
+        unplug = ", and then unplug from the wall." if telling.machine.may_be_spark else "."
+        return [
+            Step(f"Nothing more to try. If it returns: save `spark-updates snapshot -o slow.tar.gz`, reboot{unplug}")
+        ]
+    if leader in cure.superseded and cure.by:
+        return [Step(f"Stay on {cure.by.new_version}. There is nothing to roll back.")]
+    return [_for_the_guilty(leader), *telling.remedy]
+
+
+def _for_the_guilty(leader: Hypothesis) -> Step:
+    if leader.cause is Cause.SETTINGS:
+        return Step("That settles it. Keep the earlier settings.")
+    old = (leader.change and leader.change.old_version) or "the old version"
+    is_held_by_apt = leader.change is not None and bool(leader.change.packages) and not leader.change.place
+    pin = "" if is_held_by_apt else " (pin it where you install it, and lift the pin when a fix is out)"
+    return Step(f"That settles it. Stay on {old}{pin}, and {_REPORT}")
+
+
+def _for_a_held_back_gpu(by: Restraint) -> Step:
+    match by:
+        case Restraint.CLOCK_LIMIT:
+            return Step("Lift the limit and measure again.", ("sudo nvidia-smi -rgc && sudo nvidia-smi -rac",))
+        case Restraint.STUCK:
+            return Step("Run NVIDIA's field diagnostic, and contact the seller if it fails.")
+        case Restraint.WAS_STUCK:
+            return Step("Run the same benchmark again. Don't roll anything back.")
+    return Step("Check the airflow, the fans and the power supply, let it cool, and measure again.")
+
+
+def _for_calm(telling: Telling, check: Check) -> Iterator[Step]:
+    blame, mentions = telling.blame, telling.evidence.speeds_mentioned
+    if check.found is Calm.NO_SPEEDS:
+        if mentions:
+            yield Step(f"Retype your own, one to a line: `before: 107 tok/s`. The first is in {mentions[0]}.")
+        yield _measuring(telling)
+        yield _ADD_PACKAGE_LOG if blame.notice(Topic.NO_HISTORY) else _ADD_DATES
+    elif check.blind_spot and check.blind_spot.topic in _FOR_BLIND_SPOTS:
+        yield _FOR_BLIND_SPOTS[check.blind_spot.topic]
+    elif not blame.proposal:
+        yield _FOR_CALM[check.found]
+
+
+def _for_an_open_case(telling: Telling, symptom: Symptom) -> Iterator[Step]:
+    blame, leader = telling.blame, telling.blame.decision.leader
+    if (
+        symptom.held_back
+        or (leader and leader.cause is Cause.HALF_LOADED)
+        or Doubt.MAY_BE_NOISE in blame.decision.doubts
+    ):
+        return
+    if symptom.fault or symptom.failed_runs:
+        yield (
+            _LOOK_AT_FAULT.get(symptom.fault.kind, _LOOK_OUTSIDE_THE_ENGINE)
+            if symptom.fault
+            else _LOOK_OUTSIDE_THE_ENGINE
+        )
+    elif symptom.sign is Sign.MEMORY and not telling.evidence.runs and not blame.experiments:
+        yield _measuring(telling)
+    elif symptom.ceiling:
+        yield _ADD_SPEED
+    if leader is None:
+        if blame.notice(Topic.NO_HISTORY, Topic.HISTORY_BEGINS_LATER, Topic.HISTORY_ENDS_EARLIER):
+            yield _ADD_PACKAGE_LOG
+        elif blame.notice(Topic.NO_DATES):
+            yield _ADD_DATES
+        elif blame.notice(Topic.CLOCK_UNSEEN) and not symptom.fault and not blame.experiments:
+            yield _SAMPLE_THE_CLOCK
+    unseen, target = blame.notice(Topic.ENGINE_UNSEEN), blame.proposal and blame.proposal.undoes
+    if unseen and unseen.amount >= priors.UNSEEN_IS_A_RIVAL and target:
+        yield Step("First: did you upgrade the engine or pull an image then? If so, try the old one before this.")
+
+
+def _measuring(telling: Telling) -> Step:
+    """With the engine's own tool, so that nothing has to be installed."""
+    setup = next((setup for setup in telling.evidence.setups if setup.engine), None)
+    engine = engine_named(setup.engine) if setup and setup.engine else None
+    if setup and engine and (commands := engine.measure_commands(setup.model)):
+        return Step("Measure it as it is, so that there is a figure to compare with.", commands)
+    return Step("Measure it as it is, to have a figure.", ("spark-updates bench --url http://localhost:8000",))

@@ -1,0 +1,94 @@
+"""The next experiment: what to do, and what each outcome would mean."""
+
+from dataclasses import dataclass
+
+from spark_updates.model.blame import Proposal
+from spark_updates.model.component import Category, Scope
+from spark_updates.model.experiment import Reset
+from spark_updates.model.hypothesis import Cause, Hypothesis
+from spark_updates.model.step import Step
+from spark_updates.model.timeline import Change
+from spark_updates.report.wording.telling import Telling, cause_words, causes_words, moves_words, named
+from spark_updates.timeline.versions import release_before
+
+_RESETS = {
+    Reset.MEASURE: Step("Run the same benchmark two or three more times."),
+    Reset.RESTART: Step("Restart the engine."),
+    Reset.REBOOT: Step("Save the evidence, then reboot.", ("spark-updates snapshot -o slow.tar.gz",)),
+    Reset.UNPLUG: Step("Shut down, unplug the power supply from the wall for a few minutes, and start up."),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class NextExperiment:
+    id: str
+    text: str
+    commands: tuple[str, ...]
+    minutes: int
+    if_fast: str
+    if_slow: str
+    how_to_tell: str
+
+
+def next_experiment(telling: Telling) -> NextExperiment | None:
+    proposal = telling.blame.proposal
+    if proposal is None:
+        return None
+    step = _step(telling, proposal)
+    is_broken = telling.symptom is not None and bool(telling.symptom.fault or telling.symptom.failed_runs)
+    then = "" if proposal.id == Reset.MEASURE else " Then try it again." if is_broken else " Then measure again."
+    if telling.machine.is_up_to_date:
+        how = f"`spark-updates tried {proposal.alias} fast` (or `slow`)"
+    else:
+        how = f"`--tried {proposal.alias}=fast` (or `=slow`)"
+    how = f"Add the new run, or report it with {how}." if telling.blame.tracks else f"Report it with {how}."
+    if_fast, if_slow = _meanings(proposal)
+    return NextExperiment(proposal.id, step.text + then, step.commands, proposal.minutes, if_fast, if_slow, how)
+
+
+def _step(telling: Telling, proposal: Proposal) -> Step:
+    target, cure = proposal.undoes, telling.cure
+    step = _RESETS[proposal.reset] if target is None else _undoing(telling, target, proposal.begun_by)
+    symptom = telling.symptom
+    if cure is None:
+        if symptom and symptom.fault and target is None and proposal.reset is Reset.REBOOT:
+            return Step("Reboot. To keep the evidence, first run this.", step.commands)
+        return step
+    # It is fast now, so what was undone has to come back before anything more can be learnt.
+    others = [item for item in cure.undone if item is not target]
+    back = f"To be sure, go back to the newer {' and '.join(_nouns(others))}"
+    if target is None:
+        return Step(f"{back}, and {'reboot' if proposal.reset.includes(Reset.REBOOT) else 'restart the engine'}.")
+    return Step(f"{back}. {step.text}", step.commands) if others else step
+
+
+def _nouns(hypotheses: list[Hypothesis]) -> list[str]:
+    plain = ("settings" if item.cause is Cause.SETTINGS else "version" for item in hypotheses if not item.change)
+    return list(dict.fromkeys((*(item.change.name for item in hypotheses if item.change), *plain)))
+
+
+def _undoing(telling: Telling, target: Hypothesis, begun_by: Change | None) -> Step:
+    change = target.change
+    if change is None:
+        return Step(f"Put the earlier settings back{f' ({moves_words(target.settings)})' if target.settings else ''}.")
+    if begun_by and begun_by.installed_at:
+        rest = " Reboot if you have not." if change.category.needs_boot else " Restart the engine if you have not."
+        return Step(f"You rolled {named(change)} back on {telling.day(begun_by.installed_at)}.{rest}")
+    if telling.way_back:
+        return telling.way_back
+    old = change.old_version
+    if change.category is Category.KERNEL:
+        releases = change.kernel_releases
+        release = old if not change.packages else releases and release_before(releases[0], old, change.new_version)
+        return Step(f"Boot the old kernel{f', {release},' if release else ''} once.")
+    if change.component.scope not in (Scope.HOST, Scope.HOST_LIBRARY):
+        return Step(f"Run the old {change.name}{f', {old},' if old else ''} on the machine as it is.")
+    return Step(f"Roll {named(change)} back{f' to {old}' if old else ''}{', and reboot' * change.category.needs_boot}.")
+
+
+def _meanings(proposal: Proposal) -> tuple[str, str]:
+    if not proposal.if_fast:
+        return "Fast means that all is well.", "Slow means a drop, and the next answer ranks its causes."
+    fast = cause_words(proposal.undoes) if proposal.undoes else causes_words(proposal.if_fast, most=1)
+    slow = f"Slow leaves {causes_words(proposal.if_slow)}." if proposal.if_slow else "Slow leaves nothing on record."
+    return f"Fast points to {fast}.", slow

@@ -1,0 +1,151 @@
+"""The answer in one or two sentences, when something is wrong."""
+
+from spark_updates.model.blame import Confidence, Doubt, Verdict
+from spark_updates.model.drops import Drop, Pattern
+from spark_updates.model.experiment import Origin
+from spark_updates.model.hypothesis import Cause, HeldBack, Hypothesis, Restraint, Sign, Symptom
+from spark_updates.model.machine import FaultKind
+from spark_updates.model.notice import Topic
+from spark_updates.model.runs import Phase
+from spark_updates.model.wording import counted, figure, percent
+from spark_updates.report.wording.calm import calm_headline
+from spark_updates.report.wording.telling import RESETS, Telling, cause_words, moves_words, series_name, titled
+
+_PARTS: dict[Phase | None, str] = {Phase.PREFILL: " at prefill", Phase.NETWORK: " on the network"}
+_FAULTS = {
+    FaultKind.VERSION_MISMATCH: "The NVIDIA libraries and the loaded module differ",
+    FaultKind.NO_DRIVER: "The GPU is not working: nvidia-smi cannot reach the driver",
+    FaultKind.NO_DEVICES: "The GPU is not working: the driver finds no GPU",
+    FaultKind.NO_CUDA: "CUDA does not start ({})",
+    FaultKind.ON_CPU: "The engine runs on the CPU, not the GPU ({})",
+}
+_SLOWERS = {Restraint.POWER_SUPPLY: "its power supply", Restraint.HEAT_OR_POWER: "heat or its power supply"}
+_KEEP_IT = "Don't roll anything back."
+
+
+def headline(telling: Telling) -> str:
+    blame, symptom = telling.blame, telling.symptom
+    if symptom is None:
+        return calm_headline(telling)
+    leader, trouble = blame.decision.leader, _trouble(telling, symptom)
+    if leader is None:
+        if Doubt.MAY_BE_NOISE in blame.decision.doubts:
+            return _unconfirmed(symptom, trouble)
+        return f"{trouble}, {_why_unexplained(telling, symptom)}."
+    if blame.verdict is Verdict.STATE:
+        return _state(telling, symptom, trouble)
+    if leader.cause is Cause.HALF_LOADED:
+        update = f"A driver update{f' ({leader.change.move})' if leader.change else ''}"
+        if telling.cure:
+            return f"{update} was only half in effect, and {RESETS[telling.cure.reset]} completed it."
+        return f"{update} is only half in effect. Reboot; don't roll back."
+    return f"{trouble}, {_because(telling, leader)}{_ending(telling, symptom, leader)}."
+
+
+def _trouble(telling: Telling, symptom: Symptom) -> str:
+    if symptom.fault:
+        return _FAULTS[symptom.fault.kind].format(symptom.fault.text)
+    if failed := symptom.failed_runs:
+        since = f" since {telling.day(failed[0].time)}" if failed[0].time else ""
+        return f"The last {'run' if len(failed) == 1 else counted(len(failed), 'run')} gave no speed at all{since}"
+    if ceiling := symptom.ceiling:
+        subject = series_name(ceiling.series) or "It"
+        return f"{subject} runs at only {percent(ceiling.share)} of the speed that the GPU's memory allows"
+    if symptom.drop:
+        return _slowdown(telling, symptom, symptom.drop)
+    question, tense = telling.question, "was" if telling.cure else "is"
+    if question.good:
+        return f"It slowed {telling.between(question.good, question.bad or question.now)}"
+    if question.bad:
+        return f"It slowed by {telling.day(question.bad)}"
+    return f"It {tense} slower than you remember" if question.was else f"It {tense} slow"
+
+
+def _slowdown(telling: Telling, symptom: Symptom, drop: Drop) -> str:
+    subject, lost = series_name(drop.track.series), percent(drop.slowdown)
+    slower = f"{lost} slower{_PARTS.get(drop.track.metric.phase, '')}"
+    if drop.pattern:
+        way = "switches between two speeds" if drop.pattern is Pattern.TWO_SPEEDS else "slows in bursts"
+        speeds = f"{figure(drop.before)} and {figure(drop.after)} {drop.track.metric.unit}"
+        return f"{subject or 'It'} {way} ({speeds}, {counted(drop.spells, 'slow spell')})"
+    if drop.first_bad_run == 0:
+        than = " than you remember" if symptom.sign is Sign.MEMORY else ""
+        return f"{subject or 'It'} {'was' if telling.cure else 'is'} {slower}{than}"
+    if telling.cure:
+        when = telling.between(drop.last_good, drop.first_bad) if drop.last_good and drop.first_bad else ""
+        return f"{subject or 'It'} lost {lost} {when}".rstrip()
+    since = f" since {telling.day(drop.first_bad)}" if drop.first_bad else ""
+    return f"{subject} is {slower}{since}" if subject else f"{slower}{since}"
+
+
+def _unconfirmed(symptom: Symptom, trouble: str) -> str:
+    if symptom.drop and len(symptom.drop.slow_runs) == 1:
+        return f"{trouble}, but only in one run, which is too little to blame anything."
+    return f"{trouble}, but that is too close to the noise to blame anything."
+
+
+def _because(telling: Telling, leader: Hypothesis) -> str:
+    adverb = "likely" if telling.blame.decision.confidence is Confidence.LIKELY else "possibly"
+    if leader.settings:
+        return f"{adverb} because the settings differ: {moves_words(leader.settings)}"
+    if leader.cause is Cause.SETTINGS:
+        return f"{adverb} because of a setting that you changed"
+    return f"{adverb} because of {titled(leader.change) if leader.change else cause_words(leader)}"
+
+
+def _ending(telling: Telling, symptom: Symptom, leader: Hypothesis) -> str:
+    cure = telling.cure
+    if cure is None:
+        return ""
+    if leader in cure.superseded and cure.by:
+        return f", and recovered with {cure.by.new_version}"
+    return f", and recovered after {telling.done(cure)}{'; it is slow again with it' if symptom.relapse else ''}"
+
+
+def _state(telling: Telling, symptom: Symptom, trouble: str) -> str:
+    cure = telling.cure
+    if symptom.held_back and not (cure and not cure.is_in_runs):
+        return _held_back(symptom.held_back)
+    if symptom.drop and symptom.drop.pattern:
+        return f"{trouble}, which is not how an update shows."
+    if cure and cure.undone:
+        return f"{trouble}, but it is fast now with or without the rollback. There is no need to keep it."
+    if cure and cure.experiment.origin is not Origin.LOGS:
+        return f"{trouble}, and recovered after {RESETS[cure.reset]}. {_KEEP_IT}"
+    logs = " in the logs" if telling.machine.timeline.updates else " known"
+    return f"Slowed, then recovered, with no rollback{logs}. {_KEEP_IT}"
+
+
+def _held_back(reading: HeldBack) -> str:
+    clock = f"{reading.clock_mhz:.0f} MHz under load"
+    match reading.by:
+        case Restraint.STUCK:
+            return f"The GPU is stuck at {clock}; a healthy GB10 runs near 2400. {_KEEP_IT}"
+        case Restraint.WAS_STUCK:
+            return f"The GPU was stuck at {clock}, and now runs at {reading.later_clock_mhz:.0f}."
+        case Restraint.CLOCK_LIMIT:
+            return f"The GPU's clock is set low: {clock}. {_KEEP_IT}"
+    return f"The GPU is being slowed by {_SLOWERS.get(reading.by, 'heat')}. Don't roll anything back yet."
+
+
+def _why_unexplained(telling: Telling, symptom: Symptom) -> str:
+    blame = telling.blame
+    if telling.cure:
+        return f"and recovered after {telling.done(telling.cure)}, but what caused it is not known"
+    if symptom.drop and symptom.drop.pattern:
+        return "which is not how an update shows"
+    if symptom.ceiling:
+        return "and no run shows that it was ever faster"
+    if blame.experiments and blame.proposal is None:
+        return "and nothing that was tried has cured it"
+    if symptom.drop and symptom.drop.gradual:
+        return "but gradually, which is not how an update shows"
+    gap = blame.notice(Topic.NO_HISTORY, Topic.NO_DATES, Topic.HISTORY_BEGINS_LATER, Topic.HISTORY_ENDS_EARLIER)
+    if gap and gap.time:
+        return f"but the package history ends on {telling.day(gap.time)}"
+    return {
+        Topic.NO_HISTORY: "with no package history to compare it with",
+        Topic.NO_DATES: "but the runs carry no dates, so no update can be tied to it",
+        Topic.HISTORY_BEGINS_LATER: "before the package history begins",
+        None: "and no update is a good explanation",
+    }[gap.topic if gap else None]

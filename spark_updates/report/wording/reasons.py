@@ -1,0 +1,95 @@
+"""Why a change is suspected or cleared, and how each experiment was understood."""
+
+from spark_updates.model.blame import Suspect
+from spark_updates.model.component import Category
+from spark_updates.model.experiment import Origin, Reset
+from spark_updates.model.hypothesis import Cause, Sign, Trial
+from spark_updates.model.notice import Reason, Why
+from spark_updates.model.timeline import Activation, Change
+from spark_updates.model.wording import counted, percent
+from spark_updates.report.wording.telling import RESETS, Telling, cause_words
+
+_SENTENCES = {
+    Why.SEEN_CHANGING: "What was running changed {window}.",
+    Why.TOLD: "Only your word shows it.",
+    Why.INSTALLED_THEN: "Installed {installed}, {window}.",
+    Why.BOOTED_THEN: "Installed {installed} and first booted {active}, {window}.",
+    Why.NOT_BOOTED_SINCE: "Installed {installed}, {window}, but there has been no boot since.",
+    Why.MAY_HAVE_BOOTED_THEN: "Installed {installed}, before the drop. It counts if the next boot came only then.",
+    Why.MAY_HAVE_RESTARTED_THEN: "It came before the last fast run, so it matters only if nothing had been restarted.",
+    Why.INSTALLED_SOMETIME: "Installed {installed}{once_booted}.",
+    Why.HALF_LOADED: "Its libraries are in place, but the module that is loaded is another version.",
+    Why.UNLESS_IN_CONTAINER: "It cannot matter if the engine runs in a container.",
+    Why.BEFORE_A_LATER_DROP: "It does not explain this drop, but came just before a later one of {later}.",
+    Why.FAST_WITHOUT_IT: "It was fast again after {done}.",
+    Why.FAST_WITH_ITS_SUCCESSOR: "It was fast again once {done}.",
+    Why.SLOW_WITHOUT_IT: "It was still slow after {done}.",
+    Why.SLOW_BUT_NOT_REBOOTED: "It was still slow after {done}, but no reboot is on record since.",
+    Why.IN_CONTAINER: "The engine runs in a container, which has its own.",
+    Why.FAILED_TO_INSTALL: "It failed to install, and the old version stayed.",
+    Why.REPLACED: "Another version replaced it before it ever ran.",
+    Why.NEVER_RAN: "It still waits for a boot.",
+    Why.AFTER_THE_DROP: "It took effect on {active}, after the drop.",
+    Why.BEFORE_THE_DROP: "It was in effect before the drop.",
+    Why.SAME_VERSION: "The fast and the slow runs both ran {version}.",
+}
+_SAYS_ENOUGH = (Why.TOLD, Why.UNLESS_IN_CONTAINER, Why.HALF_LOADED)
+
+
+def suspect_reasons(telling: Telling, suspect: Suspect) -> list[str]:
+    change = suspect.change
+    is_plain = change.category is Category.ENGINE or any(reason.why in _SAYS_ENOUGH for reason in suspect.reasons)
+    return [*cleared_reasons(telling, suspect), *([] if is_plain else [change.reason])]
+
+
+def cleared_reasons(telling: Telling, suspect: Suspect) -> list[str]:
+    return [_reason(telling, reason, suspect.change) for reason in suspect.reasons]
+
+
+def trials_in_words(telling: Telling) -> list[str]:
+    """`slow after a reboot (your note "rebooted")`."""
+    posterior, shown = telling.blame.posterior, telling.blame.experiments
+    return [_trial(telling, trial) for trial in (posterior.trials if posterior else ()) if trial.experiment in shown]
+
+
+def _trial(telling: Telling, trial: Trial) -> str:
+    experiment, undone = trial.experiment, next(iter(trial.undone), None)
+    if undone is None or experiment.id in tuple(Reset):
+        done = f"after {RESETS[trial.reset]}"
+    else:
+        done = (
+            "with the earlier settings" if undone.cause is Cause.SETTINGS else f"without {cause_words(undone)}'s update"
+        )
+        done = done if undone.change or undone.cause is Cause.SETTINGS else "after a rollback"
+    when = f"{telling.day(experiment.time)}" if experiment.time else ""
+    source = {
+        Origin.NOTE: f'your note "{experiment.words}"',
+        Origin.LOGS: ", ".join(filter(None, ("seen in the logs", when))),
+        Origin.SAVED: when,
+    }.get(experiment.origin)
+    return f"{'fast' if trial.fast else 'slow'} {done}{f' ({source})' if source else ''}"
+
+
+def _reason(telling: Telling, reason: Reason, change: Change) -> str:
+    if reason.why is Why.BEFORE_THE_DROP and reason.count:
+        return f"{counted(reason.count, 'run')} with it came before the drop."
+    if reason.why is Why.REPLACED and change.new_version is None:
+        return "It only made way for the next version."
+    if reason.why is Why.NEVER_RAN and change.category is Category.KERNEL:
+        return "It has never been booted." if telling.machine.timeline.boots else "The older kernel is still running."
+    active, drop, symptom = change.active_at or change.installed_at, reason.drop, telling.symptom
+    windows = {
+        Sign.DROP: "between the last fast run and the first slow one",
+        Sign.FAILED_RUNS: "between the last run that worked and the first that failed",
+        Sign.MEMORY: "between the dates you gave",
+    }
+    seen = f", first seen on {telling.day(drop.first_bad)}" if drop and drop.first_bad else ""
+    return _SENTENCES[reason.why].format(
+        window=windows.get(symptom.sign, "before the trouble") if symptom else "",
+        installed=change.installed_at and telling.day(change.installed_at),
+        active=active and telling.day(active),
+        once_booted="; it counts once booted" if change.activation is Activation.UNKNOWN else "",
+        later=drop and f"{percent(drop.slowdown)}{seen}",
+        done=reason.trial and telling.done(reason.trial),
+        version=reason.version,
+    )

@@ -1,0 +1,167 @@
+"""The sentences after the headline, most important first, and the warnings."""
+
+from collections.abc import Iterator
+
+from spark_updates.blame import priors
+from spark_updates.model.blame import Doubt, Verdict
+from spark_updates.model.drops import Drop
+from spark_updates.model.experiment import Reset
+from spark_updates.model.hypothesis import Cause, Restraint, Sign, Symptom, Trial
+from spark_updates.model.machine import FaultKind
+from spark_updates.model.notice import Notice, Topic
+from spark_updates.model.runs import Phase
+from spark_updates.model.wording import counted, figure, listed, percent
+from spark_updates.report.wording.calm import arithmetic, calm_story
+from spark_updates.report.wording.telling import Telling, sentence
+
+_SAME = 0.07
+_PHASES = {
+    Phase.STEP: "the decode step",
+    Phase.DECODE: "decode",
+    Phase.PREFILL: "prefill",
+    Phase.NETWORK: "the network",
+}
+_DOUBTS = {
+    Doubt.MEMORY: "This rests on what you remember, so it is a lead and not a finding.",
+    Doubt.ONE_RUN: "One slow run is only a lead.",
+    Doubt.UNDATED: "The runs carry no dates: this holds if the slow ones came after it.",
+    Doubt.REBOOT_MAY_BE_THE_CURE: "The reboot that came with the rollback may have been the cure instead.",
+}
+
+
+def story(telling: Telling) -> list[str]:
+    blame, symptom = telling.blame, telling.symptom
+    sentences = [*_phases(telling), *(calm_story(blame.check) if blame.check else ())]
+    if symptom:
+        sentences += _of_the_symptom(telling, symptom)
+    return [*sentences, *(words for notice in blame.notices if (words := _remark(telling, notice)))]
+
+
+def warnings(telling: Telling) -> list[str]:
+    return [words for notice in telling.blame.notices if (words := _warning(telling, notice))]
+
+
+def _phases(telling: Telling) -> Iterator[str]:
+    blame = telling.blame
+    gains = {_PHASES[phase]: gain for phase, gain in blame.phase_gains.items() if phase in _PHASES}
+    slower = [name for name, gain in gains.items() if gain < -min(_SAME, blame.drops[0].slowdown / 2)]
+    if slower and (same := [name for name in gains if name not in slower]):
+        yield sentence(f"{listed(slower)} slowed; {listed(same)} did not")
+    elif len(slower) > 1:
+        yield sentence(f"{listed(slower)} slowed")
+
+
+def _of_the_symptom(telling: Telling, symptom: Symptom) -> Iterator[str]:
+    blame, decision = telling.blame, telling.blame.decision
+    assert blame.posterior is not None
+    if blame.verdict is Verdict.STATE and telling.cure and not symptom.held_back:
+        yield from _recovery(telling, symptom, telling.cure)
+    elif decision.leader:
+        yield from (words for doubt, words in _DOUBTS.items() if doubt in decision.doubts)
+    if telling.cure and decision.leader in telling.cure.superseded:
+        yield "The newer version may be the cure, or the restart that came with it."
+    rivals = (item for item in blame.posterior.chances if item.cause is Cause.SETTINGS and item is not decision.leader)
+    if (told := next((item.words for item in rivals if item.words), None)) and not telling.cure:
+        yield f'The first slow run is marked "{told}", which could explain it too.'
+    if symptom.drop and symptom.is_between_runs:
+        yield from _course(symptom, symptom.drop)
+    yield from _of_the_gpu(telling, symptom)
+
+
+def _recovery(telling: Telling, symptom: Symptom, cure: Trial) -> Iterator[str]:
+    drop = symptom.drop
+    if drop and drop.pattern:
+        return
+    if drop and drop.last_good and drop.first_bad and drop.recovered and not cure.experiment.words:
+        when = telling.between(drop.last_good, drop.first_bad)
+        yield f"It lost {percent(drop.slowdown)} {when}, for {counted(len(drop.slow_runs), 'run')}."
+    if cure.reset is Reset.UNPLUG:
+        yield "Removing the power cured it, which points to a stuck power state."
+    elif cure.reset is Reset.RESTART:
+        yield "The engine was in a bad state, or shared the GPU with something."
+    elif cure.reset is Reset.MEASURE and not cure.is_in_runs:
+        yield "It was noise, or something passing such as another job."
+    elif telling.machine.may_be_spark:
+        yield f"Possibly a stuck power state{', which a boot cleared' if cure.reset is Reset.REBOOT else ''}."
+    else:
+        yield "Possibly heat, another job on the GPU, or a state that a restart cleared."
+    if telling.blame.notice(Topic.NO_DATES):
+        yield "The runs carry no dates, so no update can be tied to it."
+    if came := telling.blame.notice(Topic.CAME_WITH_RECOVERY):
+        titles = listed((change.title for change in came.changes), most=2)
+        yield f"{titles} came with the recovery, and may be the cure."
+
+
+def _course(symptom: Symptom, drop: Drop) -> Iterator[str]:
+    track = drop.track
+    if drop.pattern:
+        yield "The usual causes are heat, another job at set times, or a state that some starts fall into."
+        return
+    if drop.fast_since:
+        yield f"{counted(drop.fast_since, 'run')} since then reached the old speed, so it may come and go."
+    if drop.gradual:
+        yield f"In all it went from {figure(track.values[0])} to {figure(track.values[-1])} {track.metric.unit}."
+    if len(drop.slow_runs) <= len(drop.slow_before) and not drop.recovered:
+        yield f"It was as slow in {counted(len(drop.slow_before), 'earlier run')} and came back, so it may again."
+    if drop.eased_to:
+        yield f"It has since eased to {figure(drop.eased_to)} {track.metric.unit}, but not to normal."
+    if names := dict.fromkeys(other.track.series.name for other in symptom.backing):
+        yield f"The same drop shows in {listed(names, most=2)}."
+    if names := dict.fromkeys(series.name for series in symptom.steady):
+        yield f"{listed(names, most=2)} did not slow then, which speaks against a cause in the machine itself."
+
+
+def _of_the_gpu(telling: Telling, symptom: Symptom) -> Iterator[str]:
+    if symptom.ceiling:
+        yield f"{arithmetic(symptom.ceiling)}."
+        yield "The usual causes are layers on the CPU, a build without CUDA, a stuck or limited clock, and another job."
+    if symptom.held_back and symptom.held_back.by is Restraint.STUCK and not telling.cure:
+        if telling.blame.verdict is Verdict.STATE:
+            yield "This power state survives reboots, and owners have cleared it by removing mains power."
+        else:
+            yield f"The GPU stays at {symptom.held_back.clock_mhz:.0f} MHz under load: the unit may be faulty."
+    if symptom.sign is Sign.FAILED_RUNS:
+        yield "A server that was simply down, or out of memory, looks the same."
+    leader = telling.blame.decision.leader
+    if leader and leader.cause is Cause.HALF_LOADED:
+        yield "The NVIDIA libraries and the loaded kernel module differ, so new GPU work fails."
+    elif leader and symptom.fault and symptom.fault.kind is FaultKind.NO_DRIVER:
+        yield "A kernel that arrives without its NVIDIA module is the usual cause."
+
+
+def _remark(telling: Telling, notice: Notice) -> str | None:
+    is_open = telling.blame.verdict in (Verdict.UPDATE, Verdict.INCONCLUSIVE) and not telling.cure
+    match notice.topic:
+        case Topic.PCIE_IS_NORMAL:
+            return "A PCIe link at Gen1 x1 is normal on a GB10: the GPU is attached by NVLink-C2C, not by PCIe."
+        case Topic.MOVED_TO_CPU:
+            return (
+                "The engine now runs on the CPU. If you did not choose that, CUDA no longer starts: run `nvidia-smi`."
+            )
+        case Topic.BOOTS_UNSEEN if is_open:
+            lack = "The boot records do not reach back that far" if notice.amount else "Boot times are missing"
+            return f"{lack}, so changes are dated by installation. Add the output of `last -Fw reboot`."
+        case Topic.GPU_ERRORS if is_open:
+            return f"The kernel log shows GPU errors: Xid {listed(notice.names, most=5)}."
+        case Topic.ENGINE_UNSEEN if is_open and notice.amount >= priors.UNSEEN_IS_A_RIVAL:
+            return "No record shows the engine's version, so a pip upgrade or a new image could be the cause."
+    return None
+
+
+def _warning(telling: Telling, notice: Notice) -> str | None:
+    count = int(notice.amount)
+    return {
+        Topic.DATES_UNUSED: "--good and --bad were not used: the runs themselves show when it slowed.",
+        Topic.SPEED_UNUSED: "--was was not used: "
+        + ("the runs themselves show the earlier speed." if count else "no run in that unit is slower."),
+        Topic.RIVAL_FIGURES: f"{notice.subject}: {listed(notice.names)} were not compared. "
+        "If they are one figure, give them one name.",
+        Topic.FAILED_REQUESTS: f"{counted(count, 'slow run')} had failed requests, which distort the figures.",
+        Topic.ZONE_MATTERS: f"The runs' times carry no zone and were read as {telling.question.zone}. An update is "
+        "within hours of the drop, so another zone could change the answer. vLLM in Docker writes UTC; name the zone "
+        "with --runs-tz.",
+        Topic.OLD_EXPERIMENTS: f"{counted(count, 'saved experiment')} from an earlier case did not count. "
+        "`spark-updates tried --forget` removes them.",
+        Topic.UNMATCHED_EXPERIMENT: f'The experiment "{notice.subject}" did not count: it does not name one suspect. '
+        "Save it again with the suspect's id, which `--all` shows.",
+    }.get(notice.topic)

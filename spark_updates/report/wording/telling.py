@@ -1,0 +1,119 @@
+"""One answer with what is needed to word it, and the phrases that its parts share."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from spark_updates.blame.question import Question
+from spark_updates.model.blame import Blame
+from spark_updates.model.component import Category
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.experiment import Reset
+from spark_updates.model.hypothesis import Cause, Hypothesis, Symptom, Trial
+from spark_updates.model.runs import Series
+from spark_updates.model.settings import SettingMove
+from spark_updates.model.step import Step
+from spark_updates.model.timeline import Change, Machine
+from spark_updates.model.wording import day, listed
+
+_CAUSES = {
+    Cause.CHANGE: "the update that you rolled back",
+    Cause.HALF_LOADED: "a half-loaded driver",
+    Cause.SETTINGS: "the settings",
+    Cause.NOISE: "noise",
+    Cause.PASSING: "something passing",
+    Cause.ENGINE_STATE: "a stuck state",
+    Cause.BOOT_STATE: "a stuck state",
+    Cause.POWER_STATE: "a stuck power state",
+    Cause.HEAT: "heat",
+    Cause.CLOCK_LIMIT: "a clock limit",
+    Cause.UNSEEN: "a change that no log shows",
+}
+RESETS = {
+    Reset.MEASURE: "measuring again",
+    Reset.RESTART: "restarting the engine",
+    Reset.REBOOT: "a reboot",
+    Reset.UNPLUG: "unplugging",
+}
+
+
+@dataclass(frozen=True)
+class Telling:
+    blame: Blame
+    question: Question
+    evidence: Evidence
+    machine: Machine
+    way_back: Step | None = None  # for the change that the next experiment undoes
+    remedy: Sequence[Step] = ()  # what keeps the guilty change away, and how that is lifted
+
+    @property
+    def symptom(self) -> Symptom | None:
+        return self.blame.posterior.symptom if self.blame.posterior else None
+
+    @property
+    def cure(self) -> Trial | None:
+        return self.blame.posterior.cure if self.blame.posterior else None
+
+    def day(self, time: datetime) -> str:
+        year = time.astimezone(self.question.zone).year
+        return day(time, self.question.zone) + ("" if year == self.question.now.year else f" {year}")
+
+    def between(self, start: datetime, end: datetime) -> str:
+        first, last = self.day(start), self.day(end)
+        if first != last:
+            return f"between {first} and {last}"
+        clocks = [f"{time.astimezone(self.question.zone):%H:%M}" for time in (start, end)]
+        return f"on {first}" if clocks[0] == clocks[1] else f"on {first}, between {clocks[0]} and {clocks[1]}"
+
+    def done(self, trial: Trial) -> str:
+        """What follows "after": `the rollback on Jul 10`."""
+        change, undone = trial.by, next(iter(trial.undone), None)
+        if undone is None:
+            return f"{change.new_version} arrived" if change else RESETS[trial.reset]
+        if undone.cause is Cause.SETTINGS:
+            return "the settings were put back"
+        if change is None:
+            return "your rollback"
+        if change.kernel_releases:
+            return f"booting {change.kernel_releases[0]}"
+        if change.installed_at is None:
+            return f"going back to {change.new_version}"
+        return f"the rollback on {self.day(change.installed_at)}"
+
+
+def series_name(series: Series) -> str:
+    """Empty for runs that name neither a model nor a workload."""
+    first = series.runs[0]
+    return series.name if any(run.model for run in series.runs) or first.workload or first.concurrency else ""
+
+
+def named(change: Change) -> str:
+    takes_article = " " in change.name or (change.name == change.category and change.category is not Category.CUDA)
+    return f"the {change.name}" if takes_article else change.name
+
+
+def titled(change: Change) -> str:
+    """As it follows "because of"."""
+    return (
+        f"the {change.title}" if change.category is Category.ENGINE and named(change) != change.name else change.title
+    )
+
+
+def cause_words(hypothesis: Hypothesis) -> str:
+    return (
+        named(hypothesis.change)
+        if hypothesis.cause is Cause.CHANGE and hypothesis.change
+        else _CAUSES[hypothesis.cause]
+    )
+
+
+def causes_words(hypotheses: Iterable[Hypothesis], most: int = 2) -> str:
+    return listed(list(dict.fromkeys(map(cause_words, hypotheses)))[:most], last="or")
+
+
+def moves_words(moves: Iterable[SettingMove]) -> str:
+    return listed((f"{move.name} {move.old} -> {move.new}" for move in moves), most=4)
+
+
+def sentence(words: str) -> str:
+    return f"{words[:1].upper()}{words[1:]}."

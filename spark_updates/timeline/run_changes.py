@@ -1,0 +1,74 @@
+"""The changes that the runs themselves show: in the versions they recorded, or in a note."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from spark_updates.model.component import Category, Scope
+from spark_updates.model.experiment import Act
+from spark_updates.model.runs import Run
+from spark_updates.model.timeline import Activation, Change
+from spark_updates.timeline.running import Running
+
+_RUNS_THE_MODEL = "It is the code that runs the model."
+# By their key in `Run.software`.
+_SOFTWARE = {
+    "image": (Category.ENGINE, "engine image", Scope.CONTAINER, _RUNS_THE_MODEL),
+    "engine": (Category.ENGINE, "engine", Scope.ENVIRONMENT, _RUNS_THE_MODEL),
+    "cuda": (Category.CUDA, "CUDA", Scope.ENVIRONMENT, "Its libraries do the arithmetic."),
+    "client": (Category.ENGINE, "benchmark client", Scope.CLIENT, "It decides what is measured."),
+}
+_NAMED = re.compile(r"(.{1,60}) (\S+)")
+
+
+def changes_seen(runs: Sequence[Run], running: Running, logged: Sequence[Change]) -> Iterator[tuple[int, Change]]:
+    """Each with its gap. One that is also in the logs is given as the logs have it."""
+    yield from running.switches(logged)
+    for gap in range(len(runs) - 1):
+        if runs[gap].software != runs[gap + 1].software:
+            for change in _software_changes(runs[gap].software, runs[gap + 1].software):
+                yield gap, _as_logged(change, gap, running, logged)
+
+
+def changes_told(running: Running) -> Iterator[tuple[int, Change, str]]:
+    """Upgrades that a note tells of, each with its gap and the note's words."""
+    for gap, deeds in running.deeds.items():
+        for deed in deeds:
+            if deed.act is Act.UPGRADE and deed.category:
+                yield gap, told_change(deed.category, deed.name, deed.version), deed.words
+
+
+def told_change(category: Category, name: str | None = None, version: str | None = None) -> Change:
+    move = f"{version} installed" if version else "upgrade"
+    reason = "Only your word shows it."
+    return Change(category, name or category.usual_name, move, reason, None, version, (), activation=Activation.AT_ONCE)
+
+
+def _software_changes(before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[Change]:
+    """What came in a new image or engine is one change with it, and a client counts only if it moved alone."""
+    for key, (category, name, scope, reason) in _SOFTWARE.items():
+        old, new = before.get(key), after.get(key)
+        if old and new and old != new:
+            name, move = _named_move(name, old, new)
+            yield Change(category, name, move, reason, old, new, (), activation=Activation.AT_ONCE, scope=scope)
+            return
+
+
+def _named_move(name: str, old: str, new: str) -> tuple[str, str]:
+    was, now = _NAMED.fullmatch(old), _NAMED.fullmatch(new)
+    if was and now and was[1] == now[1]:
+        return now[1], f"{was[2]} -> {now[2]}"
+    (old_image, _, _), (new_image, _, new_tag) = old.rpartition(":"), new.rpartition(":")
+    return name, f"{old} -> {new_tag}" if old_image and old_image == new_image else f"{old} -> {new}"
+
+
+def _as_logged(seen: Change, gap: int, running: Running, logged: Sequence[Change]) -> Change:
+    end, version = running.gaps.end(gap), (seen.new_version or "").rpartition(" ")[2].removeprefix("v")
+    same = (
+        change
+        for change in reversed(logged)
+        if change.category is seen.category
+        and change.new_version in (version, seen.new_version)
+        and not (end and change.installed_at and change.installed_at > end)
+        and (change.old_version or "") in (seen.old_version or "")
+    )
+    return next(same, seen)

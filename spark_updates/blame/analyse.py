@@ -58,12 +58,13 @@ def _calm(check: Check, stated: Sequence[Experiment]) -> Blame:
 def _investigated(study: Study, symptom: Symptom, stated: Sequence[Experiment]) -> Blame:
     suspicion = suspect_everything(symptom, study)
     posterior = infer(symptom, suspicion, study, stated)
-    suspects, cleared = list_suspects(posterior, suspicion, study)
+    proposal = plan(posterior, suspicion)
+    suspects, cleared = list_suspects(posterior, suspicion, study, proposal.undoes if proposal else None)
     trials = (trial for trial in posterior.trials if not (trial.is_in_runs and trial.experiment.id == Reset.MEASURE))
     return Blame(
         decide(posterior),
         posterior,
-        proposal=plan(posterior, suspicion),
+        proposal=proposal,
         suspects=suspects,
         cleared=cleared,
         experiments=[trial.experiment for trial in trials],

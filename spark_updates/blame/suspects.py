@@ -22,16 +22,19 @@ _NEVER_RAN = {
 }
 
 
-def list_suspects(posterior: Posterior, suspicion: Suspicion, study: Study) -> tuple[list[Suspect], list[Suspect]]:
+def list_suspects(
+    posterior: Posterior, suspicion: Suspicion, study: Study, asked: Hypothesis | None
+) -> tuple[list[Suspect], list[Suspect]]:
     suspects: dict[Change, Suspect] = {}
     cleared: dict[Change, Suspect] = {}
     for hypothesis, chance in posterior.chances.items():
         change, outcomes = hypothesis.change, tuple(reversed(posterior.reasons[hypothesis]))
         if change is None or change in suspects or change in cleared:
             continue
+        is_worth_naming = hypothesis not in suspicion.late or chance > priors.RESTART_PUT_OFF
         if chance < priors.WORTH_TRYING and (against := [r for r in outcomes if r.why is Why.SLOW_WITHOUT_IT]):
             cleared[change] = Suspect(change, (against[-1],))
-        elif len(suspects) < _MOST_SUSPECTS and (hypothesis not in suspicion.late or chance > priors.RESTART_PUT_OFF):
+        elif hypothesis is asked or (len(suspects) < _MOST_SUSPECTS and is_worth_naming):
             suspects[change] = Suspect(change, (*outcomes, *_timing(hypothesis, change, suspicion)), chance)
     for change, reason in _before_later_drops(posterior, suspicion.history, study):
         if change not in cleared:

@@ -29,7 +29,6 @@ _CATEGORY_VERDICTS: dict[Category | None, Verdict] = {
     Category.ENGINE: Verdict.ENGINE,
     Category.ROUTINE: Verdict.INCONCLUSIVE,
 }
-_FLEETING = (Cause.NOISE, Cause.PASSING)
 
 
 def decide(evidence: Posterior | Check) -> Decision:
@@ -38,7 +37,7 @@ def decide(evidence: Posterior | Check) -> Decision:
         return Decision(verdict, Confidence.LIKELY if evidence.is_clear else Confidence.POSSIBLE)
     posterior, is_over = evidence, evidence.cure is not None
     # While it is still slow, the question is what it is if it lasts.
-    chances = {item: chance for item, chance in posterior.chances.items() if is_over or item.cause not in _FLEETING}
+    chances = {item: chance for item, chance in posterior.chances.items() if is_over or not item.is_fleeting}
     lasts = sum(chances.values())
     shares: dict[Verdict, float] = defaultdict(float)
     for hypothesis, chance in chances.items():

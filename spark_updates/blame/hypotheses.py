@@ -6,9 +6,10 @@ from datetime import timedelta
 
 from spark_updates.blame import priors
 from spark_updates.blame.history import Arrival, History, change_weight, history_of_window, in_container
-from spark_updates.blame.leading_drop import course_of
+from spark_updates.blame.leading_drop import course_of, lasting_drops_beside
 from spark_updates.blame.symptom import Study
 from spark_updates.model.component import Category, TakesEffect
+from spark_updates.model.drops import Drop
 from spark_updates.model.hypothesis import Cause, Hypothesis, Sign, Symptom
 from spark_updates.model.machine import FaultKind
 from spark_updates.model.timeline import Activation, Change
@@ -26,6 +27,7 @@ class Suspicion:
     odds: dict[Hypothesis, float] = field(default_factory=dict)
     logged_rollbacks: dict[Hypothesis, Change] = field(default_factory=dict)  # with no run after them
     late: set[Hypothesis] = field(default_factory=set)  # installed earlier; only a late restart brings them in
+    of_other_drops: dict[Hypothesis, Drop] = field(default_factory=dict)
 
     def of_change(self, change: Change | None) -> Hypothesis | None:
         return next((item for item in self.odds if item.change is change and item.cause is Cause.CHANGE), None)
@@ -50,10 +52,22 @@ def suspect_everything(symptom: Symptom, study: Study) -> Suspicion:
         if not suspicion.of_change(change):
             suspicion.late.add(late := Hypothesis(Cause.CHANGE, change, gap=suspicion.gap))
             suspicion.odds[late] = change_weight(change) * priors.RESTART_PUT_OFF
+    _add_other_drops(symptom, suspicion, study)
     if symptom.fault and symptom.fault.kind is FaultKind.VERSION_MISMATCH:
         drivers = [change for change in history.machine.timeline.changes if change.category is Category.DRIVER]
         suspicion.odds[Hypothesis(Cause.HALF_LOADED, drivers[-1] if drivers else None)] = priors.HALF_LOADED_WEIGHT
     return suspicion
+
+
+def _add_other_drops(symptom: Symptom, suspicion: Suspicion, study: Study) -> None:
+    """Of two lasting drops the user may mean the other, so what came with that one is not cleared."""
+    own = symptom.drop if symptom.is_between_runs else None
+    for drop in lasting_drops_beside(own, study.drops) if own else ():
+        gap = drop.first_bad_run - 1
+        for arrival in suspicion.history.by_gap.get(gap, ()):
+            if arrival.change and not arrival.is_routine and not suspicion.of_change(arrival.change):
+                suspicion.of_other_drops[other := _from(arrival, gap)] = drop
+                suspicion.odds[other] = arrival.weight * arrival.shares[gap] * priors.MEANS_ANOTHER_DROP
 
 
 def _onset(symptom: Symptom, study: Study) -> tuple[History, Mapping[int, float]]:

@@ -28,8 +28,9 @@ def measured_drops(courses: Sequence[Course]) -> list[Drop]:
 
 def leading_drop(drops: Sequence[Drop], courses: Sequence[Course]) -> Symptom | None:
     def standing(drop: Drop) -> float:
-        earlier = priors.EARLIER_DROP if later_drops(drop, drops) else 1
-        return _importance(drop, symptoms[drop].probability) * earlier
+        later = (other for other in lasting_drops_beside(drop, drops) if other.first_bad_run > drop.first_bad_run + 1)
+        is_earlier = any(len(other.slow_runs) > 1 for other in later)
+        return _importance(drop, symptoms[drop].probability) * (priors.EARLIER_DROP if is_earlier else 1)
 
     symptoms = {drop: as_symptom(drop, courses) for drop in drops[:_MOST_WEIGHED]}
     if not symptoms:
@@ -40,17 +41,9 @@ def leading_drop(drops: Sequence[Drop], courses: Sequence[Course]) -> Symptom | 
     return symptoms[drop]
 
 
-def later_drops(drop: Drop, among: Sequence[Drop]) -> list[Drop]:
-    """Of the same track: each a step of its own, and lasting."""
-    return [
-        other
-        for other in among
-        if other.track is drop.track
-        and other.first_bad_run > drop.first_bad_run + 1
-        and other.probability >= priors.DROP_IS_REAL
-        and len(other.slow_runs) > 1
-        and not (other.gradual or other.recovered)
-    ]
+def lasting_drops_beside(drop: Drop, among: Sequence[Drop]) -> list[Drop]:
+    others = (other for other in among if other.track is drop.track and other is not drop)
+    return [item for item in others if item.probability >= priors.DROP_IS_REAL and not (item.gradual or item.recovered)]
 
 
 def course_of(drop: Drop, courses: Sequence[Course]) -> Course:

@@ -10,6 +10,7 @@ from spark_updates.blame.hypotheses import Suspicion
 from spark_updates.blame.likelihoods import cures
 from spark_updates.blame.trials import named_by, reset_of, stated_trial
 from spark_updates.model.blame import Posterior, Proposal
+from spark_updates.model.component import Category
 from spark_updates.model.experiment import Experiment, Origin, Reset
 from spark_updates.model.hypothesis import Cause, Hypothesis
 
@@ -60,6 +61,8 @@ def plan(posterior: Posterior, suspicion: Suspicion) -> Proposal | None:
     if cure and not cure.undone:  # it is well again, and nobody should make it slow to learn which state it was
         return None
     _, option = best(alive, None if cure is None else max(map(_minutes_to_put_back, cure.undone)))
+    if cure is None and sum(chances[item] for item in alive if item.is_fleeting) > 1 - priors.DROP_IS_REAL:
+        option = next((item for item in options if item.id == Reset.MEASURE), option)
     if option is None:
         return None
     target = option.undoes
@@ -80,17 +83,17 @@ def _options(posterior: Posterior, suspicion: Suspicion, alive: Alive) -> Iterat
     trials = posterior.trials
     # More runs are no repeat of the runs that there are.
     done = [trial for trial in trials if not (trial.is_in_runs and trial.experiment.id == Reset.MEASURE)]
-    failed = [
-        trial.reset for trial in done if not trial.fast and (trial.reset is not Reset.MEASURE or not trial.undone)
-    ]
+    failed = [trial.reset for trial in done if not trial.fast]
     is_doubtful = any(item.cause is Cause.NOISE and posterior.chances[item] >= priors.WORTH_TRYING for item in alive)
-    resets = [
-        reset
-        for reset in Reset
-        if not any(other.includes(reset) for other in failed) or (reset is Reset.MEASURE and is_doubtful)
-    ]
-    targets = [item for item in posterior.chances if item in alive and item.id]
-    targets = [item for item in targets if item.is_risky_change or item.cause is Cause.SETTINGS][:_MOST_UNDOINGS]
+    resets = [reset for reset in Reset if not any(other.includes(reset) for other in failed)]
+    resets += [Reset.MEASURE] if is_doubtful and failed else []
+    suspects = [item for item in posterior.chances if item in alive and item.id]
+    targets = [item for item in suspects if item.category is not Category.ROUTINE]
+    # Nobody undoes routine packages while anything else is worth trying.
+    others = (item for item in alive if item in targets or priors.CLEARED_BY.get(item.cause) in resets)
+    if all(posterior.chances[item] < priors.WORTH_TRYING for item in others) or posterior.cure:
+        targets = suspects
+    targets = targets[:_MOST_UNDOINGS]
     tried = {trial.experiment.id for trial in done}
     for name, minutes, target in (
         *((reset.value, priors.MINUTES[reset], None) for reset in resets),

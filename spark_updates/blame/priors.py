@@ -137,6 +137,7 @@ OVERHEAD_BOUND_TOK_S = 300  # above such a ceiling, a token's fixed costs set th
 
 # Which drop is asked about: a lasting one before one that passed, and the latest unless another is far deeper.
 PASSED_DROP, PASSED_RUN, FIRST_TOKEN_DROP, EARLIER_DROP = 0.45, 0.3, 0.6, 0.75
+MEANS_ANOTHER_DROP = 0.02
 NOTICEABLE = 0.05
 AS_REMEMBERED = 0.08  # memories are rounded
 ENOUGH_STEADY_RUNS = 4
@@ -156,8 +157,8 @@ SETTLED = 0.9
 
 # Where the words change.
 POSSIBLE = 0.45
-LIKELY = 0.7
+LIKELY = 0.75
 DROP_IS_REAL = 0.7
-DROP_IS_REAL_IF_CHEAP = 0.4  # trying the old engine or settings costs minutes, not an evening
+DROP_IS_REAL_IF_CHEAP = 0.3  # trying the old engine or settings costs minutes, not an evening
 CHEAP_MINUTES = 10
 UNSEEN_IS_A_RIVAL = 0.25

@@ -6,7 +6,6 @@ from datetime import timedelta
 from spark_updates.blame import priors
 from spark_updates.blame.history import History
 from spark_updates.blame.hypotheses import Suspicion
-from spark_updates.blame.leading_drop import later_drops
 from spark_updates.blame.symptom import Study
 from spark_updates.model.blame import Posterior, Suspect
 from spark_updates.model.component import Category, Scope
@@ -36,9 +35,6 @@ def list_suspects(
             cleared[change] = Suspect(change, (against[-1],))
         elif hypothesis is asked or (len(suspects) < _MOST_SUSPECTS and is_worth_naming):
             suspects[change] = Suspect(change, (*outcomes, *_timing(hypothesis, change, suspicion)), chance)
-    for change, reason in _before_later_drops(posterior, suspicion.history, study):
-        if change not in cleared:
-            suspects.setdefault(change, Suspect(change, (reason,)))
     for change in _nearby(suspicion.history, suspicion.gap, study):
         if change not in suspects and (why := _clearing(change, suspicion.history, suspicion.gap)):
             cleared.setdefault(change, Suspect(change, (why,)))
@@ -50,6 +46,8 @@ def _timing(hypothesis: Hypothesis, change: Change, suspicion: Suspicion) -> Ite
     start = history.gaps.start(hypothesis.gap)
     if hypothesis.cause is Cause.HALF_LOADED:
         why = Why.HALF_LOADED
+    elif hypothesis in suspicion.of_other_drops:
+        why = Why.BEFORE_ANOTHER_DROP
     elif hypothesis.observed or change.installed_at is None:
         why = Why.TOLD if hypothesis.words or not change.old_version else Why.SEEN_CHANGING
     elif hypothesis in suspicion.late:
@@ -60,18 +58,9 @@ def _timing(hypothesis: Hypothesis, change: Change, suspicion: Suspicion) -> Ite
         why = Why.BOOTED_THEN if change.active_at else Why.NOT_BOOTED_SINCE
     else:
         why = Why.MAY_HAVE_BOOTED_THEN if (change.active_at or change.installed_at) < start else Why.INSTALLED_THEN
-    yield Reason(why)
+    yield Reason(why, drop=suspicion.of_other_drops.get(hypothesis))
     if change.component.scope is Scope.HOST_LIBRARY and history.in_container is None:
         yield Reason(Why.UNLESS_IN_CONTAINER)
-
-
-def _before_later_drops(posterior: Posterior, history: History, study: Study) -> Iterator[tuple[Change, Reason]]:
-    """These came after the drop that the verdict is about, but a drop of their own keeps them from being cleared."""
-    symptom = posterior.symptom
-    for drop in later_drops(symptom.drop, study.drops) if symptom.drop and symptom.is_between_runs else ():
-        for arrival in history.by_gap.get(drop.first_bad_run - 1, ()):
-            if arrival.change and not arrival.is_routine:
-                yield arrival.change, Reason(Why.BEFORE_A_LATER_DROP, drop=drop)
 
 
 def _nearby(history: History, gap: int, study: Study) -> list[Change]:

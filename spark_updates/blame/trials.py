@@ -136,7 +136,7 @@ def _with_arrival(trial: Trial, arrival: Arrival, gap: int, history: History, su
             is_back = item.settings and not settings_moved(history.runs[item.gap], history.runs[gap + 1])
             effect = Sequel.UNDOES if is_back else None
         else:
-            effect = sequel(item.change, change) if item.change and _came_first(item, arrival) else None
+            effect = sequel(item.change, change) if item.change and _came_first(item, arrival, gap) else None
         if effect is Sequel.UNDOES:
             trial = replace(_undoing(trial, item, 1.0 if has_run else priors.UNLOADED_ROLLBACK_WORKS), by=change)
         elif effect and is_placed and not trial.undone:
@@ -144,9 +144,11 @@ def _with_arrival(trial: Trial, arrival: Arrival, gap: int, history: History, su
     return trial
 
 
-def _came_first(hypothesis: Hypothesis, arrival: Arrival) -> bool:
+def _came_first(hypothesis: Hypothesis, arrival: Arrival, gap: int) -> bool:
     first, later = (item.change and item.change.installed_at for item in (hypothesis, arrival))
-    return hypothesis.cause is Cause.CHANGE and (arrival.observed or not (first and later) or first < later)
+    return hypothesis.cause is Cause.CHANGE and (
+        first < later if first and later and not arrival.observed else hypothesis.gap <= gap
+    )
 
 
 def _with_deed(trial: Trial, deed: Deed, suspicion: Suspicion) -> Trial:

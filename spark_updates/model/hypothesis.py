@@ -49,6 +49,10 @@ class Hypothesis:
         return self.change.category if self.change else None
 
     @property
+    def is_fleeting(self) -> bool:
+        return self.cause in (Cause.NOISE, Cause.PASSING)
+
+    @property
     def is_risky_change(self) -> bool:
         return self.cause is Cause.CHANGE and self.category is not Category.ROUTINE
 

@@ -22,7 +22,7 @@ class Why(Enum):
     INSTALLED_SOMETIME = auto()
     HALF_LOADED = auto()
     UNLESS_IN_CONTAINER = auto()
-    BEFORE_A_LATER_DROP = auto()
+    BEFORE_ANOTHER_DROP = auto()
     FAST_WITHOUT_IT = auto()
     FAST_WITH_ITS_SUCCESSOR = auto()
     SLOW_WITHOUT_IT = auto()

@@ -27,7 +27,7 @@ _CONTAINER_TOOLKIT = {
 
 def way_back(change: Change, case: Case) -> Step | None:
     """For a change that has happened. None for one that apt and fwupd know nothing of."""
-    if change.category in (Category.ROUTINE, Category.ENGINE) or change.activation is Activation.FAILED:
+    if change.category is Category.ENGINE or change.activation is Activation.FAILED:
         return None
     if not change.packages:
         advice = "As a last resort, downgrade the firmware. That works only where its maker still offers the old one."

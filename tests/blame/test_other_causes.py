@@ -165,5 +165,5 @@ def test_a_slide_is_given_in_full(blame):
 
 @pytest.mark.parametrize(("arch", "advised"), [("arm64", True), ("amd64", False)])
 def test_only_what_may_be_a_spark_is_unplugged(blame, arch, advised):
-    report = blame(DRIVER.replace("arm64", arch), daily(FAST_THEN_SLOW))
+    report = blame(DRIVER.replace("arm64", arch), daily(FAST_THEN_SLOW), tried="driver=slow")
     assert any("unplug" in step for step in report["next_steps"]) is advised

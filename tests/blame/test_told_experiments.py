@@ -59,7 +59,6 @@ def test_a_rollback_that_is_only_mentioned_is_none(blame, note):
     ("log", "table"),
     [
         (DRIVER + ROLLBACK, daily(FAST_THEN_SLOW)),
-        (DRIVER, daily(FAST_THEN_SLOW, note=[""] * 9 + ["rolled back the driver", "", ""])),
         (DRIVER, daily([*steady(80, 6), 60, 60.2, 80, 60.1, 59.9])),
         (DRIVER, daily(FAST_THEN_SLOW, note=[""] * 6 + ["switched to Q8_0"] + [""] * 5)),
         (DRIVER, daily(FAST_THEN_SLOW, prompt=["short"] * 6 + ["long"] * 6)),
@@ -67,6 +66,11 @@ def test_a_rollback_that_is_only_mentioned_is_none(blame, note):
 )
 def test_contrary_evidence_leaves_it_possible(blame, log, table):
     assert verdict(blame(log, table)) == ("update", "possible", "driver")
+
+
+def test_a_noted_rollback_that_did_not_help_clears_it(blame):
+    report = blame(DRIVER, daily(FAST_THEN_SLOW, note=[""] * 9 + ["rolled back the driver", "", ""]))
+    assert (report["verdict"], categories(report["cleared"])) == ("inconclusive", ["driver"])
 
 
 def test_a_note_about_the_update_is_no_rival(blame):

@@ -37,7 +37,8 @@ def test_a_kernel_is_a_suspect_for_the_day_it_was_booted(blame):
     log = kernel("2026-07-02 18:00") + upgrade(EVENING, "tzdata", "1", "2")
     report = blame(log, booted({1: OLD_KERNEL, 6: NEW_KERNEL}), daily(FAST_THEN_SLOW))
     assert verdict(report) == ("update", "likely", "kernel")
-    assert any(OLD_KERNEL in step for step in report["next_steps"])
+    rebooted = blame(log, booted({1: OLD_KERNEL, 6: NEW_KERNEL, 9: NEW_KERNEL}), daily(FAST_THEN_SLOW))
+    assert OLD_KERNEL in rebooted["next_experiment"]["text"]
     unbooted = blame(log, daily(FAST_THEN_SLOW))
     assert categories(unbooted["suspects"])[0] == "kernel" and unbooted["confidence"] == "possible"
 
@@ -67,12 +68,8 @@ def test_routine_packages_are_listed_but_never_accused(blame):
 def test_suspects_in_one_gap_get_the_experiment_that_separates_them(blame):
     report = blame(driver(EVENING) + kernel(EVENING), booted({1: OLD_KERNEL, 6: NEW_KERNEL}), daily(FAST_THEN_SLOW))
     assert verdict(report) == ("update", "possible", "driver")
-    steps = "\n".join(report["next_steps"])
-    order = [
-        steps.index(words)
-        for words in ("Restart", "reboot", "unplug", OLD_KERNEL, "if not, the NVIDIA driver", "999.10.01")
-    ]
-    assert order == sorted(order)
+    asked = report["next_experiment"]
+    assert OLD_KERNEL in asked["text"] and "the kernel" in asked["if_fast"] and "NVIDIA driver" in asked["if_slow"]
 
 
 def test_versions_that_the_runs_recorded_beat_the_log(blame):
@@ -161,6 +158,6 @@ def test_the_order_of_dated_files_changes_nothing(blame):
     assert all(forwards[key] == backwards[key] for key in ("summary", "drops", "suspects", "cleared", "next_steps"))
 
 
-def test_an_update_followed_by_fast_runs_is_at_most_possible_without_boot_times(blame):
+def test_an_update_followed_by_fast_runs_is_only_a_suspect_without_boot_times(blame):
     report = blame(driver("2026-07-01 18:00"), daily([100, 101, 100, 60, 60]))
-    assert verdict(report) == ("update", "possible", "driver")
+    assert verdict(report) == ("inconclusive", "possible", "driver")

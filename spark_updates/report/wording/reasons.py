@@ -20,7 +20,7 @@ _SENTENCES = {
     Why.INSTALLED_SOMETIME: "Installed {installed}{once_booted}.",
     Why.HALF_LOADED: "Its libraries are in place, but the module that is loaded is another version.",
     Why.UNLESS_IN_CONTAINER: "It cannot matter if the engine runs in a container.",
-    Why.BEFORE_A_LATER_DROP: "It does not explain this drop, but came just before a later one of {later}.",
+    Why.BEFORE_ANOTHER_DROP: "It does not explain this drop, but came just before another of {later}.",
     Why.FAST_WITHOUT_IT: "It was fast again after {done}.",
     Why.FAST_WITH_ITS_SUCCESSOR: "It was fast again once {done}.",
     Why.SLOW_WITHOUT_IT: "It was still slow after {done}.",

@@ -47,8 +47,8 @@ def analyse(evidence: Evidence, machine: Machine, question: Question) -> Blame:
 
 
 def _calm(check: Check, stated: Sequence[Experiment]) -> Blame:
-    spot, fit = check.blind_spot, check.fit
-    is_thin = check.found is Calm.STEADY and fit and fit.faint and fit.faint.probability >= priors.FAINT_DROP_COUNTS
+    spot, faint = check.blind_spot, check.fit.faint if check.fit and check.found is Calm.STEADY else None
+    is_thin = faint and faint.probability >= priors.FAINT_DROP_COUNTS and faint.slowdown >= priors.FAINT_DROP_SIZE
     proposal = None
     if (is_thin or (spot and spot.topic in _MORE_RUNS_WOULD_TELL)) and not stated:
         proposal = Proposal(Reset.MEASURE, priors.MINUTES[Reset.MEASURE], Reset.MEASURE, None, (), (), Reset.MEASURE)

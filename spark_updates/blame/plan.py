@@ -72,8 +72,8 @@ def plan(posterior: Posterior, suspicion: Suspicion) -> Proposal | None:
         option.minutes,
         option.reset,
         target,
-        if_fast=[item for item in chances if item in alive & option.cures],
-        if_slow=[item for item in chances if item in alive - option.cures],
+        if_fast=_leading(alive & option.cures, chances),
+        if_slow=_leading(alive - option.cures, chances),
         alias=target.category if target and target.category and is_plain else option.id,
         begun_by=suspicion.logged_rollbacks.get(target) if target and not cure else None,
     )
@@ -103,6 +103,11 @@ def _options(posterior: Posterior, suspicion: Suspicion, alive: Alive) -> Iterat
         if trial and name not in tried:
             cured = frozenset(item for item in alive if cures(item, trial) > 0.5)
             yield _Option(name, minutes, trial.reset, target, cured)
+
+
+def _leading(alive: Alive, chances: Mapping[Hypothesis, float]) -> list[Hypothesis]:
+    least = priors.WORTH_TRYING * sum(chances[item] for item in alive)
+    return [item for item, chance in chances.items() if item in alive and chance >= least]
 
 
 def _is_control(hypothesis: Hypothesis) -> bool:

@@ -85,6 +85,7 @@ OUTSIDE_ANOTHER_DROP = 0.1
 ODDS_PER_OTHER_SERIES = 2.0
 MOST_OTHER_SERIES = 3  # series on one machine are far from independent
 SLIGHT_RUN_IS_REAL = 0.65  # drift from day to day can make one run a little slow
+FAINT_DROP_SIZE = 0.03
 FAINT_DROP_COUNTS = 0.01  # from here on it is the best guess at when a slowness that the user reports began
 
 # How often each cause gives a reading or a fault, and then how often any other does.

@@ -31,7 +31,7 @@ def post(cli):
 
 
 def test_a_post_has_what_a_moderator_asks_for(post):
-    assert post.startswith("Suggested title: 44% slower")
+    assert post.startswith("Suggested title: example-30b is 44% slower")
     for part in (
         f"| Kernel | {NEW_KERNEL} |",
         "| 6 | 2026-07-06 12:00 | 60.2 |",

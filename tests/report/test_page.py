@@ -53,7 +53,7 @@ def opened(browser, path, **settings):
 
 def test_it_reads_without_scripts_and_hostile_text_stays_text(browser, report):
     with opened(browser, report, java_script_enabled=False) as page:
-        assert page.inner_text("h1").startswith("44% slower")
+        assert "<script>" in page.inner_text("h1") and " is 44% slower" in page.inner_text("h1")
         assert page.inner_text("figure h3").startswith(HOSTILE)
         assert [page.locator(part).count() for part in ("img", "script", "#entries > li:visible")] == [0, 1, 6]
         assert not page.is_visible("#filter")

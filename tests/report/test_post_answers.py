@@ -17,8 +17,9 @@ def test_a_hold_still_covers_the_modules(cli):
     cli.file("root/var/log/dpkg.log", KERNEL)
     arguments = "blame", cli.file("runs.csv", daily(FAST_THEN_SLOW)), "--root", m.root(cli, m.PREBUILT)
     post = cli.file("post.txt", cli.text(*arguments, "--format", "forum"))
-    (hold,) = holds(cli.json("blame", post, "--no-system"))
-    assert [hold] == holds(cli.json(*arguments)) and m.MODULES_META in hold
+    cured = "--tried=reboot=slow", "--tried=kernel=fast"
+    (hold,) = holds(cli.json("blame", post, "--no-system", *cured))
+    assert [hold] == holds(cli.json(*arguments, *cured)) and m.MODULES_META in hold
 
 
 def test_remembered_dates_are_pointed_out(cli):

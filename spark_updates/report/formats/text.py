@@ -94,5 +94,7 @@ class _Screen:
 def _belong_together(first: Block, second: Block) -> bool:
     if isinstance(first, Paragraph) and isinstance(second, Paragraph):
         return first.quiet and second.quiet
+    if isinstance(first, Paragraph) and isinstance(second, Code):
+        return True
     introduces = isinstance(first, Heading) or (isinstance(first, Paragraph) and first.text.endswith(":"))
     return introduces and not isinstance(second, Heading | Headline | Folded)

@@ -15,7 +15,7 @@ from spark_updates.model.pending import Finding
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change
 from spark_updates.model.wording import counted, listed, percent
-from spark_updates.report.blocks import Block, Charts, Heading, Headline, Item, Items, Paragraph
+from spark_updates.report.blocks import Block, Charts, Code, Heading, Headline, Item, Items, Paragraph
 from spark_updates.report.records import change_record, drop_record, experiment_record
 from spark_updates.report.style import Style
 from spark_updates.report.view import View
@@ -29,6 +29,7 @@ from spark_updates.report.wording.story import story, warnings
 from spark_updates.report.wording.telling import Telling
 
 _SHOWN = 3
+_RIVAL = 0.01  # of the leader's probability
 _TONES: dict[Verdict, Literal["good", "unsure", "bad"]] = {
     Verdict.UPDATE: "bad",
     Verdict.ENGINE: "bad",
@@ -151,7 +152,8 @@ class BlameView(View):
         # A routine update is worth a line only where it leads, so that the text ranks as the JSON does.
         risky = [s for s in blame.suspects if s.change.category is not Category.ROUTINE]
         worthy = [s for s in blame.suspects if s in risky or (risky and s.score > risky[:_SHOWN][-1].score)]
-        shown = list(blame.suspects) if self.everything else worthy if roomy else worthy[:_SHOWN]
+        rivals = [s for s in worthy if s.score >= _RIVAL * worthy[0].score]
+        shown = list(blame.suspects) if self.everything else worthy if roomy else rivals[:_SHOWN]
         accuses = blame.verdict in (Verdict.UPDATE, Verdict.ENGINE)
         if shown:
             yield Heading("Suspects" if accuses else "If an update set it off, the most likely are")
@@ -189,11 +191,12 @@ class BlameView(View):
         yield from _step_blocks(asks(self.telling))
         if asked := next_experiment(self.telling):
             yield Heading(f"Next, about {asked.minutes} minutes")
-            outcomes = Item(f"{asked.if_fast} {asked.if_slow} {asked.how_to_tell}")
-            yield Items([Item(asked.text, commands=asked.commands), outcomes], bulleted=False)
+            yield from _step_blocks([Step(asked.text, asked.commands)])
+            yield Paragraph(f"{asked.if_fast} {asked.if_slow} {asked.how_to_tell}")
         yield from _step_blocks(remedy(self.telling))
 
 
 def _step_blocks(steps: Sequence[Step]) -> Iterator[Block]:
-    if steps:
-        yield Items([Item(step.text, commands=step.commands) for step in steps], bulleted=False)
+    for step in steps:
+        yield Paragraph(step.text)
+        yield from [Code(step.commands)] if step.commands else []

@@ -88,7 +88,10 @@ def _undoing(telling: Telling, target: Hypothesis, begun_by: Change | None) -> S
 
 def _meanings(proposal: Proposal) -> tuple[str, str]:
     if not proposal.if_fast:
-        return "Fast means that all is well.", "Slow means a drop, and the next answer ranks its causes."
+        return (
+            "As fast as the earlier runs means no drop since them.",
+            "Slower means a drop, and its causes are ranked.",
+        )
     fast = cause_words(proposal.undoes) if proposal.undoes else causes_words(proposal.if_fast, most=1)
     slow = f"Slow leaves {causes_words(proposal.if_slow)}." if proposal.if_slow else "Slow leaves nothing on record."
     return f"Fast points to {fast}.", slow

@@ -6,8 +6,7 @@ from spark_updates.model.wording import figure
 from spark_updates.report.blocks import Table
 from spark_updates.report.run_table import metric_words
 from spark_updates.report.wording.telling import Telling
-
-_SAME = 0.07
+from spark_updates.series.priors import SAME_SPEED
 
 
 def phase_table(telling: Telling, comparison: PhaseTable) -> Table:
@@ -33,16 +32,16 @@ def _remarks(comparison: PhaseTable, drop: Drop | None) -> dict[Phase | None, st
     step, accepted = gains.get(Phase.STEP), gains.get(Phase.ACCEPTANCE)
     speed = gains.get(Phase.OVERALL) or gains.get(Phase.DECODE)
     remarks: dict[Phase | None, str] = {}
-    if step is not None and step > -_SAME and accepted is not None:
+    if step is not None and step > -SAME_SPEED and accepted is not None:
         remarks[Phase.STEP] = f"machine speed is {'back to normal' if drop and drop.recovered else 'unchanged'}"
-        if speed is not None and speed < -_SAME and accepted < -_SAME:
+        if speed is not None and speed < -SAME_SPEED and accepted < -SAME_SPEED:
             remarks[Phase.ACCEPTANCE] = f"explains the {'remaining ' if drop else ''}{speed:.0%}"
     elif drop and not drop.recovered:
         # The headline has the figure of the drop itself.
         others = (phase for phase in gains if phase not in (Phase.ACCEPTANCE, drop.track.metric.phase))
         losses = {phase: -(gains[phase] or 0) for phase in others}
         remarks = {
-            phase: f"{loss:.0%} slower" for phase, loss in losses.items() if loss > min(_SAME, drop.slowdown / 2)
+            phase: f"{loss:.0%} slower" for phase, loss in losses.items() if loss > min(SAME_SPEED, drop.slowdown / 2)
         }
     return remarks
 

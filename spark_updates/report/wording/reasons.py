@@ -7,7 +7,7 @@ from spark_updates.model.hypothesis import Cause, Sign, Trial
 from spark_updates.model.notice import Reason, Why
 from spark_updates.model.timeline import Activation, Change
 from spark_updates.model.wording import counted, percent
-from spark_updates.report.wording.telling import RESETS, Telling, cause_words
+from spark_updates.report.wording.telling import RESETS, Telling
 
 _SENTENCES = {
     Why.SEEN_CHANGING: "What was running changed {window}.",
@@ -56,12 +56,11 @@ def _trial(telling: Telling, trial: Trial) -> str:
     experiment, undone = trial.experiment, next(iter(trial.undone), None)
     if undone is None or experiment.id in tuple(Reset):
         done = f"after {RESETS[trial.reset]}"
+    elif undone.cause is Cause.SETTINGS:
+        done = "with the earlier settings"
     else:
-        done = (
-            "with the earlier settings" if undone.cause is Cause.SETTINGS else f"without {cause_words(undone)}'s update"
-        )
-        done = done if undone.change or undone.cause is Cause.SETTINGS else "after a rollback"
-    when = f"{telling.day(experiment.time)}" if experiment.time else ""
+        done = f"with the old {undone.change.name}" if undone.change else "after a rollback"
+    when = telling.day(experiment.time) if experiment.time else ""
     source = {
         Origin.NOTE: f'your note "{experiment.words}"',
         Origin.LOGS: ", ".join(filter(None, ("seen in the logs", when))),

@@ -13,8 +13,8 @@ from spark_updates.model.runs import Phase
 from spark_updates.model.wording import counted, figure, listed, percent
 from spark_updates.report.wording.calm import arithmetic, calm_story
 from spark_updates.report.wording.telling import Telling, sentence
+from spark_updates.series.priors import SAME_SPEED
 
-_SAME = 0.07
 _PHASES = {
     Phase.STEP: "the decode step",
     Phase.DECODE: "decode",
@@ -44,7 +44,7 @@ def warnings(telling: Telling) -> list[str]:
 def _phases(telling: Telling) -> Iterator[str]:
     blame = telling.blame
     gains = {_PHASES[phase]: gain for phase, gain in blame.phase_gains.items() if phase in _PHASES}
-    slower = [name for name, gain in gains.items() if gain < -min(_SAME, blame.drops[0].slowdown / 2)]
+    slower = [name for name, gain in gains.items() if gain < -min(SAME_SPEED, blame.drops[0].slowdown / 2)]
     if slower and (same := [name for name in gains if name not in slower]):
         yield sentence(f"{listed(slower)} slowed; {listed(same)} did not")
     elif len(slower) > 1:

@@ -4,14 +4,13 @@ Run it with the Python that has the project installed. `--write SEED/RUNS/INDEX 
 """
 
 import argparse
-import json
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from importlib.metadata import entry_points
 from pathlib import Path
 
+from in_process import blame
 from simulation import RUN_COUNTS, Machine, World, simulate
 
 
@@ -59,18 +58,8 @@ MEASURES = (
 
 
 def ask_product(machine: Machine) -> Answer:
-    """Call the console script in this process: start-up would otherwise be most of the time."""
-    (script,) = entry_points(group="console_scripts", name="spark-updates")
     with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder, "report.json")
-        files = map(str, machine.write(Path(folder)))
-        sys.argv = ["spark-updates", "blame", *files, "--tz", "UTC", "--format", "json", "-o", str(output)]
-        try:
-            script.load()()
-        except SystemExit as stop:
-            if stop.code:
-                raise
-        report = json.loads(output.read_text())
+        report = blame(machine.write(Path(folder)))
     first = False
     if machine.culprit and report["suspects"] and report["verdict"] != "no-drop":
         name, _, version = machine.culprit.packages[0]

@@ -1,0 +1,26 @@
+"""A seeded slice of each simulation, so that a change in accuracy cannot go unseen.
+
+A slice is too small to hold to the targets, so it is held to its own figures. When one moves, either way, run
+scoreboard.py and guided.py in full, and put their figures in the README and the slice's here.
+"""
+
+import guided
+import pytest
+import scoreboard
+from simulation import World
+
+ROUNDING = 0.051
+SCOREBOARD = {}
+GUIDED = {}
+
+
+def test_the_first_answer_is_as_accurate_as_recorded():
+    results = [(machine, scoreboard.ask_product(machine)) for machine in scoreboard.machines("slice", 14, World())]
+    figures = {measure.name: scoreboard.share(measure, results) for measure in scoreboard.MEASURES}
+    assert figures == pytest.approx(SCOREBOARD, abs=ROUNDING)
+
+
+def test_following_the_experiments_ends_as_recorded():
+    investigations = guided.investigate(scoreboard.machines("guided-slice", 6, World()))
+    figures = {measure.name: measure.mean(investigations) for measure in guided.MEASURES}
+    assert figures == pytest.approx(GUIDED, abs=ROUNDING)

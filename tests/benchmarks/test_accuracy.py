@@ -10,8 +10,24 @@ import scoreboard
 from simulation import World
 
 ROUNDING = 0.051
-SCOREBOARD = {}
-GUIDED = {}
+SCOREBOARD = {
+    "guilty update ranked first": 70.4,
+    "... and called likely": 31.5,
+    "a likely update is guilty": 85.0,
+    "update blamed, nothing dropped": 0.0,
+    "update likely, cause elsewhere": 7.7,
+    "engine change named": 90.0,
+    "machine state named": 100.0,
+}
+GUIDED = {
+    "% of slow machines that end right": 96.7,
+    "% of well machines that end right": 100.0,
+    "% that end sure and wrong": 0.0,
+    "experiments on a slow machine": 1.8,
+    "minutes on a slow machine": 30.9,
+    "rollbacks on 100 well machines": 0.0,
+    "% that repeat a step or never stop": 0.0,
+}
 
 
 def test_the_first_answer_is_as_accurate_as_recorded():

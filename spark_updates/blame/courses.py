@@ -10,7 +10,7 @@ from spark_updates.model.runs import Phase, Run, Series
 from spark_updates.model.timeline import Machine
 from spark_updates.series.drops import fit_track
 from spark_updates.series.tracks import judged_tracks
-from spark_updates.timeline.reversals import rollbacks
+from spark_updates.timeline.reversals import rollbacks, upgrade_undone_by
 
 _CURES = (Act.RESTART, Act.REBOOT, Act.UNPLUG, Act.ROLLBACK, Act.SETTING_RESTORED)
 
@@ -44,4 +44,5 @@ def _cure_gaps(history: History) -> frozenset[int]:
     gaps = {gap for gap, deeds in history.running.deeds.items() if any(deed.act in _CURES for deed in deeds)}
     arrivals = [(gap, item) for gap, items in sorted(history.by_gap.items()) for item in items if not item.is_routine]
     undoing = rollbacks([*history.machine.timeline.changes, *(a.change for _, a in arrivals if a.change)])
-    return frozenset(gaps | {gap for gap, item in arrivals if item.change in undoing})
+    changes = ((gap, item.change) for gap, item in arrivals if item.change)
+    return frozenset(gaps | {gap for gap, change in changes if change in undoing or upgrade_undone_by(change)})

@@ -13,7 +13,7 @@ from spark_updates.model.drops import Drop
 from spark_updates.model.hypothesis import Cause, Hypothesis, Sign, Symptom
 from spark_updates.model.machine import FaultKind
 from spark_updates.model.timeline import Activation, Change
-from spark_updates.timeline.reversals import rollbacks
+from spark_updates.timeline.reversals import is_same_thing, rollbacks, upgrade_undone_by
 
 _FAILURES = (Sign.FAULT, Sign.FAILED_RUNS)
 
@@ -53,6 +53,7 @@ def suspect_everything(symptom: Symptom, study: Study) -> Suspicion:
             suspicion.late.add(late := Hypothesis(Cause.CHANGE, change, gap=suspicion.gap))
             suspicion.odds[late] = change_weight(change) * priors.RESTART_PUT_OFF
     _add_other_drops(symptom, suspicion, study)
+    _add_what_the_cure_undid(symptom, suspicion, study)
     if symptom.fault and symptom.fault.kind is FaultKind.VERSION_MISMATCH:
         drivers = [change for change in history.machine.timeline.changes if change.category is Category.DRIVER]
         suspicion.odds[Hypothesis(Cause.HALF_LOADED, drivers[-1] if drivers else None)] = priors.HALF_LOADED_WEIGHT
@@ -68,6 +69,17 @@ def _add_other_drops(symptom: Symptom, suspicion: Suspicion, study: Study) -> No
             if arrival.change and not arrival.is_routine and not suspicion.of_change(arrival.change):
                 suspicion.of_other_drops[other := _from(arrival, gap)] = drop
                 suspicion.odds[other] = arrival.weight * arrival.shares[gap] * priors.MEANS_ANOTHER_DROP
+
+
+def _add_what_the_cure_undid(symptom: Symptom, suspicion: Suspicion, study: Study) -> None:
+    """The upgrade itself may be older than every record."""
+    drop = symptom.drop
+    if drop is None or drop.first_bad_run or not drop.recovered_run:
+        return
+    for arrival in course_of(drop, study.courses).history.by_gap.get(drop.recovered_run - 1, ()):
+        upgrade = upgrade_undone_by(arrival.change) if arrival.change else None
+        if upgrade and not any(item.change and is_same_thing(item.change, upgrade) for item in suspicion.odds):
+            suspicion.odds[Hypothesis(Cause.CHANGE, upgrade, observed=True)] = arrival.weight
 
 
 def _onset(symptom: Symptom, study: Study) -> tuple[History, Mapping[int, float]]:

@@ -1,7 +1,7 @@
 """The next experiment: the first step of the sequence that is expected to settle the case in the fewest minutes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -51,7 +51,8 @@ def plan(posterior: Posterior, suspicion: Suspicion) -> Proposal | None:
         for option in options:
             fast, slow = alive & option.cures, alive - option.cures
             chance = mass(fast) / mass(alive)
-            if chance >= priors.WORTH_TRYING if put_back is None else fast and slow:
+            is_control = option.id == Reset.REBOOT and chance and _is_confounded(_leading(slow, chances), alive)
+            if (chance >= priors.WORTH_TRYING or is_control) if put_back is None else (fast and slow):
                 after_fast = best(fast, _minutes_to_put_back(option.undoes))[0]
                 after_slow = best(slow, None if put_back is None else 0)[0] if slow else 0
                 minutes = option.minutes + priors.MINUTES_TO_COME_BACK + (put_back or 0)
@@ -120,8 +121,13 @@ def _is_settled(alive: Alive, chances: Mapping[Hypothesis, float]) -> bool:
     for item in alive:
         answers[item if item.cause in (Cause.CHANGE, Cause.SETTINGS) else None] += chances[item]
     leader = max(answers, key=answers.__getitem__)
-    is_confounded = leader is not None and reset_of(leader) is Reset.REBOOT and any(map(_is_control, alive))
-    return answers[leader] >= priors.SETTLED * sum(answers.values()) and not is_confounded
+    is_clear = answers[leader] >= priors.SETTLED * sum(answers.values())
+    return is_clear and not (leader and _is_confounded([leader], alive))
+
+
+def _is_confounded(suspects: Iterable[Hypothesis], alive: Alive) -> bool:
+    """Undoing one of them includes a reboot, which could be the cure."""
+    return any(reset_of(item) is Reset.REBOOT for item in suspects) and any(map(_is_control, alive))
 
 
 def _minutes_to_undo(hypothesis: Hypothesis) -> int:

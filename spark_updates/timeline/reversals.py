@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from enum import Enum, auto
 
 from spark_updates.model.component import Category
@@ -49,6 +50,16 @@ def rollbacks(changes: Iterable[Change]) -> dict[Change, Change]:
             found[change] = first
         last[change.name, change.place] = change
     return found
+
+
+def upgrade_undone_by(change: Change) -> Change | None:
+    """A move to an older version shows that the newer one had arrived, though no record may say when."""
+    old, new = change.old_version, change.new_version
+    if not (old and new and _NUMBERED.search(old) and _NUMBERED.search(new)) or _way(old, new) >= 0:
+        return None
+    move = " -> ".join(version.rpartition(" ")[2] for version in (new, old))
+    undated = replace(change, packages=(), installed_at=None, active_at=None, kernel_releases=())
+    return replace(undated, move=move, old_version=new, new_version=old)
 
 
 def is_same_thing(one: Change, other: Change) -> bool:

@@ -23,3 +23,13 @@ def categories(changes):
 
 def verdict(report):
     return report["verdict"], report["confidence"], next(iter(categories(report["suspects"])), None)
+
+
+def asked(report):
+    """The next experiment's id, or its suspect's category."""
+    name = (report["next_experiment"] or {}).get("id")
+    return next((suspect["category"] for suspect in report["suspects"] if suspect["id"] == name), name)
+
+
+def outcomes(report):
+    return [(item["id"].partition("-")[0], item["result"], item["origin"]) for item in report["experiments"]]

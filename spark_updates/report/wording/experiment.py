@@ -90,7 +90,7 @@ def _meanings(proposal: Proposal) -> tuple[str, str]:
     if not proposal.if_fast:
         return (
             "As fast as the earlier runs means no drop since them.",
-            "Slower means a drop, and its causes are ranked.",
+            "Slower means a drop, to be explained next.",
         )
     fast = cause_words(proposal.undoes) if proposal.undoes else causes_words(proposal.if_fast, most=1)
     slow = f"Slow leaves {causes_words(proposal.if_slow)}." if proposal.if_slow else "Slow leaves nothing on record."

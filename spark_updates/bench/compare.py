@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 from spark_updates.blame.analyse import analyse
-from spark_updates.blame.bandwidth import identify_gpu
 from spark_updates.blame.priors import DROP_IS_REAL
 from spark_updates.blame.question import Question
 from spark_updates.collect.case import Case
+from spark_updates.knowledge.gpu_choice import identify_gpu
 from spark_updates.knowledge.gpus import load_gpus
 from spark_updates.model.blame import Blame, Verdict
 from spark_updates.model.evidence import Evidence

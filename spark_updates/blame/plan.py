@@ -88,14 +88,14 @@ def _options(posterior: Posterior, suspicion: Suspicion, alive: Alive) -> Iterat
     is_doubtful = any(item.cause is Cause.NOISE and posterior.chances[item] >= priors.WORTH_TRYING for item in alive)
     resets = [reset for reset in Reset if not any(other.includes(reset) for other in failed)]
     resets += [Reset.MEASURE] if is_doubtful and failed else []
-    suspects = [item for item in posterior.chances if item in alive and item.id]
+    tried = {trial.experiment.id for trial in done}
+    suspects = [item for item in posterior.chances if item in alive and item.id and item.id not in tried]
     targets = [item for item in suspects if item.category is not Category.ROUTINE]
     # Nobody undoes routine packages while anything else is worth trying.
     others = (item for item in alive if item in targets or priors.CLEARED_BY.get(item.cause) in resets)
     if all(posterior.chances[item] < priors.WORTH_TRYING for item in others) or posterior.cure:
         targets = suspects
     targets = targets[:_MOST_UNDOINGS]
-    tried = {trial.experiment.id for trial in done}
     for name, minutes, target in (
         *((reset.value, priors.MINUTES[reset], None) for reset in resets),
         *((item.id, _minutes_to_undo(item), item) for item in targets),

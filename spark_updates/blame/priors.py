@@ -62,7 +62,7 @@ CLEARED_BY = {
     Cause.HALF_LOADED: Reset.REBOOT,
     Cause.POWER_STATE: Reset.UNPLUG,
 }
-MISTAKEN_OUTCOME = 0.002
+MISTAKEN_OUTCOME = 0.0003
 UNLOADED_ROLLBACK_WORKS = 0.8  # with no boot on record, the old version may never have run
 UNNAMED_ROLLBACK_WORKS = 0.9
 NEXT_VERSION_CURES = 0.1
@@ -162,4 +162,4 @@ LIKELY = 0.75
 DROP_IS_REAL = 0.7
 DROP_IS_REAL_IF_CHEAP = 0.3  # trying the old engine or settings costs minutes, not an evening
 CHEAP_MINUTES = 10
-UNSEEN_IS_A_RIVAL = 0.25
+A_REAL_RIVAL = 0.25

@@ -31,7 +31,7 @@ def list_suspects(
         if change is None or change in suspects or change in cleared:
             continue
         is_worth_naming = hypothesis not in suspicion.late or chance > priors.RESTART_PUT_OFF
-        if chance < priors.WORTH_TRYING and (against := [r for r in outcomes if r.why is Why.SLOW_WITHOUT_IT]):
+        if chance < priors.POSSIBLE and (against := [r for r in outcomes if r.why is Why.SLOW_WITHOUT_IT]):
             cleared[change] = Suspect(change, (against[-1],))
         elif hypothesis is asked or (len(suspects) < _MOST_SUSPECTS and is_worth_naming):
             suspects[change] = Suspect(change, (*outcomes, *_timing(hypothesis, change, suspicion)), chance)

@@ -20,11 +20,11 @@ SCOREBOARD = {
     "machine state named": 100.0,
 }
 GUIDED = {
-    "% of slow machines that end right": 96.7,
+    "% of slow machines that end right": 100.0,
     "% of well machines that end right": 100.0,
     "% that end sure and wrong": 0.0,
     "experiments on a slow machine": 1.8,
-    "minutes on a slow machine": 30.9,
+    "minutes on a slow machine": 31.7,
     "rollbacks on 100 well machines": 0.0,
     "% that repeat a step or never stop": 0.0,
 }

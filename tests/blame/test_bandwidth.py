@@ -1,7 +1,8 @@
 import pytest
 
-from spark_updates.blame.bandwidth import check_bandwidth, identify_gpu
+from spark_updates.blame.bandwidth import check_bandwidth
 from spark_updates.blame.priors import CEILING_REACHED
+from spark_updates.knowledge.gpu_choice import identify_gpu
 from spark_updates.knowledge.gpus import Gpu, load_gpus
 from spark_updates.knowledge.models import bytes_per_token
 from spark_updates.model.errors import InputError, UsageError

@@ -206,7 +206,7 @@ def test_an_engine_from_apt_is_a_suspect(blame):
 def test_a_driver_purged_before_the_next_is_installed(blame):
     log = remove("2026-07-06 17:00", "nvidia-driver-998", "998.1.1-1")
     log += upgrade("2026-07-06 18:00", "nvidia-driver-999", None, "999.20.02-1")
-    report = blame(log, daily(FAST_THEN_SLOW))
+    report = blame(log, daily(FAST_THEN_SLOW), tried="reboot=slow")
     assert [suspect["title"] for suspect in report["suspects"]] == ["NVIDIA driver 998.1.1 -> 999.20.02"]
     steps = " ".join(report["next_steps"])
     assert "install driver 998.1.1-1" in steps and "nvidia-driver-999-" not in steps

@@ -143,7 +143,7 @@ def _for_an_open_case(telling: Telling, symptom: Symptom) -> Iterator[Step]:
         elif blame.notice(Topic.CLOCK_UNSEEN) and not symptom.fault and not blame.experiments:
             yield _SAMPLE_THE_CLOCK
     unseen, target = blame.notice(Topic.ENGINE_UNSEEN), blame.proposal and blame.proposal.undoes
-    if unseen and unseen.amount >= priors.UNSEEN_IS_A_RIVAL and target:
+    if unseen and unseen.amount >= priors.A_REAL_RIVAL and target:
         yield Step("First: did you upgrade the engine or pull an image then? If so, try the old one before this.")
 
 

@@ -1,5 +1,6 @@
 """The answer in one or two sentences, when something is wrong."""
 
+from spark_updates.blame import priors
 from spark_updates.model.blame import Confidence, Doubt, Verdict
 from spark_updates.model.drops import Drop, Pattern
 from spark_updates.model.experiment import Origin
@@ -140,6 +141,8 @@ def _why_unexplained(telling: Telling, symptom: Symptom) -> str:
         return "and nothing that was tried has cured it"
     if symptom.drop and symptom.drop.gradual:
         return "but gradually, which is not how an update shows"
+    if blame.suspects and blame.suspects[0].score >= priors.A_REAL_RIVAL and not blame.notice(Topic.NO_DATES):
+        return "and no one cause stands out"
     gap = blame.notice(Topic.NO_HISTORY, Topic.NO_DATES, Topic.HISTORY_BEGINS_LATER, Topic.HISTORY_ENDS_EARLIER)
     if gap and gap.time:
         return f"but the package history ends on {telling.day(gap.time)}"

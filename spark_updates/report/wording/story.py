@@ -143,7 +143,7 @@ def _remark(telling: Telling, notice: Notice) -> str | None:
             return f"{lack}, so changes are dated by installation. Add the output of `last -Fw reboot`."
         case Topic.GPU_ERRORS if is_open:
             return f"The kernel log shows GPU errors: Xid {listed(notice.names, most=5)}."
-        case Topic.ENGINE_UNSEEN if is_open and notice.amount >= priors.UNSEEN_IS_A_RIVAL:
+        case Topic.ENGINE_UNSEEN if is_open and notice.amount >= priors.A_REAL_RIVAL:
             return "No record shows the engine's version, so a pip upgrade or a new image could be the cause."
     return None
 

@@ -118,9 +118,10 @@ def change_weight(change: Change, measures_network: bool = False) -> float:
     if change.category in (Category.ROUTINE, Category.ENGINE) or change.kernel_releases or not change.packages:
         return weight
     old, new = change.old_version, change.new_version
+    if change.in_use and new is None:
+        return weight * priors.LOST_FROM_USE
     if old is None or new is None or old == new:
-        # Tuning and CUDA packages act by being there at all, and so does a first driver.
-        acts_by_presence = old != new and change.category in (Category.TUNING, Category.CUDA, Category.DRIVER)
+        acts_by_presence = old != new and change.category in priors.ACT_BY_BEING_THERE
         return weight if acts_by_presence else weight * priors.NOT_A_NEW_VERSION
     is_repackaged = upstream(old) == upstream(new) and change.category is not Category.KERNEL
     return weight * priors.SAME_UPSTREAM if is_repackaged else weight

@@ -13,6 +13,7 @@ CHANGE_WEIGHT = {
     Category.KERNEL_MODULE: 3.0,
     Category.CUDA: 3.0,
     Category.FIRMWARE: 3.0,
+    Category.LIBRARY: 3.0,
     Category.LIBC: 2.5,
     Category.TUNING: 2.0,
     Category.CONTAINER: 1.0,
@@ -26,6 +27,8 @@ TOLD_WEIGHT = 5.0  # a setting or an update that only the user's word shows
 CPU_CHOSEN_WEIGHT = 4.0  # llama.cpp also moves to the CPU by itself, when CUDA does not start
 SAME_UPSTREAM = 0.4  # a packaging revision changes little code
 NOT_A_NEW_VERSION = 0.2  # a reinstall, a removal, or a package that nothing used before
+ACT_BY_BEING_THERE = (Category.TUNING, Category.CUDA, Category.LIBRARY, Category.DRIVER)
+LOST_FROM_USE = 2.5  # a library that the engine had loaded is gone, so something else does its work
 AGAINST_THE_RECORDS = 0.01  # the share left to a change that the user undid though its timing clears it
 
 # Something that no log shows, and how that divides.

@@ -41,7 +41,11 @@ def _with_commands(telling: Telling, case: Case) -> Telling:
     proposal, leader, cure = telling.blame.proposal, telling.blame.decision.leader, telling.cure
     guilty = leader if cure and leader in cure.undone else None
     target = proposal.undoes if proposal else guilty
-    if target is None or target.change is None or target.change.installed_at is None:
+    if target is None or target.change is None:
+        return telling
+    if steps := target.change.way_back:
+        return replace(telling, way_back=steps[0]) if proposal else replace(telling, remedy=steps[1:])
+    if target.change.installed_at is None or target.change.place:
         return telling
     from spark_updates.preflight.undo import lasting_remedy, way_back
 

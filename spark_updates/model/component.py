@@ -27,6 +27,7 @@ class Category(StrEnum):
     CONTAINER = "container"
     NETWORK = "network"
     TUNING = "tuning"
+    LIBRARY = "library"  # BLAS, OpenMP, an allocator, or any other that the engine has loaded
     ENGINE = "engine"
     ROUTINE = "routine"
 
@@ -85,6 +86,7 @@ USUAL = {
         Component(Category.CONTAINER, Scope.HOST, TakesEffect.AT_ENGINE_START, 25),
         Component(Category.NETWORK, Scope.HOST, TakesEffect.AT_ONCE, 25),
         Component(Category.TUNING, Scope.HOST, TakesEffect.AT_BOOT, 25),
+        Component(Category.LIBRARY, Scope.HOST_LIBRARY, TakesEffect.AT_ENGINE_START, 10),
         Component(Category.ENGINE, Scope.ENVIRONMENT, TakesEffect.AT_ENGINE_START, 10),
         Component(Category.ROUTINE, Scope.HOST, TakesEffect.AT_ONCE, 25),
     )

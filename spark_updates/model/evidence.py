@@ -9,6 +9,8 @@ from spark_updates.model.machine import Boot, DriverLoad, Fact, FirmwareUpdate, 
 from spark_updates.model.packages import AptRun, InstalledPackage
 from spark_updates.model.pending import Plan
 from spark_updates.model.runs import EngineSetup, Run
+from spark_updates.model.stack import Inventory
+from spark_updates.model.timeline import Change
 
 if TYPE_CHECKING:
     import polars as pl
@@ -47,6 +49,15 @@ class SourceMissing:
     lack: Lack
 
 
+@dataclass(frozen=True, slots=True)
+class Unread:
+    """A line with a speed's unit that gave no run."""
+
+    source: str
+    line: int
+    text: str
+
+
 @dataclass(slots=True)
 class Evidence:
     """Readers each return one, and they are added together. All times are in UTC."""
@@ -55,6 +66,9 @@ class Evidence:
     apt_runs: list[AptRun] = field(default_factory=list)
     installed: dict[str, InstalledPackage] = field(default_factory=dict)
     plans: list[Plan] = field(default_factory=list)
+
+    changes: list[Change] = field(default_factory=list)  # from records other than dpkg's and fwupd's
+    inventories: list[Inventory] = field(default_factory=list)
 
     boots: list[Boot] = field(default_factory=list)
     driver_loads: list[DriverLoad] = field(default_factory=list)
@@ -68,6 +82,7 @@ class Evidence:
     failed_runs: list[Run] = field(default_factory=list)  # they have no metrics
     setups: list[EngineSetup] = field(default_factory=list)
     experiments: list[Experiment] = field(default_factory=list)  # told apart from any run, oldest first
+    unread: list[Unread] = field(default_factory=list)
     gpus_mentioned: list[str] = field(default_factory=list)  # in prose; names as in `knowledge/gpus.toml`
     mentions_narrow_pcie_link: bool = False
     speeds_mentioned: list[str] = field(default_factory=list)  # where: "paste.txt, line 3"
@@ -96,5 +111,5 @@ class Evidence:
 
 
 _FIELDS = tuple(item.name for item in fields(Evidence))
-_FROM_PROSE = ("gpus_mentioned", "mentions_narrow_pcie_link", "speeds_mentioned")
+_FROM_PROSE = ("unread", "gpus_mentioned", "mentions_narrow_pcie_link", "speeds_mentioned")
 _NOT_RECORDS = (*_FROM_PROSE, "failed_runs", "machine", "read", "missing", "warnings")

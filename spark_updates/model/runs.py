@@ -10,6 +10,7 @@ from spark_updates.model.machine import GpuReading
 
 UNSET = "unset"  # a flag that is known to be absent
 SAVED_PREFIX = "saved:"  # with its id, the source of a run from the store
+PROSE = "prose"  # the format of runs read from sentences
 EXPORT = "spark-updates-runs"  # the format of runs read from our own CSV or JSON
 
 

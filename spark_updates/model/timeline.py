@@ -10,6 +10,7 @@ from enum import StrEnum
 from spark_updates.model.component import USUAL, Category, Component, Risk, Scope
 from spark_updates.model.machine import Boot
 from spark_updates.model.packages import AptRun, PackageEvent
+from spark_updates.model.step import Step
 
 
 class Activation(StrEnum):
@@ -43,6 +44,8 @@ class Change:
     scope: Scope | None = None  # where it is not its category's usual one
     place: str = ""  # the environment or container
     machine: str | None = None
+    in_use: bool = False  # the engine had its files loaded
+    way_back: tuple[Step, ...] = ()  # where apt cannot undo it: how, then how to keep it so, then how to lift that
 
     @property
     def component(self) -> Component:

@@ -7,7 +7,18 @@ import polars as pl
 
 from spark_updates.model.errors import EmptyError, LimitError, NotEvidenceError
 from spark_updates.model.evidence import Evidence, SourceRead
-from spark_updates.readers import benchmarks, context, forum_post, machine, packages, pending, servers, tables
+from spark_updates.readers import (
+    benchmarks,
+    context,
+    environments,
+    forum_post,
+    machine,
+    packages,
+    pending,
+    prose,
+    servers,
+    tables,
+)
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import (
     BinaryFormat,
@@ -27,11 +38,13 @@ from spark_updates.sources.source import Source
 FORMATS: tuple[Format, ...] = (
     *packages.FORMATS,
     *pending.FORMATS,
+    *environments.FORMATS,
     *machine.FORMATS,
     *benchmarks.FORMATS,
     *servers.FORMATS,
     *context.FORMATS,
     *tables.FORMATS,
+    *prose.FORMATS,
 )
 _TAR_MAGIC = slice(257, 262)
 WHAT_IS_READ = "Name a dpkg.log, a benchmark result or a table; docs/formats.md lists what is read."

@@ -1,32 +1,23 @@
-"""A snapshot's manifest and records, written and read.
-
-A field may be added with a default; any other change needs a new format version.
-"""
+"""A snapshot's manifest and records, written and read."""
 
 import json
-from datetime import datetime
+from dataclasses import fields
+from datetime import UTC, datetime
+from typing import Any
 
 from spark_updates import __version__
 from spark_updates.model.errors import InputError
-from spark_updates.model.evidence import Evidence, Lack, SourceMissing, SourceRead, Topic
-from spark_updates.model.machine import Fact, FaultKind, GpuFault, KernelError
-from spark_updates.model.runs import EngineSetup
+from spark_updates.model.evidence import Evidence, Lack, Topic
+from spark_updates.model.machine import Fact
+from spark_updates.readers.record_codec import DAMAGE, Clean, from_plain, to_plain
 from spark_updates.sources.machine import SNAPSHOT_MANIFEST, SNAPSHOT_RECORDS, MachineFiles
 from spark_updates.sources.whole import whole_text
-from spark_updates.store import layout
-from spark_updates.store.kinds import COUNT, FLAG, NAME, TEXT, TIME, Clean, Kind, choice, optional, record, several
 
 FORMAT_VERSION = 1
 
-_FREE_TEXT_FACTS = (Fact.HOST_NAME, Fact.KERNEL_COMMAND_LINE)
-_FACTS = Kind(
-    lambda facts, clean: {fact: clean(text) if fact in _FREE_TEXT_FACTS else text for fact, text in facts.items()},
-    lambda stored: {fact: NAME.read(text) for fact in Fact if (text := dict(stored).get(fact))},
-)
-_KERNEL_ERROR = {"time": optional(TIME), "text": TEXT, "xid": optional(COUNT), "source": TEXT, "line": COUNT}
-_GPU_FAULT = {"kind": choice(FaultKind), "text": TEXT, "time": optional(TIME), "source": TEXT}
-_SETUP = {"source": TEXT, "line": COUNT, "engine": optional(NAME), "in_container": optional(FLAG)}
-_MISSING = {"name": TEXT, "cause": TEXT, "would_add": NAME, "topic": optional(choice(Topic)), "lack": choice(Lack)}
+# The archive holds these as the machine's own files and as a copy of the store. The records hold all the rest.
+_ELSEWHERE = ("dpkg_logs", "apt_runs", "installed", "plans", "runs", "failed_runs", "experiments", "machine")
+_RECORDS = {item.name: item.type for item in fields(Evidence) if item.name not in _ELSEWHERE}
 # The first snapshots have no topic and no lack. These are the words that they hold, whatever ours become.
 _FIRST_TOPICS = {
     "every package change": Topic.PACKAGE_LOG,
@@ -45,39 +36,13 @@ _FIRST_LACKS = {
 }
 
 
-def _missing(
-    name: str, cause: str, would_add: str, topic: Topic | None = None, lack: Lack | None = None
-) -> SourceMissing:
-    lack = lack or next((lack for words, lack in _FIRST_LACKS.items() if words in cause), Lack.UNUSABLE)
-    return SourceMissing(name, cause, would_add, topic or _FIRST_TOPICS.get(would_add), lack)
-
-
-_RECORDS = record(
-    Evidence,
-    {
-        "facts": _FACTS,
-        "boots": several(layout.BOOT),
-        "driver_loads": several(layout.DRIVER_LOAD),
-        "kernel_errors": several(record(KernelError, _KERNEL_ERROR)),
-        "firmware": several(layout.FIRMWARE_UPDATE),
-        "gpu_readings": several(layout.GPU_READING),
-        "gpu_faults": several(record(GpuFault, _GPU_FAULT)),
-        "setups": several(record(EngineSetup, _SETUP)),
-        "read": several(record(SourceRead, {"name": TEXT, "formats": several(NAME)})),
-        "missing": several(record(_missing, _MISSING)),
-        "warnings": several(TEXT),
-    },
-)
-_UNEXPECTED = (ValueError, TypeError, KeyError, OverflowError, RecursionError)
-
-
 def manifest_text(captured: datetime) -> str:
-    manifest = {"format": FORMAT_VERSION, "written_by": __version__, "captured": TIME.write(captured, str)}
+    manifest = {"format": FORMAT_VERSION, "written_by": __version__, "captured": captured.astimezone(UTC).isoformat()}
     return json.dumps(manifest) + "\n"
 
 
 def records_text(evidence: Evidence, clean: Clean) -> str:
-    return json.dumps(_RECORDS.write(evidence, clean), indent=1) + "\n"
+    return json.dumps({name: to_plain(getattr(evidence, name), clean) for name in _RECORDS}, indent=1) + "\n"
 
 
 def capture_time(machine: MachineFiles) -> datetime | None:
@@ -86,22 +51,29 @@ def capture_time(machine: MachineFiles) -> datetime | None:
         return None
     try:
         manifest = json.loads(whole_text(machine.source(SNAPSHOT_MANIFEST)))
-        if (version := COUNT.read(manifest["format"])) > FORMAT_VERSION:
+        if (version := from_plain(int, manifest["format"])) > FORMAT_VERSION:
             cause = f"is a snapshot in format {version}, and this spark-updates reads up to format {FORMAT_VERSION}"
             raise InputError(machine.name, cause, "Upgrade spark-updates.")
-        captured: datetime = TIME.read(manifest["captured"])
-    except _UNEXPECTED as error:
+        captured: datetime = from_plain(datetime, manifest["captured"])
+    except DAMAGE as error:
         raise _damaged(machine, SNAPSHOT_MANIFEST) from error
     return captured
 
 
 def read_records(machine: MachineFiles) -> Evidence:
-    evidence = Evidence()
     try:
-        evidence.absorb(_RECORDS.read(json.loads(whole_text(machine.source(SNAPSHOT_RECORDS)))))
-    except _UNEXPECTED as error:
+        stored = from_plain(dict[str, Any], json.loads(whole_text(machine.source(SNAPSHOT_RECORDS))))
+        stored["missing"] = list(map(_completed, from_plain(list[dict[str, Any]], stored.get("missing", []))))
+        facts = dict(stored.get("facts", {}))
+        stored["facts"] = {fact: facts[fact] for fact in Fact if facts.get(fact)}  # a later release may know more
+        return Evidence(**{name: from_plain(kind, stored[name]) for name, kind in _RECORDS.items() if name in stored})
+    except DAMAGE as error:
         raise _damaged(machine, SNAPSHOT_RECORDS) from error
-    return evidence
+
+
+def _completed(gap: dict[str, Any]) -> dict[str, Any]:
+    lack = next((lack for words, lack in _FIRST_LACKS.items() if words in gap["cause"]), Lack.UNUSABLE)
+    return gap | {"topic": gap.get("topic") or _FIRST_TOPICS.get(gap["would_add"]), "lack": gap.get("lack") or lack}
 
 
 def _damaged(machine: MachineFiles, inside: str) -> InputError:

@@ -12,8 +12,8 @@ from spark_updates.model.evidence import Evidence
 from spark_updates.model.experiment import Experiment
 from spark_updates.model.runs import SAVED_PREFIX, Run
 from spark_updates.readers.notes import without_noted_deeds
+from spark_updates.readers.record_codec import DAMAGE, from_plain, to_plain
 from spark_updates.redact.secrets import remove_secrets
-from spark_updates.store import layout
 from spark_updates.store.database import encode, writing
 from spark_updates.store.experiments import add_experiments, remove_experiments
 from spark_updates.store.history import add_history
@@ -33,7 +33,7 @@ class Saving:
 
 
 def save(path: Path, runs: Sequence[Run], history: Evidence | None = None) -> Saving:
-    """Saves the runs that are new, in order, and the history's records that are."""
+    """Saves the runs that are new, in order, and the history's records that are. A failed run has no metrics."""
     by_file: dict[str, list[Run]] = defaultdict(list)
     for run in runs:
         by_file[run.source].append(_as_stored(run))
@@ -69,8 +69,8 @@ def forget_experiments(path: Path, experiment_id: str | None) -> list[Experiment
 def _as_stored(run: Run) -> Run:
     """Without secrets, and known to read back: one bad record would make the whole store unreadable."""
     try:
-        stored: Run = layout.RUN.read(layout.RUN.write(without_noted_deeds(run), remove_secrets))
-    except (ValueError, TypeError, OverflowError) as error:
+        stored: Run = from_plain(Run, to_plain(without_noted_deeds(run), remove_secrets))
+    except DAMAGE as error:
         cause = f"the run at line {run.line} cannot be saved ({error})"
         raise InputError(run.source, cause, "Nothing was saved. Correct or remove that run.") from error
     return stored
@@ -98,7 +98,7 @@ def _with_time_of(dated: Run, run: Run) -> Run:
 
 
 def _new_id(run: Run, taken: Container[str]) -> str:
-    seed = encode(layout.RUN, run, str)
+    seed = encode(run, str)
     while True:
         seed = hashlib.sha256(seed.encode()).hexdigest()
         if seed[:_ID_LENGTH] not in taken:

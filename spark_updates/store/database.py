@@ -4,13 +4,13 @@ import json
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from spark_updates.model.errors import InputError
-from spark_updates.store.kinds import Clean, Kind
+from spark_updates.readers.record_codec import DAMAGE, Clean, from_plain, to_plain
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"SpUp")
@@ -52,14 +52,14 @@ def writing(path: Path) -> Iterator[sqlite3.Connection]:
             connection.execute("COMMIT")
 
 
-def encode(kind: Kind, value: Any, clean: Clean) -> str:
-    return json.dumps(kind.write(value, clean), separators=(",", ":"), allow_nan=False)
+def encode(record: object, clean: Clean, write: Callable[[Any, Clean], Any] = to_plain) -> str:
+    return json.dumps(write(record, clean), separators=(",", ":"), allow_nan=False)
 
 
-def decode(kind: Kind, text: str) -> Any:
+def decode(kind: type, text: str, read: Callable[[Any, Any], Any] = from_plain) -> Any:
     try:
-        return kind.read(json.loads(text))
-    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        return read(kind, json.loads(text))
+    except DAMAGE as error:
         raise _DamageError(f"a record cannot be read: {error}") from error
 
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from spark_updates.readers.clock import FIRST_YEAR, LAST_YEAR
 from spark_updates.readers.packages.dpkg_log import KIND, UNFINISHED
-from spark_updates.store.kinds import NAME, Clean, Kind
+from spark_updates.readers.record_codec import Clean, from_plain
 
 _COLUMNS = {
     "line": pl.UInt32,
@@ -19,19 +19,19 @@ _COLUMNS = {
 }
 
 
-def _write(log: pl.DataFrame, clean: Clean) -> dict[str, Any]:
+def write(log: pl.DataFrame, clean: Clean) -> dict[str, Any]:
     columns = log.with_columns(pl.col("wall", "time").dt.epoch("s")).select(*_COLUMNS)
     return {"source": clean(log["source"][0]), **columns.to_dict(as_series=False)}
 
 
-def _read(stored: Any) -> pl.DataFrame:
+def read(_kind: type, stored: Any) -> pl.DataFrame:
     times = pl.col("wall", "time")
     try:
         columns = pl.DataFrame([pl.Series(name, stored[name], kind) for name, kind in _COLUMNS.items()])
         log = columns.with_columns(
             (times * 1_000_000).cast(pl.Datetime("us")),
             pl.col("kind").cast(KIND),
-            source=pl.lit(NAME.read(stored["source"]), pl.Categorical),
+            source=pl.lit(from_plain(str, stored["source"]), pl.Categorical),
         )
         sound = log.select(
             pl.all_horizontal(
@@ -44,9 +44,6 @@ def _read(stored: Any) -> pl.DataFrame:
     if log.is_empty() or not sound:
         raise ValueError("a package log with gaps")
     return log.with_columns(pl.col("time").dt.replace_time_zone("UTC"))
-
-
-DPKG_LOG = Kind(_write, _read)
 
 
 def continues(longer: pl.DataFrame, shorter: pl.DataFrame) -> bool:

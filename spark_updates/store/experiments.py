@@ -4,9 +4,8 @@ import sqlite3
 from collections.abc import Iterable
 
 from spark_updates.model.experiment import Experiment
-from spark_updates.store import layout
+from spark_updates.readers.record_codec import Clean
 from spark_updates.store.database import decode, encode
-from spark_updates.store.kinds import Clean
 
 _KIND = "experiment"
 
@@ -14,11 +13,11 @@ _KIND = "experiment"
 def read_experiments(connection: sqlite3.Connection) -> dict[int, Experiment]:
     """By position, oldest first."""
     rows = connection.execute("SELECT position, record FROM history WHERE kind = ? ORDER BY position", (_KIND,))
-    return {position: decode(layout.EXPERIMENT, text) for position, text in rows.fetchall()}
+    return {position: decode(Experiment, text) for position, text in rows.fetchall()}
 
 
 def add_experiments(connection: sqlite3.Connection, experiments: Iterable[Experiment], clean: Clean) -> None:
-    rows = [(_KIND, encode(layout.EXPERIMENT, experiment, clean)) for experiment in experiments]
+    rows = [(_KIND, encode(experiment, clean)) for experiment in experiments]
     connection.executemany("INSERT INTO history (kind, record) VALUES (?, ?)", rows)
 
 

@@ -7,11 +7,10 @@ from pathlib import Path
 from spark_updates.model.evidence import Evidence, SourceRead
 from spark_updates.model.experiment import Experiment
 from spark_updates.model.runs import SAVED_PREFIX, Run
-from spark_updates.store import layout
+from spark_updates.readers.record_codec import Clean
 from spark_updates.store.database import decode, encode, reading, writing
 from spark_updates.store.experiments import add_experiments, read_experiments
 from spark_updates.store.history import add_history, read_history
-from spark_updates.store.kinds import Clean
 
 
 def read_saved(path: Path) -> Evidence:
@@ -22,8 +21,9 @@ def read_saved(path: Path) -> Evidence:
         evidence, runs, experiments = read_history(connection), read_runs(connection), read_experiments(connection)
     formats = {"saved runs": bool(runs), "saved history": evidence.has_records, "saved experiments": bool(experiments)}
     evidence.experiments = list(experiments.values())
-    evidence.runs = [labelled(run_id, run) for run_id, run in runs.items()]
-    if evidence.has_records:
+    evidence.runs = [labelled(run_id, run) for run_id, run in runs.items() if run.metrics]
+    evidence.failed_runs = [labelled(run_id, run) for run_id, run in runs.items() if not run.metrics]
+    if runs or evidence.has_records:
         evidence.read.append(SourceRead(str(path), tuple(name for name, held in formats.items() if held)))
     return evidence
 
@@ -47,14 +47,14 @@ def copy_store(source: Path, target: Path, clean: Clean) -> None:
 
 
 def read_runs(connection: sqlite3.Connection) -> dict[str, Run]:
-    """By id, in the order saved, each still naming the file it came from."""
+    """By id, in the order saved, the failed ones too, each still naming the file it came from."""
     rows = connection.execute("SELECT id, record FROM runs ORDER BY position").fetchall()
-    return {str(run_id): decode(layout.RUN, text) for run_id, text in rows}
+    return {str(run_id): decode(Run, text) for run_id, text in rows}
 
 
 def write_run(connection: sqlite3.Connection, run_id: str, run: Run, clean: Clean) -> None:
     statement = "INSERT INTO runs (id, record) VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET record = excluded.record"
-    connection.execute(statement, (run_id, encode(layout.RUN, run, clean)))
+    connection.execute(statement, (run_id, encode(run, clean)))
 
 
 def labelled(run_id: str, run: Run) -> Run:

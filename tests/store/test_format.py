@@ -1,19 +1,19 @@
 import shutil
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
+from datetime import timedelta
 from pathlib import Path
-
-import pytest
 
 from spark_updates.model.component import Category
 from spark_updates.model.evidence import Evidence
-from spark_updates.model.experiment import Act, Deed, Experiment, Origin
+from spark_updates.model.experiment import Act, Deed
 from spark_updates.model.machine import FirmwareState
+from spark_updates.model.stack import Inventory
 from spark_updates.redact.personal import Masker
-from spark_updates.store import layout
 from spark_updates.store.changes import save
 from spark_updates.store.saved import copy_store, read_saved
 from tests import builders
-from tests.store.helpers import APT_RUN, FIRMWARE, FULL_RUN, GPU, history, run_of, saved_runs, store_path
+from tests.readers.test_record_codec import filled
+from tests.store.helpers import APT_RUN, FIRMWARE, FULL_RUN, history, run_of, saved_runs, store_path
 
 VERSION_1 = Path(__file__).with_name("version-1.db")  # never regenerated: it stands for users' stores
 DEED = Deed(Act.ROLLBACK, "engine changed to 0.90.0", Category.ENGINE, "vLLM", "0.90.0")
@@ -41,24 +41,6 @@ def test_a_version_1_store_opens_whole_and_takes_more(tmp_path):
     assert [run.source for run in read_saved(store).runs] == ["saved:550564", "saved:a35528"]
     saving = save(store, [FULL_RUN, run_of(50)], history())
     assert (len(saving.added), len(saving.already_saved)) == (1, 1)
-
-
-@pytest.mark.parametrize(
-    ("kind", "record"),
-    [
-        (layout.RUN, FULL_RUN),
-        (layout.DEED, DEED),
-        (layout.EXPERIMENT, Experiment("reboot", False, Origin.SAVED)),
-        (layout.METRIC, FULL_RUN.metrics[0]),
-        (layout.GPU_READING, GPU),
-        (layout.APT_RUN, APT_RUN),
-        (layout.BOOT, history().boots[0]),
-        (layout.DRIVER_LOAD, history().driver_loads[0]),
-        (layout.FIRMWARE_UPDATE, FIRMWARE),
-    ],
-)
-def test_every_field_of_a_record_is_in_its_stored_form(kind, record):
-    assert kind.write(record, str).keys() == {field.name for field in fields(record)}
 
 
 def test_a_run_keeps_its_machine_and_the_deeds_that_no_note_tells():
@@ -131,3 +113,23 @@ def test_what_has_since_finished_replaces_its_beginning():
         save(store_path(), [], evidence)
     saved = read_saved(store_path())
     assert (saved.apt_runs, saved.firmware) == ([APT_RUN], [FIRMWARE])
+
+
+def test_an_inventory_is_kept_only_when_it_differs_from_the_one_before():
+    first = filled(Inventory)
+    days = [replace(first, time=first.time + timedelta(days=day)) for day in range(3)]
+    elsewhere = replace(days[1], place="elsewhere")
+    for seen in (days[0], days[1], elsewhere, days[2], days[0]):
+        save(store_path(), [], Evidence(inventories=[seen]))
+    assert read_saved(store_path()).inventories == [first, elsewhere]
+
+
+def test_a_failed_run_is_saved_once_apart_from_the_others_and_can_be_forgotten(cli):
+    failed = [replace(FULL_RUN, metrics=(), time=FULL_RUN.time + timedelta(days=day)) for day in (1, 2)]
+    for _ in range(2):
+        save(store_path(), [FULL_RUN, *failed])
+    saved = read_saved(store_path())
+    assert (len(saved.runs), [run.time for run in saved.failed_runs]) == (1, [run.time for run in failed])
+    assert "Forgot 1 run" in cli.run("forget", saved.failed_runs[0].source).out
+    assert "Forgot 2 runs" in cli.run("forget", "--series", "tiny", "--yes").out
+    assert read_saved(store_path()).failed_runs == []

@@ -43,7 +43,8 @@ def command(
     first = None if since is None else parse_when("--since", since, zone, now)
     last = None if until is None else parse_when("--until", until, zone, now)
     saved = read_saved(path)
-    runs = _with_ids(saved.runs, ids) if ids else _between(_in_series(saved.runs, series), first, last)
+    runs = [*saved.runs, *saved.failed_runs]
+    runs = _with_ids(runs, ids) if ids else _between(_in_series(runs, series), first, last)
     if not (runs or (everything and saved.has_records)):
         print_runs("Nothing to forget", [], zone)
         return
@@ -75,13 +76,15 @@ def _in_series(runs: Sequence[Run], name: str | None) -> Sequence[Run]:
 
     if name is None:
         return runs
-    holding = [series for series in group_series(runs) if name.strip() and name.lower() in series.name.lower()]
+    measured = [run for run in runs if run.metrics]
+    holding = [series for series in group_series(measured) if name.strip() and name.lower() in series.name.lower()]
     chosen = [series for series in holding if series.name == name] or holding
     if not chosen:
         raise SparkUpdatesError(f"No saved series is called {name!r}. {_LIST_THEM}")
     if len(chosen) > 1:
         raise UsageError(f"--series {name!r} fits several: {listed((repr(item.name) for item in chosen), most=5)}.")
-    return chosen[0].runs
+    tasks = {run.task for run in chosen[0].runs}
+    return [*chosen[0].runs, *(run for run in runs if not run.metrics and run.task in tasks)]
 
 
 def _between(runs: Sequence[Run], first: When | None, last: When | None) -> list[Run]:

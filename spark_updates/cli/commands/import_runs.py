@@ -30,11 +30,12 @@ def command(
     with open_case(paths, MachineOptions(system=False, tz=tz), reading) as case:
         for warning in case.evidence.warnings:
             say(warning)
-        if not case.evidence.runs:
+        runs = [*case.evidence.runs, *case.evidence.failed_runs]
+        if not runs:
             names = listed(map(str, paths), most=3)
             raise InputError(names, "no measurements to save", "Name a benchmark result or a table of runs.")
         with progress_line("Saving"):
-            saving = save(MachineFiles.this_one().store_path, case.evidence.runs)
+            saving = save(MachineFiles.this_one().store_path, runs)
     known = f"; {len(saving.already_saved):,} already saved" if saving.already_saved else ""
     print_runs(f"Saved {counted(len(saving.added), 'run')}{known}", saving.added, case.zone)
     if saving.redated:

@@ -4,25 +4,24 @@
     boot {"time":"2026-07-25T06:10:00Z"}
 
 Null returns a field to its default. A run's figures are in `values`, apart from the `metrics` that describe them.
+A failed run has none.
 """
 
 import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import MISSING, dataclass, field
 from datetime import UTC, datetime
-from functools import cache
 from typing import Any
-
-from pydantic import TypeAdapter
 
 from spark_updates.model.experiment import Experiment
 from spark_updates.model.machine import Boot, DriverLoad, Fact, FirmwareUpdate, GpuFault, GpuReading, KernelError
 from spark_updates.model.packages import AptRun, InstalledPackage
 from spark_updates.model.pending import Plan
 from spark_updates.model.runs import EngineSetup, Run
-from spark_updates.readers.clock import FIRST_YEAR, LAST_YEAR
+from spark_updates.model.timeline import Change
 from spark_updates.readers.notes import without_noted_deeds
+from spark_updates.readers.record_codec import DAMAGE, defaults, from_plain, to_plain
 
 Fields = dict[str, Any]
 
@@ -42,6 +41,7 @@ KINDS: dict[str, type] = {
     "setup": EngineSetup,
     "run": Run,
     "experiment": Experiment,
+    "change": Change,
     "boot": Boot,
     "driver-load": DriverLoad,
     "firmware": FirmwareUpdate,
@@ -58,15 +58,10 @@ _IMPLIED = {"source", "line", "wall_start", "wall_end", "lists", "requested_by",
 _LARGEST = 1e18
 
 
-@cache
-def _adapter(word: str) -> TypeAdapter[Any]:
-    return TypeAdapter(KINDS[word])
-
-
 def to_fields(record: object) -> tuple[str, Fields]:
     word = _WORDS[type(record)]
     record = without_noted_deeds(record) if isinstance(record, Run) else record
-    found = _adapter(word).dump_python(record, mode="json", exclude=_IMPLIED, exclude_defaults=True, warnings=False)
+    found = {name: value for name, value in to_plain(record, brief=True).items() if name not in _IMPLIED}
     if word == "run":
         found["values"] = [metric.pop("value") for metric in found["metrics"]]
         spreads = [metric.pop("spread", None) for metric in found["metrics"]]
@@ -99,39 +94,20 @@ class RecordReader:
         try:
             merged = self._latest.get(word, {}) | json.loads(text)
             found = self._latest[word] = {name: value for name, value in merged.items() if value is not None}
-            record = _adapter(word).validate_python(self._completed(word, found, number))
-            _check(record)
-        except (ValueError, TypeError, KeyError, RecursionError, OverflowError) as error:
+            return from_plain(KINDS[word], self._completed(word, found, number), _LARGEST)
+        except DAMAGE as error:
             self._broken.add(word)
             raise ValueError(f"damaged {word}") from error
-        return record
 
     def _completed(self, word: str, found: Fields, number: int) -> Fields:
-        absent = dict.fromkeys(("time", "old_version", "new_version", "end", "command", "requested_by", "error"))
+        absent = {name: None for name, default in defaults(KINDS[word]).items() if default is MISSING}
         found = absent | found | {"source": self._source, "line": number, "lists": (), "events": ()}
         if word == "run":
             spreads = found.get("spreads") or [None] * len(found["values"])
             figures = zip(found["metrics"], found["values"], spreads, strict=True)
             found["metrics"] = [metric | {"value": value, "spread": spread} for metric, value, spread in figures]
-            if not found["metrics"]:
-                raise ValueError("a run with no figures")
         elif word == "apt-run":
             for name in ("start", "end"):
                 time = found[name] and datetime.fromisoformat(found[name]).astimezone(UTC)
                 found[f"wall_{name}"] = time and time.replace(tzinfo=None)
         return found
-
-
-def _check(value: object, name: str = "") -> None:
-    """What the types allow but no reader would produce."""
-    if isinstance(value, datetime):
-        if not FIRST_YEAR <= value.year <= LAST_YEAR or (value.utcoffset() is None and not name.startswith("wall")):
-            raise ValueError(value)
-    elif isinstance(value, int | float) and not abs(value) < _LARGEST:
-        raise ValueError(value)
-    elif isinstance(value, tuple):
-        for item in value:
-            _check(item)
-    elif is_dataclass(value):
-        for member in fields(value):
-            _check(getattr(value, member.name), member.name)

@@ -22,6 +22,7 @@ from spark_updates.report.history import notable_boots
 from spark_updates.report.view import View
 
 _MOST_PIECES = 2000  # no post has room for more
+_MOST_OF_A_CHANGE = 8  # packages
 _CORE_RUNS, _CORE_RECORDS = 60, 12
 # Advisories also ask about packages that are routine in themselves.
 _WATCHED = re.compile(r"nvidia|dgx|docker|podman|containerd|enroot")
@@ -48,6 +49,7 @@ class PostData:
         self._view, self._drop = view, drop
         self._focus = view.focus
         self._places = count()
+        self._recorded = {change.id: change for change in view.case.evidence.changes}
         self._totals: Counter[str] = Counter()
         by_noun: dict[tuple[str, Need], list[Piece]] = {}
         packages = self._plan(view.plan) if view.plan else self._metapackages() if drop else ()
@@ -87,6 +89,7 @@ class PostData:
         evidence = self._view.case.evidence
         kinds: dict[str, Sequence[Any]] = {
             "experiment": evidence.experiments,
+            "failed run": evidence.failed_runs,
             "engine setup": evidence.setups,
             "firmware record": list(dict.fromkeys(replace(item, source="") for item in evidence.firmware)),
             "GPU fault": evidence.gpu_faults,
@@ -129,10 +132,21 @@ class PostData:
         with_routine = set(map(id, nearest))
         for update in timeline.updates:
             yield from self._update(update, id(update) in with_routine)
+        others = {change.id: change for change in timeline.changes if not self._is_apts(change)} | self._recorded
+        for change in others.values():
+            need = Need.ROUTINE if change.category is Category.ROUTINE else Need.VERSIONS
+            brief = replace(
+                change, packages=[replace(event, source="", line=0) for event in change.packages[:_MOST_OF_A_CHANGE]]
+            )
+            yield self._piece(brief, "other change", need, change.installed_at)
+
+    def _is_apts(self, change: Change) -> bool:
+        """Those are posted as dpkg's own lines, and any other whole."""
+        return not change.place and change.id not in self._recorded
 
     def _update(self, update: Update, with_routine: bool) -> Iterator[Piece]:
         events: list[tuple[PackageEvent, str, Need]] = []
-        for change in update.changes:
+        for change in filter(self._is_apts, update.changes):
             if change.category is not Category.ROUTINE:
                 events += [(event, "risky package", need) for event, need in _risky_events(change)]
             elif with_routine:

@@ -1,12 +1,82 @@
 """The software that runs the model and that apt knows nothing of."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 
 @dataclass(frozen=True, slots=True)
+class Distribution:
+    """One package in a Python or conda environment."""
+
+    name: str  # normalised
+    version: str
+    installed_at: datetime | None = None
+    installer: str = ""  # pip, uv, conda, mamba or micromamba
+    build: str = ""  # conda's build string, or torch's `cpu` or `cu130`
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    id: str  # the first 12 digits
+    tags: tuple[str, ...] = ()  # those that point at it now
+    digest: str | None = None  # `repository@sha256:...`, by which it can be pulled again
+    version: str | None = None  # the engine's
+    cuda: str | None = None
+    built: datetime | None = None  # by its publisher
+    here_by: datetime | None = None  # Docker's last tagging: it may have arrived earlier
+
+
+@dataclass(frozen=True, slots=True)
+class Container:
+    id: str  # the first 12 digits
+    name: str
+    tag: str  # as it was asked for; it may have moved since
+    image: str  # an `Image.id`
+    created: datetime
+    started: datetime | None = None
+    finished: datetime | None = None  # None while it runs
+
+
+@dataclass(frozen=True, slots=True)
+class Library:
+    """A shared library that an engine had loaded."""
+
+    path: str
+    package: str | None = None  # dpkg's, or the environment's
+    in_environment: bool = False
+    deleted: bool = False  # another file has taken its place on disk
+
+
+@dataclass(frozen=True, slots=True)
+class EngineProcess:
+    """A running engine, with its workers."""
+
+    started: datetime
+    launcher: str = ""  # `llama-server`; empty for other GPU work
+    model: str | None = None
+    flags: dict[str, str] = field(default_factory=dict)  # as in `EngineSetup`
+    url: str | None = None
+    libraries: tuple[Library, ...] = ()  # none for another user's process, or one in a container
+    container: str | None = None  # a `Container.id`
+    unit: str | None = None  # the systemd service that it is
+    is_user_unit: bool = False
+    log_file: str | None = None  # where its output goes
+
+
+@dataclass(frozen=True, slots=True)
 class Inventory:
-    """What one environment or container held at one time."""
+    """What one place held at one time: an environment, a checkout, an image's repository, or a running engine."""
 
     place: str
     time: datetime
+    engines: tuple[str, ...] = ()  # as named in engines.toml
+    packages: tuple[Distribution, ...] = ()
+    runtime: str | None = None  # docker or podman
+    images: tuple[Image, ...] = ()
+    containers: tuple[Container, ...] = ()
+    process: EngineProcess | None = None
+
+    @property
+    def content(self) -> str:
+        """Equal for two sightings between which nothing changed."""
+        return repr(replace(self, time=datetime.min))

@@ -104,3 +104,7 @@ class GpuFault:
     time: datetime | None = None
     source: str = ""
     line: int = 0  # given where a run further down shows that the fault has passed
+    loaded_version: str | None = None  # of a mismatch: the kernel module's
+    library_version: str | None = None  # and the installed libraries'
+    running_kernel: str | None = None  # with `module_kernel`: this one has no NVIDIA module
+    module_kernel: str | None = None  # the newest kernel that has one

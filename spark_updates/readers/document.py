@@ -25,8 +25,9 @@ class Document:
     A reader claims the lines it has read, so that a more general reader does not take them again.
     """
 
-    def __init__(self, source: Source, text: str) -> None:
+    def __init__(self, source: Source, text: str, ends_mid_line: bool = False) -> None:
         self.source = source
+        self.ends_mid_line = ends_mid_line  # the file had no last line end, though `text` has one
         self.docker_times: dict[int, datetime] = {}
         self.claimed: set[int] = set()
         self.text = _QUOTE.sub("", text) if ">" in text else text

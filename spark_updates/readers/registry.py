@@ -59,7 +59,8 @@ def read_source(source: Source, options: ReadOptions, formats: Sequence[Format] 
         found = _read_binary(source, head, blocks, formats, options)
         document = None
     else:
-        chunks = text_chunks(chain([head], blocks), source.name)
+        last_bytes: list[bytes] = []
+        chunks = text_chunks(_noting_ends(chain([head], blocks), last_bytes), source.name)
         if formats is FORMATS:
             # A last line with no line end comes as a chunk of its own.
             first, posted = forum_post.lift(b"".join(islice(chunks, 2)), source, options)
@@ -69,7 +70,7 @@ def read_source(source: Source, options: ReadOptions, formats: Sequence[Format] 
         scan.read(chunks)
         if not (scan.rows or scan.has_other_text or posted.has_records or posted.warnings):
             raise EmptyError(source.name, "is empty", "Check that it is the right file.")
-        found, document = _read_text(source, scan, text_formats, options)
+        found, document = _read_text(source, scan, text_formats, options, last_bytes[-1:] not in ([b"\n"], [b"\r"]))
     evidence = Evidence()
     for part in found.values():
         evidence.absorb(part)
@@ -81,6 +82,12 @@ def read_source(source: Source, options: ReadOptions, formats: Sequence[Format] 
     found["spark-updates post"] = posted
     evidence.read.append(SourceRead(source.name, tuple(name for name, part in found.items() if part.has_records)))
     return evidence
+
+
+def _noting_ends(blocks: Iterator[bytes], last_bytes: list[bytes]) -> Iterator[bytes]:
+    for block in blocks:
+        last_bytes.append(block[-4:].rstrip(b"\0")[-1:])  # UTF-16 pads it
+        yield block
 
 
 def _read_binary(
@@ -102,14 +109,14 @@ def _read_binary(
 
 
 def _read_text(
-    source: Source, scan: LineScan, formats: Sequence[TextFormat], options: ReadOptions
+    source: Source, scan: LineScan, formats: Sequence[TextFormat], options: ReadOptions, ends_mid_line: bool
 ) -> tuple[dict[str, Evidence], Document | None]:
     found = {item.name: reader_of(item).read(pl.concat(rows), source, options) for item, rows in scan.rows.items()}
     document = None
     if scan.chunks is None and formats and not found:
         raise _too_large(source)
     if scan.chunks is not None and scan.has_other_text:
-        document = Document(source, b"".join(scan.chunks).decode())
+        document = Document(source, b"".join(scan.chunks).decode(), ends_mid_line)
         document.claim(chain.from_iterable(numbers.to_list() for numbers in scan.claimed))
         for text_format in formats:
             if text_format.may_be_in(document.text):

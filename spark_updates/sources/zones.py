@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import struct
 from datetime import UTC, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -10,10 +11,11 @@ from spark_updates.model.errors import InputError, UsageError
 from spark_updates.sources.machine import MachineFiles
 
 _OFFSET = re.compile(r"(?:UTC|GMT)?([+-])(\d{1,2})(?::?([0-5]\d))?", re.IGNORECASE)
+_POSIX_RULE = re.compile(r"(?:[A-Za-z]{3,9}|<[\w+-]{3,9}>)[+-]?(?:[01]?\d|2[0-3])(?!\d)[!-~]{0,80}", re.ASCII)
 
 
 def named_zone(name: str) -> tzinfo:
-    """`Europe/Berlin`, `UTC` or `+02:00`."""
+    """`Europe/Berlin`, `UTC`, `+02:00`, or a POSIX rule such as `UTC0`."""
     if name.upper() in ("UTC", "Z", "GMT"):
         return UTC
     if (offset := _OFFSET.fullmatch(name)) and int(offset[2]) < 24:
@@ -22,7 +24,20 @@ def named_zone(name: str) -> tzinfo:
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        if zone := _posix_zone(name):
+            return zone
         raise UsageError(f"{name}: no such time zone. Use a name like Europe/Berlin, UTC or +02:00.") from error
+
+
+def _posix_zone(rule: str) -> tzinfo | None:
+    """zoneinfo reads such rules only at the end of a zone file, so it is given a file with nothing else in it."""
+    if not _POSIX_RULE.fullmatch(rule):
+        return None
+    no_transitions = b"TZif2" + struct.pack(">15x6l", 0, 0, 0, 0, 1, 4) + bytes(6) + b"UTC\0"
+    try:
+        return ZoneInfo.from_file(io.BytesIO(2 * no_transitions + f"\n{rule}\n".encode()), key=rule)
+    except ValueError:
+        return None
 
 
 def local_zone() -> tzinfo:
@@ -36,6 +51,8 @@ def local_zone() -> tzinfo:
     try:
         return tzlocal.get_localzone()
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        if zone := _posix_zone(name):
+            return zone
         raise UsageError(f"This machine's time zone ({name or 'unset'}) is not known. Name one with --tz.") from error
 
 

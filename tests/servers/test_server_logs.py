@@ -158,3 +158,33 @@ def test_many_llama_requests_are_reduced_to_their_levels():
 @pytest.mark.parametrize("log", [VLLM, SGLANG, LLAMA], ids=["vLLM", "SGLang", "llama.cpp"])
 def test_no_secret_is_kept(log):
     assert "hunter2" not in repr(read(log))
+
+
+def sglang_day(day, arguments, speed):
+    window = "Decode batch, #running-req: 1, #token: 200, gen throughput (token/s): {}, #queue-req: 0"
+    lines = [f"server_args={arguments}", *[window.format(speed)] * 5]
+    return "".join(f"[2026-07-0{day} 10:00:0{second}] {line}\n" for second, line in enumerate(lines))
+
+
+def test_sglangs_arguments_as_a_dict():
+    (run,) = read(sglang_day(1, "{'model_path': 'acme/Tiny-7B', 'tp_size': 2}", 60)).runs
+    assert (run.model, run.settings) == ("acme/Tiny-7B", {"tensor-parallel-size": "2"})
+
+
+@pytest.mark.parametrize("first", ["{'model_path': 'acme/Tiny-7B'}", "<a new shape>"])
+def test_a_restart_whose_model_cannot_be_read_begins_a_series(first):
+    evidence = read(sglang_day(1, first, 60) + sglang_day(2, "<a new shape>", 12))
+    assert len(group_series(evidence.runs)) == 2
+    assert "name no model stand apart" in evidence.warnings[-1]
+
+
+def test_excerpts_of_two_builds_are_compared():
+    text = f"build: 99001 (abc1234)\n{llama_timing(60)}build: 99002 (abc1235)\n{llama_timing(30)}"
+    assert len(group_series(read(text).runs)) == 1
+
+
+def test_a_routers_children_are_kept_apart():
+    pieces = [(40001, "load_model: loading model 'small.gguf'\n"), (40002, "load_model: loading model 'big.gguf'\n")]
+    pieces += [(40001, llama_timing(300)), (40002, llama_timing(60))]
+    text = "".join(f"[{port}] {line}\n" for port, piece in pieces for line in piece.splitlines())
+    assert [(run.model, run.metrics[0].value) for run in read(text).runs] == [("small.gguf", 300), ("big.gguf", 60)]

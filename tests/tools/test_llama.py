@@ -132,3 +132,10 @@ def test_benchy_json_is_judged_by_its_median_repeat():
         "mean_pp_tok_s": 1520,
         "mean_ttft_ms": 600,
     }
+
+
+@pytest.mark.parametrize(("column", "sizes"), [("brand_new", [1, 1, 1]), ("note", [1, 2])])
+def test_an_unknown_column_that_varies_is_a_setting(column, sizes):
+    row = TABLE.splitlines()[4]
+    swept = TABLE.replace(row, f"{row}\n{row.replace('|  1 |', '|  0 |')}")
+    assert series_sizes(swept.replace("| fa |", f"| {column} |")) == sizes

@@ -130,3 +130,13 @@ def test_sglang_text_and_jsonl_are_one_series():
 def test_sglang_under_speculation_has_no_time_per_step():
     (run,) = runs_in(sample("sglang.jsonl").replace('"accept_length": null', '"accept_length": 2.5'))
     assert judged(run) == {"overall": 390.0, "decode": 18.1, "prefill": 125.0, "acceptance": 2.5}
+
+
+def test_sglangs_newer_arguments_and_its_steady_state_block():
+    text = (
+        "benchmark_args=TrafficArgs(backend='sglang', model='acme/Tiny-7B', max_concurrency=1)\n"
+        "============ Serving Benchmark Result ============\nSuccessful requests: 10\n"
+        f"Output token throughput (tok/s): 60.00\n{'=' * 50}\n\n"
+        f"========== Steady-State Result ==========\nOutput token throughput (tok/s): 63.00\n{'=' * 50}\n"
+    )
+    assert [(run.model, run.metrics[0].value) for run in runs_in(text)] == [("acme/Tiny-7B", 60)]

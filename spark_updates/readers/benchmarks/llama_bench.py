@@ -29,11 +29,14 @@ from spark_updates.readers.benchmarks.rows import Cells, Table, claim_tables
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.json_values import as_text
+from spark_updates.readers.tables.measures import measure_named
+from spark_updates.readers.tables.roles import Role, role_named
 
 _TEST = re.compile(r"(?:pp ?(\d{1,9}))?\+?(?:tg ?(\d{1,9}))?(?: ?@ ?d(\d{1,9}))?")
 _AMOUNT = re.compile(rf"({NUMBER}) ?(GiB|MiB|B|M)")
 _SCALE = {"GiB": 1 << 30, "MiB": 1 << 20, "B": 1e9, "M": 1e6}
 _OWN_COLUMNS = {"model", "size", "params", "backend", "test", "t/s"}
+_ABOUT_THE_TEST = re.compile(r"(?:model|avg|stddev|samples|build)_.*|[cg]pu_info|test_time|n_(?:prompt|gen|depth)")
 # People often copy the rows and leave the header behind.
 _BARE_ROW = re.compile(
     r" *+\|(?P<model>[^|]++)\| *+(?P<size>[\d.]++ [GM]iB) *+\| *+(?P<params>[\d.]++ [BM]) *+\|(?:[^|]*+\|){1,20}?"
@@ -65,6 +68,13 @@ def _add_records(results: Results, runs: Sequence[Run]) -> None:
 def _same_command(earlier: Run, later: Run) -> bool:
     apart = abs(later.time - earlier.time) if earlier.time and later.time else timedelta()
     return earlier.software == later.software and apart <= _LONGEST_TEST
+
+
+def _is_an_option(column: str) -> bool:
+    """Releases keep adding options, each with a column. People add dates, notes and figures."""
+    if column in _OWN_COLUMNS or _ABOUT_THE_TEST.fullmatch(column) or not column[:1].isalpha():
+        return False
+    return role_named(column) in (None, Role.SETTING, Role.WORKLOAD) and not measure_named(column)
 
 
 def _is_printed_table(header: Sequence[str]) -> bool:
@@ -138,7 +148,8 @@ def _run(results: Results, line: int, record: Mapping[str, object]) -> Run:
         workload={"test": test},
         software=known({"engine": engine, "driver": record.get("driver"), "kernel": record.get("kernel")}),
         # Different files can have one model name.
-        settings=settings_in(record) | known({"model size": size and f"{round(size / (1 << 30), 2):g} GiB"}),
+        settings=settings_in(record, _is_an_option)
+        | known({"model size": size and f"{round(size / (1 << 30), 2):g} GiB"}),
         gpu_name=as_text(record.get("gpu_info")),
         model_bytes=size,
         model_parameters=positive(record.get("model_n_params")),

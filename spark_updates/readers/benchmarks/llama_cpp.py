@@ -1,7 +1,7 @@
 """What llama.cpp's benchmark tools have in common."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from spark_updates.model.runs import Run
@@ -15,7 +15,7 @@ _SHORT_NAMES = {
     "ngl": "n_gpu_layers", "fa": "flash_attn", "threads": "n_threads", "mmap": "use_mmap", "dio": "use_direct_io",
     "lm": "load_mode", "sm": "split_mode", "nkvo": "no_kv_offload", "ts": "tensor_split", "dev": "devices",
     "ot": "tensor_buft_overrides", "nopo": "no_op_offload", "noh": "no_host", "embd": "embeddings",
-    "ncmoe": "n_cpu_moe", "backends": "backend",
+    "ncmoe": "n_cpu_moe", "fitt": "fit_target", "fitc": "fit_min_ctx", "backends": "backend",
 }  # fmt: skip
 _SETTINGS = {
     *_SHORT_NAMES.values(),
@@ -37,12 +37,12 @@ def footer_parts(build: str) -> tuple[str, str]:
     return commit, number
 
 
-def settings_in(columns: Mapping[str, object]) -> dict[str, str]:
-    """Spelt alike whichever format and build they come from."""
+def settings_in(columns: Mapping[str, object], also: Callable[[str], bool] | None = None) -> dict[str, str]:
+    """Spelt alike whichever format and build they come from. `also` judges the columns that are not known."""
     settings = {}
     for column, value in columns.items():
         name = _SHORT_NAMES.get(column, column)
-        if name in _SETTINGS and (text := as_text(value)):
+        if (name in _SETTINGS or (also and also(name))) and (text := as_text(value)):
             settings[name] = {"true": "1", "false": "0"}.get(text.lower(), text)
     if settings.get("n_gpu_layers") in _ALL_LAYERS:
         settings["n_gpu_layers"] = "all"

@@ -48,6 +48,7 @@ _KEYS = {
 }
 _PIECE = re.compile(
     r"(?P<title>Serving Benchmark Result)|^ {0,40}(?P<end>={20,200}) {0,40}$"
+    r"|(?P<supplement>==== (?!Serving B)[\w -]{1,40} Result ====)"
     rf"|(?<![a-z])(?<![a-z] )(?P<label>{'|'.join(map(re.escape, _KEYS))})\*{{0,2}}:[ \t*]{{0,80}}"
     rf"(?P<value>(?>{NUMBER})|inf|nan|none|not set)(?P<second>[ \t|>→-]{{1,80}}\d+\.\d)?",
     re.IGNORECASE | re.MULTILINE | re.ASCII,
@@ -56,7 +57,7 @@ _OTHER_ROW = re.compile(r"\s*+(?:[-=–—].*+|[\w ()/%-]{1,60}:[\s\d.]*+)?")
 _OPENS_A_REPORT = ("completed", "output_throughput")
 _MOST_LINES_BETWEEN_ROWS = 30
 
-_NAMESPACE = r"^.{0,80}?Namespace\((?=subparser=.bench|backend=)"
+_NAMESPACE = r"^.{0,80}?(?:Namespace|Args)\((?=subparser=.bench|backend=)"
 _ARGUMENT = re.compile(
     r"\b(dataset_name|num_prompts|request_rate|burstiness|max_concurrency|temperature)=['‘]?([\w.-]+)"
 )
@@ -71,6 +72,7 @@ class _Block:
     first: int
     last: int
     titled: bool = False
+    is_supplement: bool = False  # such as SGLang's steady-state figures, which describe the run above again
     closed: bool = False
     side_by_side: bool = False
     rows: dict[str, object] = field(default_factory=dict)
@@ -91,6 +93,9 @@ def read(document: Document, options: ReadOptions) -> Evidence:
     announced: dict[str, object] = {}
     previous = 0
     for block in _blocks(document):
+        if block.is_supplement:
+            _claim(document, block)
+            continue
         if not block.titled and "output_throughput" not in block.rows:
             # Older clients print the rate and the cap only before the run.
             announced = {key: block.rows[key] for key in ("request_rate", "max_concurrency") if key in block.rows}
@@ -123,7 +128,7 @@ def _blocks(document: Document) -> Iterator[_Block]:
         if block is None or key is None or not block.takes(key, line):
             if block and block.rows:
                 yield block
-            block = _Block(line, line, titled=key is None)
+            block = _Block(line, line, titled=key is None, is_supplement=bool(piece["supplement"]))
         block.last = line
         # The tools print two decimals: fewer at the very end of the text is a figure cut short.
         is_cut = block.titled and piece.end() >= text_end - 1 and not re.search(r"[.,]\d\d", piece[0])

@@ -37,6 +37,7 @@ LINE = (
     rf"{_EVENT}|build(?:_info)?:? b?[0-9]+[ -]\(?[0-9a-f]{{7}}|loading model '|n_slots = |new slot, n_ctx"
     r"|layers to GPU|- CUDA[0-9] +: |using device CUDA|system_info: n_threads"
 )
+_ROUTER_CHILD = r"(?:^| )\[ ?([0-9]{4,5})\] "  # a router puts each model's port before its lines
 _START_UP = (
     r"build(?:_info)?:? b?(?P<build>[0-9]{1,6})[ -]\(?(?P<version>[0-9a-f]{7})",
     r"loading model '(?:[^']{0,500}[/\\])?(?P<model>[^'/\\]{1,300})'",
@@ -50,7 +51,8 @@ _START_UP = (
 
 
 def scan(lines: pl.DataFrame) -> pl.DataFrame:
-    lines, text = located(lines), pl.col("text")
+    text = pl.col("text")
+    lines = located(lines).with_columns(pl.col("service") + text.str.extract(_ROUTER_CHILD).fill_null(""))
     is_event = text.str.contains(_EVENT)
     event = pl.coalesce(pl.when(text.str.contains(pattern)).then(pl.lit(name)) for name, pattern in _EVENTS.items())
     events = lines.filter(is_event).select(

@@ -19,11 +19,11 @@ from spark_updates.sources.source import Source
 
 _KIND = LogKind("sglang-log", "SGLang log", "window", "steady load, no prefill or idle time", least=3)
 _BATCH = r"(?:Decode|Prefill) batch[,. ].*#"
-LINE = rf"{_BATCH}|server_args=ServerArgs\(|SGLang Version [0-9]"
+LINE = rf"{_BATCH}|server_args=|SGLang Version [0-9]"
 
 _START_UP = (
     r"(?P<container>SGLang Version) (?P<version>[0-9][\w.+-]{0,80})",  # the banner of NVIDIA's image
-    r"server_args=ServerArgs\((?P<arguments>.*)",
+    r"server_args=(?:\w{0,40}[({])?(?P<arguments>.+)",  # in any other shape it still marks a start
 )
 # It prints hundreds of settings, defaults too, and each release adds more.
 _MAIN_SETTING = re.compile(

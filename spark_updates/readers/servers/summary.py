@@ -4,7 +4,7 @@ A frame of windows has: line, start, time, zone_assumed, comparable, concurrency
 request, or null) and speed; optionally gpu_name, cache_pct (per request) and the other columns of `_FIGURES`.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -27,7 +27,7 @@ _FIGURES = (
     ("prefill_speed", "prefill_tok_s", "tok/s", Phase.PREFILL),
 )
 _POSSIBLE = (1e-3, 1e7)  # any of these figures is damaged outside this range
-_SERIES = ("model", "concurrency", "speculation", "depth")
+_SERIES = ("model", "unknown_model", "concurrency", "speculation", "depth")
 # Decoding slows as the context grows, so each doubling past these is a series of its own.
 _SHALLOW_TOKENS, _SHALLOW_CACHE_PCT = 4000, 5
 _PAUSE_SECONDS, _DAY_SECONDS = 3600, 86_400
@@ -51,9 +51,11 @@ def summarise(
     windows: pl.DataFrame, setups: Mapping[int, EngineSetup], kind: LogKind, source: Source, about_times: list[str]
 ) -> Evidence:
     models = {start: setup.model for start, setup in setups.items()}
+    apart = _starts_apart(windows["start"].unique(maintain_order=True).to_list(), setups)
     kept = _without_rare_loads(
         windows.filter(pl.col("comparable") & pl.col("speed").is_between(*_POSSIBLE)).with_columns(
             model=pl.col("start").replace_strict(models, default=None, return_dtype=pl.String),
+            unknown_model=pl.col("start").replace_strict(apart, default=None, return_dtype=pl.String),
             depth=_depth(windows.columns),
         )
     )
@@ -62,11 +64,26 @@ def summarise(
         runs.append(_run(stretch, setups, kind, source.name))
         used += stretch.height
     warnings = [f"{source.name}: {_account(kind, windows.height, used, len(runs))}", *(about_times if runs else ())]
-    if 0 < kept["model"].null_count() < kept.height:
-        warnings.append(f"{source.name}: runs with no start-up lines above them have no known model, and stand apart.")
+    if kept["unknown_model"].is_not_null().any():
+        warnings.append(f"{source.name}: runs whose start-up lines are missing or name no model stand apart.")
     if broken := windows.filter(pl.col("speed").is_null())["line"].to_list():
         warnings.append(unreadable_lines(source, kind.tool, broken))
     return Evidence(runs=runs, setups=list(setups.values()), warnings=warnings)
+
+
+def _starts_apart(starts: Sequence[int], setups: Mapping[int, EngineSetup]) -> dict[int, str]:
+    """A name for each start that may have loaded any model. One picked out for its new version goes with the last."""
+    names: dict[int, str] = {}
+    name, version = "", None
+    for start in starts:
+        setup = setups.get(start) or EngineSetup("", 0)
+        if setup.model:
+            version = None
+            continue
+        if not (version and setup.version and version != setup.version):
+            name = f"unknown from line {abs(start)}"
+        names[start], version = name, setup.version
+    return {} if len(names) == len(starts) and len(set(names.values())) == 1 else names
 
 
 def _account(kind: LogKind, found: int, used: int, runs: int) -> str:
@@ -117,7 +134,11 @@ def _stretches(windows: pl.DataFrame, least: int) -> Iterator[pl.DataFrame]:
 def _run(windows: pl.DataFrame, setups: Mapping[int, EngineSetup], kind: LogKind, source: str) -> Run:
     middle: dict[str, Any] = windows.row(windows.height // 2, named=True)
     setup = setups.get(middle["start"]) or EngineSetup(source, 0)
-    workload = {"speculation": middle["speculation"] and "on", "context": middle["depth"]}
+    workload = {
+        "model": middle["unknown_model"],
+        "speculation": middle["speculation"] and "on",
+        "context": middle["depth"],
+    }
     return Run(
         kind.format,
         kind.tool,

@@ -13,12 +13,14 @@ from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.tables.cells import ALIGNED, SEPARATORS, SPACE, is_filler, record_at, split, under_header
 from spark_updates.readers.tables.grid import (
+    MOST_COLUMNS,
     Grid,
     is_data,
     is_header,
     is_units,
     names_time_or_metric,
     numbered_header,
+    too_wide,
     with_units,
 )
 from spark_updates.readers.tables.in_text import read_grids
@@ -47,13 +49,23 @@ class _Start:
 
 def read(document: Document, options: ReadOptions) -> Evidence:
     lines = document.unclaimed_lines()
-    starts = list(_starts(lines, options.table.columns))
-    ends = [start.index for start in starts[1:]] + [len(lines)] * bool(starts)
-    return read_grids((_grid(lines, start, end) for start, end in zip(starts, ends, strict=True)), document, options)
-
-
-def _starts(lines: list[str], wanted: Sequence[str]) -> Iterator[_Start]:
     top = list(islice((index for index, line in enumerate(lines) if not is_filler(line)), _TOP_LINES))
+    if any(_is_too_wide(lines[header], lines[row]) for header, row in pairwise(top)):
+        raise too_wide(document.name)
+    starts = list(_starts(lines, top, options.table.columns))
+    ends = [start.index for start in starts[1:]] + [len(lines)] * bool(starts)
+    grids = [_grid(lines, start, end) for start, end in zip(starts, ends, strict=True)]
+    if document.ends_mid_line and grids and grids[-1].rows:
+        grids[-1].ends_mid_line = grids[-1].rows[-1].line == len(lines) - 1
+    return read_grids(grids, document, options)
+
+
+def _is_too_wide(header: str, row: str) -> bool:
+    marks = (mark for mark in ",;\t" if header.count(mark) == row.count(mark) >= MOST_COLUMNS)
+    return not header.startswith(("{", "[")) and any(is_header(split(header, mark)[:MOST_COLUMNS]) for mark in marks)
+
+
+def _starts(lines: list[str], top: list[int], wanted: Sequence[str]) -> Iterator[_Start]:
     text = pl.Series(lines, dtype=pl.String)
     below = text.str.contains(
         "|".join([_MAY_BE_HEADER, *(f"(?u:{pl.escape_regex(name)})" for name in wanted)])

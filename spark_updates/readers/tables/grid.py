@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from spark_updates.model.errors import LimitError
 from spark_updates.readers.dates import parse_date
 from spark_updates.readers.tables.figures import is_blank, split_figure
 from spark_updates.readers.tables.measures import LONGEST_NAME, measure_named, unit_named
@@ -32,6 +33,8 @@ class Grid:
     rows: list[Row] = field(default_factory=list)  # each as wide as the header
     damaged: list[int] = field(default_factory=list)  # lines among the rows that are not rows
     lines: list[int] = field(default_factory=list)  # all that it takes up
+    short: list[int] = field(default_factory=list)  # rows that had too few cells
+    ends_mid_line: bool = False  # its last row ends the file, with no line end
     semicolons: bool = False  # as saved where decimals have commas
     all_dated: bool = True  # if most rows have a time, one without is damaged
 
@@ -43,6 +46,7 @@ class Grid:
             if any(cells[width:]) or is_sparse(1, width, len(cells)):
                 self.damaged.append(line)
                 return
+            self.short += [line] * (len(cells) < width)
             cells = [*cells[:width], *[""] * (width - len(cells))]
         if any(cells) and (cells[0] != self.header[0] or list(cells) != list(self.header)):
             self.rows.append(Row(line, cells))
@@ -70,7 +74,13 @@ def joined(grids: Iterable[Grid]) -> list[Grid]:
             first.rows += grid.rows
             first.damaged += grid.damaged
             first.lines += grid.lines
+            first.short += grid.short
+            first.ends_mid_line = grid.ends_mid_line
     return list(by_header.values())
+
+
+def too_wide(source: str) -> LimitError:
+    return LimitError(source, f"has more columns than the limit of {MOST_COLUMNS}", "Export only those that matter.")
 
 
 def is_sparse(height: int, width: int, filled: int) -> bool:

@@ -56,7 +56,7 @@ def _grids(document: Document, wanted: tuple[str, ...]) -> list[Grid]:
             lines += block.lines
     header = list(dict.fromkeys(key for _, record in records for key in record))
     # One object is a table only if it plainly holds a result: most are settings.
-    if not 0 < len(header) <= MOST_COLUMNS or (len(records) == 1 and not _has_metric(header, wanted)):
+    if not header or (len(records) == 1 and not _has_metric(header, wanted)):
         return []
     if is_sparse(len(records), len(header), sum(len(record) for _, record in records)):
         return []
@@ -93,6 +93,8 @@ def _records(value: Any, outer: Record, wanted: tuple[str, ...], depth: int) -> 
         return
     own = _flattened(value)
     if len(own) + len(outer) > MOST_COLUMNS:
+        if not outer and _has_metric(own, wanted):
+            yield own  # so that the limit is named
         return
     if depth and not _has_metric(own, wanted) and (inner := _inner_tables(value, wanted, depth)):
         for table in inner:

@@ -14,8 +14,9 @@ from spark_updates.readers.dates import Stamp
 from spark_updates.readers.format import ReadOptions, unreadable_lines
 from spark_updates.readers.run_dates import dated
 from spark_updates.readers.tables.figures import is_blank
-from spark_updates.readers.tables.grid import Grid
+from spark_updates.readers.tables.grid import MOST_COLUMNS, Grid, too_wide
 from spark_updates.readers.tables.labels import read_labels
+from spark_updates.readers.tables.last_row import without_a_cut_row
 from spark_updates.readers.tables.measures import Standing, measure_named, words_of
 from spark_updates.readers.tables.metrics import find_metric_columns, read_metrics
 from spark_updates.readers.tables.reshape import with_a_run_to_each_row
@@ -34,6 +35,9 @@ def read_grid(grid: Grid, source: Source, options: ReadOptions, *, alone: bool) 
     hints = options.table
     if not grid.rows:
         raise _no_rows(grid, source)
+    if len(grid.header) > MOST_COLUMNS:
+        raise too_wide(source.name)
+    grid, about_the_end = without_a_cut_row(grid, source.name)
     if not hints.columns or not all(_position(grid, name) is not None for name in hints.columns):
         grid = with_a_run_to_each_row(grid)
     named = [_column(grid, name, "--column", source) for name in hints.columns]
@@ -60,6 +64,7 @@ def read_grid(grid: Grid, source: Source, options: ReadOptions, *, alone: bool) 
         raise _no_rows(grid, source)
     if alone or any(stamps):  # a comparison in a post has all sorts of remarks for cells
         warnings += _unread(grid, source, metrics, by_row)
+    warnings += about_the_end
     if doubt:
         warnings.append(f"{source.name}: {doubt}. To be sure, give --decimal-comma or --decimal-point.")
     if assumed:

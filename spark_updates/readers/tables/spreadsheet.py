@@ -13,7 +13,16 @@ from spark_updates.model.errors import InputError, NotEvidenceError
 from spark_updates.model.evidence import Evidence
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.tables.figures import Typed
-from spark_updates.readers.tables.grid import Grid, is_data, is_header, is_units, joined, with_units
+from spark_updates.readers.tables.grid import (
+    MOST_COLUMNS,
+    Grid,
+    is_data,
+    is_header,
+    is_units,
+    joined,
+    too_wide,
+    with_units,
+)
 from spark_updates.readers.tables.runs import read_grid
 from spark_updates.readers.tables.workbook_size import check_size
 from spark_updates.sources.source import Source
@@ -33,9 +42,12 @@ _DAMAGE = (
 
 
 def read(content: bytes, source: Source, options: ReadOptions) -> Evidence:
-    evidence, refusals = Evidence(), []
+    evidence, refusals = Evidence(), list[InputError]()
     sheets = _sheets(content, source)
     for rows in sheets:
+        if any(sum(map(bool, row)) > MOST_COLUMNS for row in rows):
+            refusals.append(too_wide(source.name))
+            continue
         for grid in joined(_grids(rows)):
             try:
                 evidence.absorb(read_grid(grid, source, options, alone=True))

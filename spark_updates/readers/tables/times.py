@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta, tzinfo
-from itertools import islice, pairwise
+from datetime import date, datetime, timedelta, tzinfo
+from itertools import accumulate, islice, pairwise
 
 from spark_updates.model.errors import InputError, UsageError
 from spark_updates.readers.dates import Stamp, date_from_number, parse_clock, parse_date
@@ -18,6 +18,7 @@ from spark_updates.sources.zones import named_zone
 _SAMPLE = 20
 _NUMBER = re.compile(r"\d{5,19}(?:[.,]\d{1,12})?(?:[eE]\+?\d\d?)?")
 _DAY_OR_MONTH = re.compile(r"(?:[^\W\d]{2,9}\.?,? )?\d\d?([-/._])")
+_SHORT_DATE = re.compile(r"\d\d([-/.])\d\d?\1\d\d(?!\d)")
 _ORDER_FLAGS = "--day-first or --month-first"
 # Daily runs read the wrong way round lie a month apart.
 _MUCH_LONGER = 5
@@ -46,11 +47,43 @@ def read_times(grid: Grid, index: int, source: str, options: ReadOptions) -> tup
     cells = grid.columns[index]
     day_first = options.table.day_first
     warnings: list[str] = []
+    if grid.all_dated and _was_merged(cells):
+        warnings.append(f"{source}: rows with no date were given the one above them, as in merged cells.")
+        cells = list(accumulate(cells, lambda above, cell: cell or above))
+    if day_first is None and (in_full := _with_the_year_first(cells, options.now)):
+        warnings.append(f"{source}: read {cells[0]} with the year first. If it comes last, give {_ORDER_FLAGS}.")
+        cells = in_full
     stamps = _stamps(cells, day_first, options.now)
     if day_first is None and any(stamp and stamp.ambiguous for stamp in stamps):
-        stamps, warnings = _settled(grid, cells, stamps, source, options.now)
+        stamps, doubts = _settled(grid, cells, stamps, source, options.now)
+        warnings += doubts
     stamps = _with_clocks(grid, stamps)
     return _with_zones(grid, index, stamps), warnings
+
+
+def _was_merged(cells: Sequence[str]) -> bool:
+    """A date that was forgotten once leaves one gap. Merged cells leave one below many of the dates."""
+    gaps = sum(bool(above and not cell) for above, cell in pairwise(cells))
+    return bool(cells[0]) and (gaps > 1 or (gaps == 1 and sum(map(bool, cells)) <= 2))
+
+
+def _with_the_year_first(cells: Sequence[str], now: datetime) -> list[str] | None:
+    """`26-07-01` in full, if that reading is the best: it lies in the past, in the fewest years, and is the latest."""
+    if not _SHORT_DATE.match(cells[0]):
+        return None
+
+    def faults(stamps: Stamps) -> tuple[int, bool, int, int]:
+        days = [stamp.value.date() for stamp in stamps if stamp] or [date.min]
+        return (
+            stamps.count(None),
+            max(days) > now.date() + timedelta(1),
+            len({day.year for day in days}),
+            -max(days).year,
+        )
+
+    in_full = [f"20{cell}" if _SHORT_DATE.match(cell) else cell for cell in cells]
+    year_last = min(faults(_stamps(cells, day_first, now)) for day_first in (True, False))
+    return in_full if faults(_stamps(in_full, None, now)) < year_last else None
 
 
 def _sample(cells: Sequence[str]) -> list[str]:

@@ -180,3 +180,8 @@ def test_or_by_the_flag():
 def test_an_export_gives_its_concurrency_by_column_or_in_the_series_name(header, cells):
     (run,) = builders.read(f"time,tok/s,{header}\n2026-07-01,45,{cells}\n").runs
     assert (run.model, run.concurrency) == ("tiny", 4)
+
+
+def test_a_host_column_names_the_machine():
+    runs = table("date,host,tok/s\n2026-07-01,spark-a,45\n2026-07-01,spark-b,30\n").runs
+    assert [(run.machine, run.workload) for run in runs] == [("spark-a", {}), ("spark-b", {})]

@@ -151,6 +151,7 @@ def _run(results: Results, line: int, record: Mapping[str, object]) -> Run:
         settings=settings_in(record, _is_an_option)
         | known({"model size": size and f"{round(size / (1 << 30), 2):g} GiB"}),
         gpu_name=as_text(record.get("gpu_info")),
+        machine=as_text(record.get("host") or record.get("hostname")),
         model_bytes=size,
         model_parameters=positive(record.get("model_n_params")),
     )

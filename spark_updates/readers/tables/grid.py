@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from spark_updates.model.errors import LimitError
@@ -79,6 +80,10 @@ def joined(grids: Iterable[Grid]) -> list[Grid]:
     return list(by_header.values())
 
 
+def filled_down(cells: Sequence[str]) -> list[str]:
+    return list(accumulate(cells, lambda above, cell: cell or above))
+
+
 def too_wide(source: str) -> LimitError:
     return LimitError(source, f"has more columns than the limit of {MOST_COLUMNS}", "Export only those that matter.")
 
@@ -102,7 +107,9 @@ def is_header(cells: Sequence[str]) -> bool:
         return len(cells) == 1 and measure_named(names[0]) is not None and not _DIGIT.search(names[0])
     # With a metric or a model to each row, the other columns may be headed by dates or versions.
     role = role_named(names[0])
-    if role is Role.METRIC_NAME or (role in (Role.MODEL, Role.WORKLOAD) and len(dated_columns(names)) > 1):
+    if role is Role.METRIC_NAME or (
+        role in (Role.MODEL, Role.WORKLOAD, Role.MACHINE) and len(dated_columns(names)) > 1
+    ):
         return True
     return not (is_data(names) or any(map(is_blank, names)))
 

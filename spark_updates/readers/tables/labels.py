@@ -6,12 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from spark_updates.model.experiment import Act, Deed
 from spark_updates.readers.dates import Stamp
 from spark_updates.readers.tables.figures import is_blank, plain_number, split_figure
-from spark_updates.readers.tables.grid import Grid
+from spark_updates.readers.tables.grid import Grid, filled_down
 from spark_updates.readers.tables.measures import words_of
 from spark_updates.readers.tables.roles import Role, role_named
 
@@ -31,7 +31,8 @@ _LENGTHS = (Role.PROMPT_TOKENS, Role.OUTPUT_TOKENS)
 SIZES = (Role.CONCURRENCY, *_LENGTHS)
 GPU_READINGS = (Role.GPU_LOAD, Role.GPU_CLOCK, Role.GPU_POWER, Role.GPU_TEMPERATURE)
 _NUMBERS = (*SIZES, *GPU_READINGS, Role.FAILED)
-_BESIDE_THE_WORKLOAD = (*_SOFTWARE, *GPU_READINGS, Role.FAILED, Role.SETTING, Role.NOTE)
+_BESIDE_THE_WORKLOAD = (*_SOFTWARE, *GPU_READINGS, Role.FAILED, Role.SETTING, Role.NOTE, Role.MACHINE)
+_AS_A_SERIES: dict[Role | None, Role] = {Role.MODEL: Role.MODEL, Role.SERIES: Role.MODEL, Role.MACHINE: Role.MACHINE}
 _UNUSED = (Role.TIME, Role.ZONE, Role.VALUE, Role.UNIT, Role.BOOKKEEPING)
 _LARGEST_COUNT = 1e9
 _MOST_LABEL_WORDS = 6
@@ -48,6 +49,7 @@ class Labels:
     """Each column has a value for each row; an empty one is unknown."""
 
     models: Column = ()
+    machines: Column = ()
     notes: Column = ()
     deeds: dict[int, tuple[Deed, ...]] = field(default_factory=dict)  # by row
     gpu_names: Column = ()
@@ -65,7 +67,7 @@ def read_labels(grid: Grid, taken: Collection[int], series: Sequence[int], stamp
     for index, name in sorted(enumerate(grid.header), key=lambda column: words_of(column[1])):
         role = role_named(name)
         if index in series:
-            role = Role.MODEL if role in (Role.MODEL, Role.SERIES) else Role.WORKLOAD
+            role = _AS_A_SERIES.get(role, Role.WORKLOAD)
         elif index in taken or role in _UNUSED or (series and role not in _BESIDE_THE_WORKLOAD):
             continue
         cells = grid.columns[index] if role in (*_NUMBERS, Role.NOTE) else _tidied(grid.columns[index])
@@ -109,6 +111,7 @@ def _tells_a_story(values: Collection[str]) -> bool:
 
 def _by_name(by_role: dict[Role | None, dict[str, Column]]) -> Labels:
     labels = Labels(notes=_side_by_side(by_role[Role.NOTE], "; "), gpu_names=_side_by_side(by_role[Role.GPU_NAME]))
+    labels.machines = _side_by_side(by_role[Role.MACHINE])
     labels.software = {role.name.lower(): _side_by_side(by_role[role]) for role in _SOFTWARE if by_role[role]}
     labels.settings = dict(by_role[Role.SETTING])
     for role in _NUMBERS:
@@ -132,7 +135,7 @@ def _name_models(labels: Labels, by_role: dict[Role | None, dict[str, Column]]) 
     if by_role[Role.MODEL] and by_role[Role.SERIES]:
         labels.workload["series"] = _side_by_side(by_role[Role.SERIES])
     models = _side_by_side(by_role[Role.MODEL] or by_role[Role.SERIES])
-    labels.models = list(accumulate(models, _or_as_above))
+    labels.models = filled_down(models)
     if by_role[Role.SERIES] and not by_role[Role.MODEL]:
         _take_concurrency_from_names(labels)
     if quantisations := _side_by_side(by_role[Role.QUANTISATION]):
@@ -160,7 +163,12 @@ def _split_on_parallel_columns(labels: Labels, unknown: dict[str, Column], days:
     }
     if not candidates or not 1 < distinct_days < len(days):
         return
-    known = [labels.models, *labels.workload.values(), *(labels.numbers.get(role, ()) for role in SIZES)]
+    known = [
+        labels.models,
+        labels.machines,
+        *labels.workload.values(),
+        *(labels.numbers.get(role, ()) for role in SIZES),
+    ]
     sittings: list[object] = list(zip(days, *filter(None, known), strict=True))
     for name, cells in candidates.items():
         divided = list(zip(sittings, cells, strict=True))
@@ -196,10 +204,6 @@ def _label_undated_rows(labels: Labels, unknown: dict[str, Column], leading: Col
     engines = set(labels.software.get("engine", ()))
     if len(engines) > 1 and not any(re.search(r"\d", engine) for engine in engines):  # rivals, not versions
         labels.settings["engine"] = labels.software.pop("engine")
-
-
-def _or_as_above(above: str, cell: str) -> str:
-    return cell or above
 
 
 def _tidied(cells: Column) -> Column:

@@ -19,6 +19,7 @@ class Role(Enum):
     OUTPUT_TOKENS = auto()
     REQUEST_RATE = auto()
     WORKLOAD = auto()
+    MACHINE = auto()
     ENGINE = auto()
     IMAGE = auto()
     DRIVER = auto()
@@ -55,8 +56,8 @@ _NAMES = {
     Role.OUTPUT_TOKENS: rf"{_MEAN}(?:output|out|gen|generation) {_LENGTH}|osl|n gen|max (?:new )?tokens",
     Role.REQUEST_RATE: r"(?:request|req|offered|arrival) rate(?: .*)?|target [qr]ps",
     Role.WORKLOAD: r"(?:test|benchmark|bench|workload|task|scenario|dataset|case|suite)(?: name| case| type)?|depth"
-    r"|n depth|context(?: len| length| depth)?|ctx|seq len|(?:message|msg) size|speculation|phase"
-    r"|host|hostname|machine|node",
+    r"|n depth|context(?: len| length| depth)?|ctx|seq len|(?:message|msg) size|speculation|phase",
+    Role.MACHINE: r"(?:host|machine|node) ?(?:name)?",
     Role.ENGINE: rf"(?:engine|server|framework|backend){_ENGINE_DETAIL.pattern}|version|build(?: number| commit| id)?"
     r"|(?:git )?(?:commit|sha|rev|revision)",
     Role.IMAGE: r"(?:docker|container) image|image(?: tag| name| version)?|container",

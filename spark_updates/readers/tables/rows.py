@@ -84,6 +84,7 @@ def _runs(
 ) -> Iterator[Run | None]:
     models, notes, gpu_names, rates = *map(_each, (labels.models, labels.notes, labels.gpu_names)), _each(labels.rates)
     workloads, softwares, settings = map(_mappings, (labels.workload, labels.software, labels.settings))
+    machines = _each(labels.machines)
     counts = zip(*(_each(labels.numbers.get(role, ())) for role in (*SIZES, Role.FAILED)), strict=False)
     readings = zip(*(_each(labels.numbers.get(role, ())) for role in GPU_READINGS), strict=False)
     for index, (row, stamp, figures) in enumerate(zip(grid.rows, stamps, metrics, strict=True)):
@@ -120,6 +121,7 @@ def _runs(
             gpu_name=gpu_name,
             gpu=reading,
             note=next(notes) or None,
+            machine=next(machines) or None,
             deeds=labels.deeds.get(index, ()),
         )
         yield run if figures else None

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta, tzinfo
-from itertools import accumulate, islice, pairwise
+from itertools import islice, pairwise
 
 from spark_updates.model.errors import InputError, UsageError
 from spark_updates.readers.dates import Stamp, date_from_number, parse_clock, parse_date
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.tables.figures import is_blank
-from spark_updates.readers.tables.grid import Grid
+from spark_updates.readers.tables.grid import Grid, filled_down
 from spark_updates.readers.tables.measures import measure_named, words_of
 from spark_updates.readers.tables.roles import Role, role_named
 from spark_updates.sources.zones import named_zone
@@ -49,7 +49,7 @@ def read_times(grid: Grid, index: int, source: str, options: ReadOptions) -> tup
     warnings: list[str] = []
     if grid.all_dated and _was_merged(cells):
         warnings.append(f"{source}: rows with no date were given the one above them, as in merged cells.")
-        cells = list(accumulate(cells, lambda above, cell: cell or above))
+        cells = filled_down(cells)
     if day_first is None and (in_full := _with_the_year_first(cells, options.now)):
         warnings.append(f"{source}: read {cells[0]} with the year first. If it comes last, give {_ORDER_FLAGS}.")
         cells = in_full

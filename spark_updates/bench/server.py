@@ -107,7 +107,10 @@ def _identify(client: Client, model: str, entry: Any) -> Server:
                 name.replace("_", "-"): text_at(info, name) or count_at(info, name) for name in _SGLANG_SETTINGS
             }
             return Server(model, Engine.SGLANG, version, _stated(settings))
-    if version := text_at(ask("/api/version"), "version"):
+    about = ask("/api/version")
+    if owner == "llama-swap" or text_at(about, "build_date"):
+        return Server(model)  # a proxy, whose version is not the engine's
+    if version := text_at(about, "version"):
         return Server(model, Engine.OLLAMA, version)
     return Server(model, Engine.SGLANG if owner == "sglang" else None, text_at(ask("/version"), "version"))
 

@@ -1,6 +1,6 @@
 """The software that runs the model and that apt knows nothing of."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 
 
@@ -21,7 +21,7 @@ class Image:
     tags: tuple[str, ...] = ()  # those that point at it now
     digest: str | None = None  # `repository@sha256:...`, by which it can be pulled again
     version: str | None = None  # the engine's
-    cuda: str | None = None
+    cuda_version: str | None = None
     built: datetime | None = None  # by its publisher
     here_by: datetime | None = None  # Docker's last tagging: it may have arrived earlier
 
@@ -52,6 +52,7 @@ class EngineProcess:
     """A running engine, with its workers."""
 
     started: datetime
+    engine: str | None = None
     launcher: str = ""  # `llama-server`; empty for other GPU work
     model: str | None = None
     flags: dict[str, str] = field(default_factory=dict)  # as in `EngineSetup`
@@ -74,9 +75,4 @@ class Inventory:
     runtime: str | None = None  # docker or podman
     images: tuple[Image, ...] = ()
     containers: tuple[Container, ...] = ()
-    process: EngineProcess | None = None
-
-    @property
-    def content(self) -> str:
-        """Equal for two sightings between which nothing changed."""
-        return repr(replace(self, time=datetime.min))
+    processes: tuple[EngineProcess, ...] = ()

@@ -14,13 +14,13 @@ from spark_updates.collect.snapshot_format import manifest_text, records_text
 from spark_updates.model.errors import InputError, UsageError
 from spark_updates.model.machine import GpuReading
 from spark_updates.readers.machine.nvidia_smi_query import parse_query_csv
+from spark_updates.readers.record_codec import Clean
 from spark_updates.snapshot.packages import changelogs, installed_packages, package_logs
 from spark_updates.snapshot.packing import Member, packed
 from spark_updates.snapshot.pending import pending_update
 from spark_updates.sources.archive import scratch_folder
 from spark_updates.sources.machine import SNAPSHOT_MANIFEST, SNAPSHOT_RECORDS, SNAPSHOT_STORE, STORE_FILE, MachineFiles
 from spark_updates.sources.zones import named_zone
-from spark_updates.store.kinds import Clean
 from spark_updates.store.saved import copy_store
 
 _MORE_SAMPLES = 4

@@ -14,11 +14,11 @@ from spark_updates.model.component import Risk
 from spark_updates.model.errors import InputError
 from spark_updates.model.names import is_package_name
 from spark_updates.model.packages import InstalledPackage
+from spark_updates.readers.record_codec import Clean
 from spark_updates.snapshot.packing import Member
 from spark_updates.sources.decode import text_chunks
 from spark_updates.sources.machine import MachineFiles
 from spark_updates.sources.whole import whole_text
-from spark_updates.store.kinds import Clean
 
 # Lines of nothing but packages, versions and times. They bypass redaction, which could take a version for an address.
 _PACKAGE_LINE = (

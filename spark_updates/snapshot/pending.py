@@ -6,10 +6,10 @@ from datetime import datetime
 
 from spark_updates.model.errors import InputError
 from spark_updates.preflight.machine_checks import lists_age
+from spark_updates.readers.record_codec import Clean
 from spark_updates.snapshot.packing import Member
 from spark_updates.sources.decode import decoded
 from spark_updates.sources.machine import APT_PLAN, BOOT_SPACE, SNAPSHOT_SIZES, MachineFiles
-from spark_updates.store.kinds import Clean
 
 _MARKERS = ("run/reboot-required*", "var/run/reboot-required*", "var/lib/dkms/nvidia*")
 

@@ -75,3 +75,8 @@ def release_before(release: str, old_version: str | None, new_version: str | Non
     """The kernel that `release` followed, going by its metapackage's versions."""
     old, new = kernel_abi(old_version or ""), kernel_abi(new_version or "")
     return release.replace(new, old) if old and new and old != new and new in release else None
+
+
+def is_commit_in(commit: str | None, build: str | None) -> bool:
+    """`3c585b3` is in `llama.cpp b1-3c585b3`. A shallow clone's build number means nothing."""
+    return bool(commit and build and re.fullmatch("[0-9a-f]{7}", commit) and commit in build)

@@ -15,7 +15,6 @@ from spark_updates.readers import (
     machine,
     packages,
     pending,
-    prose,
     servers,
     tables,
 )
@@ -44,7 +43,6 @@ FORMATS: tuple[Format, ...] = (
     *servers.FORMATS,
     *context.FORMATS,
     *tables.FORMATS,
-    *prose.FORMATS,
 )
 _TAR_MAGIC = slice(257, 262)
 WHAT_IS_READ = "Name a dpkg.log, a benchmark result or a table; docs/formats.md lists what is read."
@@ -78,9 +76,15 @@ def read_source(source: Source, options: ReadOptions, formats: Sequence[Format] 
         from spark_updates.readers.run_context import complete_runs
 
         complete_runs(evidence, source, document, options)
+    has_words = False
+    if document and formats is FORMATS:
+        from spark_updates.readers.prose.report import add_words
+
+        has_words = add_words(evidence, document, options)
     evidence.absorb(posted)
     found["spark-updates post"] = posted
-    evidence.read.append(SourceRead(source.name, tuple(name for name, part in found.items() if part.has_records)))
+    names = [name for name, part in found.items() if part.has_records] + ["words"] * has_words
+    evidence.read.append(SourceRead(source.name, tuple(names)))
     return evidence
 
 

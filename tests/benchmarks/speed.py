@@ -1,9 +1,12 @@
-"""Times the whole program beside its floor, on made-up inputs: speed.py [small] [large] [detection] [server] [growth]
+"""Times the whole program beside its floor, on made-up inputs: speed.py [MEASURE ...]
 
-Each figure is the best of several alternating runs. `detection` needs `pip install apache-otava==0.8.0`.
+The measures are small, large, server, growth, results, junk, refusal and detection; results, junk and refusal are
+set against the first release, which is taken from git. Each figure is the best of several alternating runs. `detection` needs `pip install apache-otava==0.8.0`.
+On a busy machine, CPU_TIME=1 counts processor time and not the clock's.
 """
 
 import compileall
+import json
 import os
 import random
 import subprocess
@@ -14,6 +17,8 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 PROGRAM = str(Path(sys.executable).with_name("spark-updates"))
+CHECKOUT = Path(__file__).parents[2]
+RELEASE = "4f1a135"
 START = datetime(2021, 1, 1)
 FIVE_YEARS = timedelta(days=1825)
 RISKY = {
@@ -75,23 +80,81 @@ def write_server_log(path, size):
             )
 
 
-def timed(command):
+def write_results(folder, count):
+    folder.mkdir()
+    latencies = {
+        f"{average}_{part}_ms": 20.5 + place
+        for part in ("ttft", "tpot", "itl", "e2el")
+        for place, average in enumerate(("mean", "median", "std", "p50", "p90", "p95", "p99"))
+    }
+    for run, speed in enumerate(speeds(count)):
+        stamp = f"{START + FIVE_YEARS * run / count:%Y%m%d-%H%M%S}"
+        result = {"date": stamp, "endpoint_type": "openai", "backend": "vllm", "label": None}
+        result |= {"model_id": "acme/made-up-8b", "tokenizer_id": "acme/made-up-8b", "num_prompts": 10}
+        result |= {"request_rate": "inf", "burstiness": 1.0, "max_concurrency": 1, "duration": 1280 / speed}
+        result |= {"completed": 10, "failed": 0, "total_input_tokens": 5120, "total_output_tokens": 1280}
+        result |= {"request_throughput": speed / 128, "output_throughput": speed, "total_token_throughput": 5 * speed}
+        result |= {name: value * 80 / speed for name, value in latencies.items()}
+        (folder / f"vllm-infqps-concurrency1-made-up-8b-{stamp}.json").write_text(json.dumps(result))
+
+
+def write_junk(folder, count):
+    """Notes, settings, logs and code in equal parts."""
+    folder.mkdir()
+    chance = random.Random(4)
+    words = "the a of model cache worker queue update server request was is not loaded from with ready token".split()
+
+    def sentence():
+        return " ".join(chance.choices(words, k=9))
+
+    kinds = (
+        ("txt", lambda: "".join(f"{sentence().capitalize()}, {sentence()}.\n" for _ in range(8))),
+        ("json", lambda: json.dumps({f"{word}_limit": chance.randrange(900) for word in words}, indent=2)),
+        ("log", lambda: "".join(f"2026-07-01 10:00:{second} INFO {sentence()}\n" for second in range(10, 22))),
+        ("py", lambda: "".join(f"def {word}_size(n):\n    return n * {chance.randrange(9)}\n\n" for word in words)),
+    )
+    for number in range(count):
+        ending, text = kinds[number % len(kinds)]
+        (folder / f"file-{number}.{ending}").write_text(text())
+
+
+def timed(command, status_wanted=0):
     """Seconds and peak megabytes. The output goes to a file, since grep stops early when it is /dev/null."""
     with tempfile.TemporaryFile() as output:
         began = time.perf_counter()
         process = subprocess.Popen(command, stdout=output, stderr=output)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
+        if process.returncode != status_wanted:
             output.seek(0)
             sys.exit(f"{command} failed: {output.read().decode()}")
-        return time.perf_counter() - began, usage.ru_maxrss / 1024
+        seconds = usage.ru_utime + usage.ru_stime if os.environ.get("CPU_TIME") else time.perf_counter() - began
+        return seconds, usage.ru_maxrss / 1024
 
 
 def compare(work, ours, floor, repeats):
     pairs = [(timed(ours), timed(floor)) for _ in range(repeats)]
     (seconds, megabytes), (least, _) = (min(side) for side in zip(*pairs, strict=True))
     print(f"{work}: {seconds:.2f} s and {megabytes:.0f} MB, against {least:.2f} s: {seconds / least:.2f}x")
+
+
+def against_the_release(work, folder, arguments, status_wanted=0):
+    release = folder / "release"
+    release.mkdir()
+    packed = subprocess.run(
+        ["git", "-C", CHECKOUT, "archive", RELEASE, "spark_updates"], capture_output=True, check=True
+    )
+    subprocess.run(["tar", "-xC", release], input=packed.stdout, check=True)
+    compileall.compile_dir(release, quiet=1)
+    commands = [
+        ["env", f"PYTHONPATH={tree}", PROGRAM, "blame", *arguments, "--no-system"] for tree in (CHECKOUT, release)
+    ]
+    pairs = [[timed(command, status_wanted) for command in commands] for _ in range(int(os.environ.get("REPEATS", 3)))]
+    (seconds, megabytes), (then, megabytes_then) = (min(side) for side in zip(*pairs, strict=True))
+    print(
+        f"{work}: {seconds:.2f} s and {megabytes:.0f} MB, against {then:.2f} s and {megabytes_then:.0f} MB: "
+        f"{then / seconds:.1f}x as fast"
+    )
 
 
 def blame(folder, lines, runs):
@@ -126,6 +189,22 @@ def server(folder):
     )
 
 
+def results(folder):
+    write_results(folder / "results", 2000)
+    against_the_release("2,000 vLLM result files", folder, [folder / "results"])
+
+
+def junk(folder):
+    write_junk(folder / "junk", 2000)
+    write_runs(folder / "junk" / "runs.csv", 20)
+    against_the_release("2,000 small files that are not evidence", folder, [folder / "junk"])
+
+
+def refusal(folder):
+    (folder / "pairs.csv").write_text("a,b\n" + "1,2\n" * 2_500_000)
+    against_the_release("a 10 MB table with no speeds", folder, [folder / "pairs.csv"], status_wanted=2)
+
+
 def detection(_):
     import numpy as np
     from otava.analysis import compute_change_points
@@ -150,8 +229,10 @@ def detection(_):
 
 if __name__ == "__main__":
     # An installed program has its bytecode, as the floor's libraries do; a checkout may not.
-    compileall.compile_dir(Path(__file__).parents[2] / "spark_updates", quiet=1)
-    measures = {measure.__name__: measure for measure in (small, large, detection, server, growth)}
+    compileall.compile_dir(CHECKOUT / "spark_updates", quiet=1)
+    measures = {
+        measure.__name__: measure for measure in (small, large, server, growth, results, junk, refusal, detection)
+    }
     for name in sys.argv[1:] or measures:
         with tempfile.TemporaryDirectory() as scratch:
             measures[name](Path(scratch))

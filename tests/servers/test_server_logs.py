@@ -188,3 +188,11 @@ def test_a_routers_children_are_kept_apart():
     pieces += [(40001, llama_timing(300)), (40002, llama_timing(60))]
     text = "".join(f"[{port}] {line}\n" for port, piece in pieces for line in piece.splitlines())
     assert [(run.model, run.metrics[0].value) for run in read(text).runs] == [("small.gguf", 300), ("big.gguf", 60)]
+
+
+def test_llama_timings_with_decimal_commas():
+    assert speeds(llama_timing(48.78).replace(".", ",")) == [48.78]
+
+
+def test_a_short_whole_log_is_one_level():
+    assert speeds("load_model: loading model 'a.gguf'\n" + "".join(map(llama_timing, (62, 61, 60, 58, 57)))) == [60]

@@ -30,7 +30,7 @@ _EVENTS = {
     "drafts": "draft acceptance (?:rate )?=",
     "launch": r"\| processing task",
     "release": r"\| stop processing",
-    "other": r"total time = +[0-9.]+ ms /|\| n_decoded =",  # taken only so that no other reader counts them
+    "other": r"total time = +[0-9.,]+ ms /|\| n_decoded =",  # taken only so that no other reader counts them
 }
 _EVENT = "|".join(_EVENTS.values())
 LINE = (
@@ -55,16 +55,21 @@ def scan(lines: pl.DataFrame) -> pl.DataFrame:
     lines = located(lines).with_columns(pl.col("service") + text.str.extract(_ROUTER_CHILD).fill_null(""))
     is_event = text.str.contains(_EVENT)
     event = pl.coalesce(pl.when(text.str.contains(pattern)).then(pl.lit(name)) for name, pattern in _EVENTS.items())
-    events = lines.filter(is_event).select(
-        "line",
-        "stamp",
-        "service",
-        event=event,
-        slot=number_after(": id"),
-        tokens=pl.coalesce(number_after("ms /"), number_after(": n_(?:tokens|past) =")),
-        speed=number_after("per token,", " tokens per second"),
-        accepted=number_after(r"\(", " accepted"),
-        drafted=number_after("accepted /", " generated"),
+    with_points = text.str.replace_all("([0-9]),([0-9])", "$1.$2")  # it prints figures in the user's locale
+    events = (
+        lines.filter(is_event)
+        .with_columns(with_points)
+        .select(
+            "line",
+            "stamp",
+            "service",
+            event=event,
+            slot=number_after(": id"),
+            tokens=pl.coalesce(number_after("ms /"), number_after(": n_(?:tokens|past) =")),
+            speed=number_after("per token,", " tokens per second"),
+            accepted=number_after(r"\(", " accepted"),
+            drafted=number_after("accepted /", " generated"),
+        )
     )
     wanted = events.filter(pl.col("event") != "other")
     return pl.concat([wanted, start_up_rows(lines.filter(~is_event))], how="diagonal").sort("line")

@@ -115,7 +115,7 @@ def _without_rare_loads(windows: pl.DataFrame) -> pl.DataFrame:
 
 def _stretches(windows: pl.DataFrame, least: int) -> Iterator[pl.DataFrame]:
     """Windows of one series, one start and one sitting of at most a day, between abrupt changes of speed."""
-    if least == 1 and windows.height <= _HANDFUL:
+    if least == 1 and _seem_picked(windows):
         yield from windows.iter_slices(1)
         return
     seconds = pl.col("time").dt.epoch("s")
@@ -129,6 +129,12 @@ def _stretches(windows: pl.DataFrame, least: int) -> Iterator[pl.DataFrame]:
         if group.height >= least or windows.height < _PLENTY or is_latest:
             cuts = find_steps(group["level"].to_numpy(), least)
             yield from (group[begin:end] for begin, end in pairwise([0, *cuts, group.height]))
+
+
+def _seem_picked(windows: pl.DataFrame) -> bool:
+    """Several alike, under the start-up lines of one model, are rather the whole of a short log."""
+    alike = windows.filter(pl.col("model").is_not_null()).group_by(*_SERIES, "start").len()["len"]
+    return windows.height <= _HANDFUL and not (alike > 2).any()
 
 
 def _run(windows: pl.DataFrame, setups: Mapping[int, EngineSetup], kind: LogKind, source: str) -> Run:

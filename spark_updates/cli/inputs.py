@@ -1,7 +1,7 @@
 """The options that choose the evidence."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from enum import StrEnum
@@ -33,7 +33,8 @@ class Better(StrEnum):
 @dataclass(frozen=True)
 class MachineOptions:
     root: Annotated[
-        Path | None, Option(metavar="DIR|SNAPSHOT", help="Read this machine's copy, not this machine.", readable=False)
+        list[Path] | None,
+        Option(metavar="DIR|SNAPSHOT", help="Read a machine's copy, not this machine. Repeatable.", readable=False),
     ] = None
     system: Annotated[
         bool | None,
@@ -61,19 +62,32 @@ class RunOptions:
 
 
 @contextmanager
-def open_case(paths: Sequence[Path] | None, where: MachineOptions, runs: RunOptions | None = None) -> Iterator["Case"]:
-    """The case is usable only inside the block: a snapshot is unpacked for that long."""
-    from spark_updates.collect.case import open_machine, read_case
-    from spark_updates.sources.zones import named_zone
+def open_case(
+    paths: Sequence[Path] | None, where: MachineOptions, runs: RunOptions | None = None, several: bool = False
+) -> Iterator["Case"]:
+    """The case is usable only inside the block: a snapshot is unpacked for that long.
 
-    if where.root and where.system is not None:
+    A command that does not ask for `several` machines gets one, with every run as it was read.
+    """
+    from spark_updates.collect.case import Request, read_case
+    from spark_updates.collect.opening import open_roots, this_machine
+    from spark_updates.sources.zones import local_zone, named_zone
+
+    roots = [where.root] if isinstance(where.root, Path) else where.root or []
+    if roots and where.system is not None:
         raise UsageError("--root names the machine to read, so it cannot go with --system or --no-system.")
-    with open_machine(where.root, named_zone(where.tz) if where.tz else None) as (machine, zone, doubts):
-        options = _read_options(runs or RunOptions(), zone)
+    if len(set(roots)) > 1 and not several:
+        raise UsageError("This command reads one machine at a time. Give one --root or --host, or compare with diff.")
+    runs, zone = runs or RunOptions(), named_zone(where.tz) if where.tz else None
+    with ExitStack() as stack:
+        machines = stack.enter_context(open_roots(roots, zone)) if roots else []
+        if not roots and where.system is not False:
+            machines.append(this_machine(zone))
+        options = _read_options(runs, machines[0].zone if machines else zone or local_zone())
+        optional = not roots and where.system is None
+        request = Request([str(path) for path in paths or ()], machines, options, optional, several, bool(runs.runs_tz))
         with progress_line() as progress:
-            names = [str(path) for path in paths or ()]
-            case = read_case(names, machine, True if where.root else where.system, options, progress)
-        case.evidence.warnings += doubts
+            case = read_case(request, progress)
         yield case
 
 

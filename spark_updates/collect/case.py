@@ -1,31 +1,39 @@
-"""The named paths plus at most one machine, as one body of evidence."""
+"""The named paths and the machines, as one body of evidence for each machine."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from functools import cached_property
-from pathlib import Path
 
-from spark_updates.collect.paths import Progress, read_paths
+from spark_updates.collect.opening import Opened
+from spark_updates.collect.owners import Owner, divided
+from spark_updates.collect.paths import Progress, joined, read_files
 from spark_updates.knowledge.package_rules import PackageRules, load_package_rules
+from spark_updates.model.errors import UsageError
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.runs import Run
 from spark_updates.model.timeline import Timeline
+from spark_updates.model.wording import listed
 from spark_updates.readers.format import ReadOptions
 from spark_updates.sources.machine import MachineFiles
-from spark_updates.sources.zones import local_zone, zone_of
 from spark_updates.timeline.build import build_timeline
 
 
 @dataclass(frozen=True)
 class Case:
-    """What a command works from."""
+    """What a command works from. A case of several machines holds only their runs, warnings and sources itself."""
 
     evidence: Evidence
     machine: MachineFiles | None
     options: ReadOptions
     rules: PackageRules
     named: tuple[str, ...] = ()  # the paths as given, "-" included
+    name: str | None = None  # among several machines; None there for what belongs to none that is known
+    parts: tuple["Case", ...] = ()
+
+    @property
+    def machines(self) -> tuple["Case", ...]:
+        return self.parts or (self,)
 
     @property
     def zone(self) -> tzinfo:
@@ -34,42 +42,97 @@ class Case:
     @property
     def now(self) -> datetime:
         """A snapshot's present is when it was taken."""
+        if self.parts:
+            return max(part.now for part in self.parts)
         return (self.machine and self.machine.captured) or self.options.now
 
     @cached_property
     def timeline(self) -> Timeline:
-        return build_timeline(self.evidence, self.rules)
+        """Of several machines, the updates of them all, and no boots."""
+        if self.parts:
+            updates = sorted((u for part in self.parts for u in part.timeline.updates), key=lambda u: u.start)
+            warnings = (warning for part in self.parts for warning in part.timeline.warnings)
+            return Timeline(tuple(updates), warnings=tuple(dict.fromkeys(warnings)))
+        timeline = build_timeline(self.evidence, self.rules)
+        if self.name is None:
+            return timeline
+        updates = [
+            replace(update, changes=tuple(replace(change, machine=self.name) for change in update.changes))
+            for update in timeline.updates
+        ]
+        return replace(timeline, updates=tuple(updates))
 
 
-@contextmanager
-def open_machine(root: Path | None, zone: tzinfo | None) -> Iterator[tuple[MachineFiles, tzinfo, list[str]]]:
-    """The machine that would be read, the zone of its logs, and any doubt about that zone."""
-    with ExitStack() as stack:
-        machine = MachineFiles.this_one()
-        if root:
-            from spark_updates.collect.machine import open_root
+@dataclass(frozen=True, slots=True)
+class Request:
+    """What the command line asks to have read."""
 
-            machine = stack.enter_context(open_root(root))
-        known = zone or (zone_of(machine) if root else local_zone())
-        used = known or local_zone()
-        doubts = [] if known else [f"{machine.name} names no time zone, so {used} is assumed. Name one with --tz."]
-        yield machine, used, doubts
+    paths: Sequence[str]
+    machines: Sequence[Opened]
+    options: ReadOptions
+    optional: bool = False  # the machine is read only if the paths hold no package history of their own
+    several: bool = False  # the command can tell machines apart
+    runs_zone_given: bool = False
 
 
-def read_case(
-    paths: Sequence[str], machine: MachineFiles, use_machine: bool | None, options: ReadOptions, progress: Progress
-) -> Case:
-    """With `use_machine` None, the machine is read unless the paths hold package history of their own."""
-    evidence = read_paths(paths, options, progress)
-    if use_machine is None:
-        use_machine = not (evidence.has_package_history or (evidence.plans and evidence.installed))
-    if use_machine:
-        from spark_updates.collect.machine import read_machine
+def read_case(request: Request, progress: Progress) -> Case:
+    pieces = read_files(request.paths, request.options, progress)
+    machines = () if request.optional and _tell_their_own_history(pieces) else request.machines
+    owners, doubts = divided(
+        pieces, [read_owner(opened, request.options, progress) for opened in machines], request.several
+    )
+    if len(owners) == 1:
+        case = case_of(owners[0], request)
+        case.evidence.warnings += doubts
+        return case
+    if not request.several:
+        names = listed((owner.name for owner in owners if owner.name), most=4)
+        raise UsageError(f"These are the logs of several machines ({names}), and this command reads one. Name one.")
+    return side_by_side([case_of(owner, request, owner.name) for owner in owners], doubts)
 
-        evidence.absorb(read_machine(machine, replace(options, at={}), progress))
+
+def read_owner(opened: Opened, options: ReadOptions, progress: Progress) -> Owner:
+    from spark_updates.collect.machine import read_machine
+
+    evidence = read_machine(opened.files, replace(options, zone=opened.zone, at={}), progress)
+    evidence.warnings += opened.doubts
+    return Owner.of_machine(opened, evidence)
+
+
+def case_of(owner: Owner, request: Request, name: str | None = None) -> Case:
+    options, opened = request.options, owner.opened
+    evidence = joined(owner.pieces)
+    if opened and opened.zone != options.zone:
+        if not request.runs_zone_given:
+            evidence.runs = [_on_the_clock_of(run, options.runs_zone, opened.zone) for run in evidence.runs]
+            options = replace(options, runs_zone=opened.zone)
+        options = replace(options, zone=opened.zone)
+    evidence.absorb(owner.own)
     evidence.experiments.sort(key=lambda experiment: experiment.time or options.now)  # a post may add to the store's
     if any(run.note or run.after_unplug for run in evidence.runs):
         from spark_updates.readers.notes import with_deeds
 
         evidence.runs = [with_deeds(run) for run in evidence.runs]
-    return Case(evidence, machine if use_machine else None, options, load_package_rules(), tuple(paths))
+    return Case(evidence, opened.files if opened else None, options, load_package_rules(), tuple(request.paths), name)
+
+
+def side_by_side(parts: Sequence[Case], doubts: Sequence[str]) -> Case:
+    evidence = Evidence(machine=listed(filter(None, (part.evidence.machine for part in parts))) or None)
+    for own in (part.evidence for part in parts):
+        sources = Evidence(read=own.read, missing=own.missing, warnings=own.warnings, unread=own.unread)
+        evidence.absorb(replace(sources, runs=own.runs, failed_runs=own.failed_runs))
+    evidence.read = list(dict.fromkeys(evidence.read))
+    evidence.warnings = list(dict.fromkeys([*doubts, *evidence.warnings]))
+    return replace(parts[0], evidence=evidence, machine=None, name=None, parts=tuple(parts))
+
+
+def _tell_their_own_history(pieces: Sequence[Evidence]) -> bool:
+    has_plan, has_packages = any(piece.plans for piece in pieces), any(piece.installed for piece in pieces)
+    return any(piece.has_package_history for piece in pieces) or (has_plan and has_packages)
+
+
+def _on_the_clock_of(run: Run, assumed: tzinfo, zone: tzinfo) -> Run:
+    """The files were read before it was known which machine wrote their times."""
+    if not (run.time and run.zone_assumed):
+        return run
+    return replace(run, time=run.time.astimezone(assumed).replace(tzinfo=zone).astimezone(run.time.tzinfo))

@@ -1,0 +1,56 @@
+"""What runs and paths say of the machine that they come from."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from spark_updates.model.runs import Run
+
+# Saved runs and exports of earlier releases hold the machine among the workload.
+_HOST_COLUMNS = ("host", "hostname", "machine", "node")
+_LOOPBACK = re.compile(r"localhost|127\.[\d.]+|::1|0\.0\.0\.0")
+_NOBODY = re.compile(r"HOST\d+|localhost(?:\.localdomain)?")
+
+
+def host_of(run: Run) -> str | None:
+    return server_of(run) or run.machine or next(filter(None, map(run.workload.get, _HOST_COLUMNS)), None)
+
+
+def server_of(run: Run) -> str | None:
+    """Where `bench` measured, if that was elsewhere. Through a tunnel, only the port tells one from another."""
+    if run.format != "bench" or "server" not in run.workload:
+        return None
+    try:
+        address = urlsplit(run.workload["server"])
+    except ValueError:
+        return run.workload["server"]
+    return address.netloc if _LOOPBACK.fullmatch(address.hostname or "") else address.hostname or run.workload["server"]
+
+
+def as_runs_of(name: str | None, runs: Iterable[Run]) -> list[Run]:
+    """The machine is no part of the workload, or its runs could not be compared with another's."""
+    runs = list(runs)
+    servers = {run.workload["server"] for run in runs if server_of(run)}
+    dropped = (*_HOST_COLUMNS, "server") if len(servers) == 1 else _HOST_COLUMNS
+    return [
+        replace(run, machine=name, workload={key: value for key, value in run.workload.items() if key not in dropped})
+        for run in runs
+    ]
+
+
+def key_of(name: str) -> str:
+    """Equal for `Spark-A` and `spark-a.local`."""
+    short = name.partition(".")[0]
+    return (short if re.fullmatch(r"[^.]*[A-Za-z][^.]*(?:\.[A-Za-z][\w-]*)+", name) else name).casefold()
+
+
+def is_a_name(host_name: str) -> bool:
+    """Not a stand-in that masking left, which every snapshot has."""
+    return not _NOBODY.fullmatch(host_name)
+
+
+def mentions(path: str, key: str) -> bool:
+    """`runs-spark-a.csv` and `spark-a/runs.csv` mention spark-a. Only a whole name mentions one as short as `a`."""
+    edge = "[^/.]" if len(key) < 3 else "[a-z0-9]"
+    return bool(re.search(rf"(?<!{edge}){re.escape(key)}(?!{edge})", path.casefold()))

@@ -1,0 +1,141 @@
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from spark_updates.cli.inputs import MachineOptions, open_case
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.runs import Metric, Run
+from spark_updates.sources.machine import MachineFiles
+from spark_updates.store.changes import save
+from tests.builders import daily, driver, libc, steady, upgrade, utc
+
+IMAGE = upgrade("2026-01-01 08:00", "tar", None, "1.0")
+LIBC, DRIVER = libc("2026-07-03 09:00"), driver("2026-07-05 18:00")
+LATER = upgrade("2026-07-08 08:00", "tar", "1.0", "1.1")
+FAST, SLOW = daily(steady(80, 4)), daily(steady(55, 3))
+
+
+def case_of(*paths, roots=(), system=False):
+    where = MachineOptions(root=list(map(Path, roots)), system=None if roots else system)
+    with open_case(list(map(Path, paths)), where, several=True) as case:
+        return case
+
+
+def runs_by_machine(case):
+    return {part.name: len(part.evidence.runs) for part in case.machines}
+
+
+def root(cli, folder, log, host_name=None, zone="UTC"):
+    cli.file(f"{folder}/var/log/dpkg.log", log)
+    cli.file(f"{folder}/etc/timezone", zone)
+    if host_name:
+        cli.file(f"{folder}/etc/hostname", host_name)
+    return folder
+
+
+def test_one_machine_is_its_own_only_part(cli):
+    case = case_of(cli.file("dpkg.log", DRIVER), cli.file("runs.csv", daily([80, 81], host=["box", "box"])))
+    assert case.machines == (case,) and case.name is None and not case.evidence.warnings
+    assert [change.machine for change in case.timeline.changes] == [None]
+
+
+def test_a_host_column_makes_machines_without_any_log(cli):
+    case = case_of(cli.file("runs.csv", daily([80, 55, 81], host=["ann", "bob", "Ann.local"])))
+    assert runs_by_machine(case) == {"ann": 2, "bob": 1} and not case.evidence.warnings
+    assert [(run.machine, dict(run.workload)) for run in case.evidence.runs] == [("ann", {}), ("ann", {}), ("bob", {})]
+
+
+@pytest.mark.parametrize("inside", ["dpkg.log", "logs/dpkg.log", "var/log/dpkg.log", "kept/here/dpkg.log"])
+def test_folders_with_their_own_logs_are_machines(cli, inside):
+    cli.file(f"all/ann/{inside}", IMAGE + LIBC + LATER)
+    cli.file(f"all/bob/{inside}", IMAGE + DRIVER + LATER)
+    cli.file("all/ann/results/runs.csv", FAST)
+    cli.file("all/bob/runs.csv", SLOW)
+    case = case_of("all")
+    assert runs_by_machine(case) == {"ann": 4, "bob": 3}
+    risky = [(change.machine, change.category) for change in case.timeline.changes if change.risk == "high"]
+    assert risky == [("ann", "libc"), ("bob", "driver")]
+
+
+def test_overlapping_copies_of_a_log_are_one_machine(cli):
+    cli.file("all/monday/dpkg.log", IMAGE + LIBC)
+    cli.file("all/friday/dpkg.log", LIBC + DRIVER)
+    cli.file("all/monday/runs.csv", FAST)
+    cli.file("all/friday/runs.csv", daily(steady(80, 6)))
+    case = case_of("all")
+    assert len(case.machines) == 1 and len(case.timeline.updates) == 3
+
+
+def test_equal_logs_are_two_machines_when_both_measured_on_the_same_days(cli):
+    for name, runs in (("ann", FAST), ("bob", SLOW)):
+        cli.file(f"{name}/dpkg.log", LIBC)
+        cli.file(f"{name}/runs.csv", runs)
+    assert runs_by_machine(case_of("ann", "bob")) == {"ann": 4, "bob": 3}
+
+
+@pytest.mark.parametrize(("first", "second", "count"), [("old", "now", 1), ("2026-06", "2026-07", 1), ("a", "b", 2)])
+def test_logs_of_different_times_are_one_machine_only_if_the_folders_say_so(cli, first, second, count):
+    assert len(case_of(cli.file(f"{first}/dpkg.log", LIBC), cli.file(f"{second}/dpkg.log", DRIVER)).machines) == count
+
+
+def test_a_run_finds_its_root_by_host_name_or_file_name(cli):
+    roots = root(cli, "first", LIBC, "ann"), root(cli, "bob", DRIVER)
+    by_column = cli.file("x.csv", daily([80, 81], host=["ann", "ann"]))
+    case = case_of(by_column, cli.file("runs-bob.csv", SLOW), roots=roots)
+    assert runs_by_machine(case) == {"ann": 2, "bob": 3} and not case.evidence.warnings
+    assert [part.machine.name for part in case.machines] == ["first", "bob"] and case.machine is None
+
+
+def test_a_run_of_no_known_machine_is_kept_apart(cli):
+    case = case_of(cli.file("runs.csv", SLOW), roots=(root(cli, "ann", LIBC), root(cli, "bob", DRIVER)))
+    assert runs_by_machine(case) == {"ann": 0, "bob": 0, None: 3} and not case.machines[-1].timeline.updates
+    assert "runs.csv: it cannot be told which machine 3 runs came from" in case.evidence.warnings[0]
+
+
+def test_one_history_is_not_lent_to_hosts_of_other_names(cli):
+    runs = cli.file("runs.csv", daily([80, 55], host=["ann", "bob"]))
+    case = case_of(runs, roots=[root(cli, "copy", DRIVER, "bob")])
+    assert {part.name: len(part.timeline.updates) for part in case.machines} == {"bob": 1, "ann": 0}
+    case = case_of(runs, roots=[root(cli, "copy", DRIVER, "cat")])
+    assert runs_by_machine(case) == {"cat": 0, "ann": 1, "bob": 1}
+    assert "The history of cat is not joined with the runs of ann and bob" in case.evidence.warnings[0]
+
+
+def test_each_machine_keeps_its_own_zone(cli):
+    roots = root(cli, "ann", DRIVER), root(cli, "bob", DRIVER, zone="Asia/Tokyo")
+    ann, bob = case_of(cli.file("ann.csv", FAST), cli.file("bob.csv", SLOW), roots=roots).machines
+    assert [part.timeline.updates[0].start.hour for part in (ann, bob)] == [18, 9]
+    assert [part.evidence.runs[0].time for part in (ann, bob)] == [utc("2026-07-01 12:00"), utc("2026-07-01 03:00")]
+
+
+def test_two_copies_of_one_root_are_one_machine_and_namesakes_are_not(cli):
+    first = root(cli, "monday", IMAGE + LIBC + LATER, "ann")
+    assert len(case_of(roots=(first, root(cli, "friday", LIBC + LATER, "ann"))).machines) == 1
+    case = case_of(roots=(first, root(cli, "other", IMAGE + DRIVER + LATER, "ann")))
+    assert [part.name for part in case.machines] == ["monday", "other"]
+
+
+def test_what_bench_measured_elsewhere_is_not_this_machines(cli, monkeypatch):
+    here = MachineFiles(cli.folder / root(cli, "here", DRIVER, "ann"), "this machine", live=True)
+    monkeypatch.setattr(MachineFiles, "this_one", lambda: here)
+    speed = Metric("decode_tok_s", 80, "tok/s", True)
+    local = Run("bench", "spark-updates bench", "bench", 0, (speed,), utc("2026-07-01 12:00"))
+    remote = replace(local, time=utc("2026-07-01 13:00"), workload={"server": "http://bob.example:8000"})
+    save(here.store_path, [local, remote], Evidence())
+    case = case_of(system=None)
+    assert runs_by_machine(case) == {"ann": 1, "bob.example": 1} and not case.machines[1].timeline.updates
+    assert len({run.task for run in case.evidence.runs}) == 1
+
+
+@pytest.mark.parametrize("command", ["preflight", "changelog"])
+def test_a_command_for_one_machine_refuses_a_second(cli, command):
+    result = cli.run(command, "--root", root(cli, "ann", LIBC), "--root", root(cli, "bob", DRIVER))
+    assert result.status == 2 and "one machine at a time" in result.err
+
+
+def test_two_machines_logs_are_not_imported_as_one(cli):
+    cli.file("all/ann/dpkg.log", LIBC)
+    cli.file("all/bob/dpkg.log", DRIVER)
+    result = cli.run("import", "all")
+    assert result.status == 2 and "several machines (ann and bob)" in result.err

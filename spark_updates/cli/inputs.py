@@ -40,6 +40,10 @@ class MachineOptions:
         bool | None,
         Option("--system/--no-system", help="Read this machine too. Default: unless a PATH has package history."),
     ] = None
+    env: Annotated[
+        list[Path] | None,
+        Option(metavar="DIR", help="A Python or conda environment to read. Repeatable.", readable=False),
+    ] = None
     tz: Annotated[str | None, Option(metavar="ZONE", help="Zone of times that carry none.")] = None
 
 
@@ -85,7 +89,8 @@ def open_case(
             machines.append(this_machine(zone))
         options = _read_options(runs, machines[0].zone if machines else zone or local_zone())
         optional = not roots and where.system is None
-        request = Request([str(path) for path in paths or ()], machines, options, optional, several, bool(runs.runs_tz))
+        names = [str(path) for path in paths or ()]
+        request = Request(names, machines, options, optional, several, bool(runs.runs_tz), where.env or ())
         with progress_line() as progress:
             case = read_case(request, progress)
         yield case

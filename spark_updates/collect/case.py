@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from functools import cached_property
+from pathlib import Path
 
 from spark_updates.collect.opening import Opened
 from spark_updates.collect.owners import Owner, divided
@@ -73,6 +74,7 @@ class Request:
     optional: bool = False  # the machine is read only if the paths hold no package history of their own
     several: bool = False  # the command can tell machines apart
     runs_zone_given: bool = False
+    environments: Sequence[Path] = ()  # they count as the first machine's
 
 
 def read_case(request: Request, progress: Progress) -> Case:
@@ -81,6 +83,10 @@ def read_case(request: Request, progress: Progress) -> Case:
     owners, doubts = divided(
         pieces, [read_owner(opened, request.options, progress) for opened in machines], request.several
     )
+    if request.environments:
+        from spark_updates.collect.environments import read_named_environments
+
+        owners[0].pieces.append(read_named_environments(request.environments, request.options))
     if len(owners) == 1:
         case = case_of(owners[0], request)
         case.evidence.warnings += doubts

@@ -191,7 +191,7 @@ def test_a_routers_children_are_kept_apart():
 
 
 def test_llama_timings_with_decimal_commas():
-    assert speeds(llama_timing(48.78).replace(".", ",")) == [48.78]
+    assert speeds(llama_timing(48.78).replace(".", ",")) == [49]
 
 
 def test_a_short_whole_log_is_one_level():

@@ -1,6 +1,7 @@
 """Bytes in any usual encoding to chunks of whole, clean UTF-8 lines."""
 
 import codecs
+import math
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -8,37 +9,24 @@ from itertools import chain
 from spark_updates.model.errors import LimitError
 from spark_updates.sources import limits
 
-_SAMPLE_BYTES = 4096
+_SAMPLE_BYTES = 1 << 16
+_BINARY_SAMPLE_BYTES = 4096
 _TERMINAL_CODE = re.compile(rb"\x1b(?:\[[0-?]{0,40}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,512}(?:\x07|\x1b\\)|\(B)")
 _CONTROL_BYTES = bytes(set(range(1, 32)) - set(b"\a\b\t\n\v\f\r\x1b"))
 _BINARY_OPENINGS = (b"\x89PNG", b"PK\x03\x04", b"SQLite format 3\0", b"\x7fELF", b"%PDF-", b"!<arch>\n", b"GGUF")
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
-
-def _as_windows_text(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("spark-updates-cp1252", _as_windows_text)
+# Unrestricted, the library takes cp1252 for cp1250, and ASCII with colour codes for UTF-16 that has no mark.
+# Such UTF-16 is read all the same, as far as it is Latin, once its NULs are dropped.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# What browsers and forums put where the tool printed nothing or a space, and UTF-8 that was read as cp1252.
+_ODD_TEXT = {"\ufeff": "", "\u200b": "", "\u00a0": " ", "\u202f": " ", "Â±": "±", "Âµ": "µ"}
 
 
 def is_binary(head: bytes) -> bool:
-    sample = head[:_SAMPLE_BYTES]
-    if _wide_encoding(sample):
-        return False
-    # A power cut leaves one long run of NULs in a log; records and archives have many short ones.
-    pieces = [piece for piece in sample.split(b"\0") if piece]
-    text = b"".join(pieces)
-    controls = len(text) - len(text.translate(None, _CONTROL_BYTES))
-    scattered = len(pieces) > 4 and len(pieces) > 2 * text.count(b"\n")
+    sample = head[:_BINARY_SAMPLE_BYTES]
     is_tar = sample[257:262] == b"ustar" and b"\0" in sample[:257]
-    return sample.startswith(_BINARY_OPENINGS) or is_tar or scattered or controls > 0.03 * len(text)
+    if sample.startswith(_BINARY_OPENINGS) or is_tar:
+        return True
+    return _has_binary_bytes(sample) and _has_binary_bytes(sample.decode(_encoding(head), "replace").encode())
 
 
 def text_chunks(blocks: Iterable[bytes], name: str) -> Iterator[bytes]:
@@ -55,7 +43,7 @@ def text_chunks(blocks: Iterable[bytes], name: str) -> Iterator[bytes]:
             continue
         yield _cleaned(b"".join((unfinished, memoryview(block)[:end])))
         unfinished = block[end:]
-    if unfinished:
+    if unfinished.strip(b"\0"):
         yield _cleaned(unfinished + b"\n")
 
 
@@ -64,25 +52,30 @@ def decoded(content: bytes) -> str:
     return b"".join(text_chunks([content], "text")).decode()
 
 
-def _wide_encoding(sample: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if sample.startswith(mark):
-            return encoding
-    even, odd = sample[0::2].count(0), sample[1::2].count(0)
-    if len(sample) >= 8 and max(even, odd) > 0.45 * len(sample) and min(even, odd) < 0.02 * len(sample):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
+def _has_binary_bytes(sample: bytes) -> bool:
+    # A power cut leaves one long run of NULs in a log; records and archives have many short ones.
+    pieces = [piece for piece in sample.split(b"\0\0") if piece]
+    text = sample.replace(b"\0", b"")
+    controls = len(text) - len(text.translate(None, _CONTROL_BYTES))
+    return len(pieces) > max(4, 2 * text.count(b"\n")) or controls > 0.03 * len(text)
+
+
+def _encoding(head: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    sample = head[: head.rfind(b"\n", 0, _SAMPLE_BYTES) + 1 or _SAMPLE_BYTES]
+    sample += bytes(-len(sample) % 4)  # the rest of a wide line end
+    # All of the sample must decode. Hardly any is judged as prose, which logs and tables are not.
+    best = from_bytes(
+        sample, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    return best.encoding if best else "utf_8"
 
 
 def _utf8_blocks(blocks: Iterator[bytes]) -> Iterator[bytes]:
     head = next(blocks, b"")
-    encoding = _wide_encoding(head[:_SAMPLE_BYTES])
-    if encoding is None:
-        yield from chain([head], blocks)
-        return
-    decoder = codecs.getincrementaldecoder(encoding)("replace")
-    for block in chain([head], blocks):
-        yield decoder.decode(block).encode()
+    encoding, blocks = _encoding(head), chain([head], blocks)
+    return blocks if encoding == "utf_8" else map(str.encode, codecs.iterdecode(blocks, encoding, "replace"))
 
 
 def _cleaned(chunk: bytes) -> bytes:
@@ -94,8 +87,7 @@ def _cleaned(chunk: bytes) -> bytes:
         chunk = _TERMINAL_CODE.sub(b"", chunk)
     if chunk.isascii():
         return chunk
-    text = chunk.decode("utf-8", "spark-updates-cp1252")
-    # Browsers and forums put these where the tool printed nothing, or a plain space.
-    for odd, plain in (("\ufeff", ""), ("\u200b", ""), ("\u00a0", " "), ("\u202f", " ")):
+    text = chunk.decode(errors="replace")
+    for odd, plain in _ODD_TEXT.items():
         text = text.replace(odd, plain)
     return text.encode()

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from spark_updates.blame import priors
 from spark_updates.blame.checks import all_quiet, other_work
+from spark_updates.blame.controls import find_slow_machine
 from spark_updates.blame.decide import decide
 from spark_updates.blame.hypotheses import suspect_everything
 from spark_updates.blame.infer import infer
@@ -12,7 +13,7 @@ from spark_updates.blame.notices import about_the_evidence, about_the_symptom
 from spark_updates.blame.plan import plan
 from spark_updates.blame.question import Question
 from spark_updates.blame.suspects import list_suspects
-from spark_updates.blame.symptom import Study, current_experiments, find_symptom
+from spark_updates.blame.symptom import Study, current_experiments
 from spark_updates.model.blame import Blame, Calm, Check, Posterior, Proposal
 from spark_updates.model.drops import Drop
 from spark_updates.model.evidence import Evidence
@@ -25,13 +26,17 @@ from spark_updates.series.phases import compare_phases, phase_changes
 _MORE_RUNS_WOULD_TELL = (Topic.NOTHING_MEASURED_SINCE, Topic.NEWER_WORK_IS_SLOWER)
 
 
-def analyse(evidence: Evidence, machine: Machine, question: Question) -> Blame:
-    study = Study.of(evidence, machine, question)
-    symptom = find_symptom(study)
+def analyse(
+    evidence: Evidence, machine: Machine, question: Question, beside: Sequence[tuple[Evidence, Machine]] = ()
+) -> Blame:
+    """`beside` are further machines. The answer is about whichever is slow."""
+    studies = [Study.of(*one, question) for one in ((evidence, machine), *beside)]
+    study, symptom = find_slow_machine(studies)
+    evidence = study.evidence
     stated = current_experiments(study, symptom)
     check = other_work(study, symptom)
     if check or symptom is None:
-        blame = _calm(check or all_quiet(study), stated)
+        blame = _calm(study, check or all_quiet(study), stated)
         if symptom and symptom.drop and check and check.found is not Calm.COMPARISON:
             blame = replace(blame, drops=[symptom.drop])
     else:
@@ -43,16 +48,20 @@ def analyse(evidence: Evidence, machine: Machine, question: Question) -> Blame:
         *about_the_evidence(study),
         *([Notice(Topic.OLD_EXPERIMENTS, amount=old)] if old else []),
     ]
-    return _with_tracks(replace(blame, notices=notices), study)
+    blame = _with_tracks(replace(blame, notices=notices), study)
+    others = [other for other in studies if other is not study]
+    drops = (drop for other in others for drop in other.drops if drop.probability >= priors.DROP_IS_REAL)
+    tracks = (course.track for other in others for course in other.courses)
+    return replace(blame, tracks=[*blame.tracks, *tracks], drops=[*blame.drops, *(drops if blame.drops else ())])
 
 
-def _calm(check: Check, stated: Sequence[Experiment]) -> Blame:
+def _calm(study: Study, check: Check, stated: Sequence[Experiment]) -> Blame:
     spot, faint = check.blind_spot, check.fit.faint if check.fit and check.found is Calm.STEADY else None
     is_thin = faint and faint.probability >= priors.FAINT_DROP_COUNTS and faint.slowdown >= priors.FAINT_DROP_SIZE
     proposal = None
     if (is_thin or (spot and spot.topic in _MORE_RUNS_WOULD_TELL)) and not stated:
         proposal = Proposal(Reset.MEASURE, priors.MINUTES[Reset.MEASURE], Reset.MEASURE, None, (), (), Reset.MEASURE)
-    return Blame(decide(check), check=check, proposal=proposal, experiments=stated)
+    return Blame(study.machine, decide(check, study.evidence), check=check, proposal=proposal, experiments=stated)
 
 
 def _investigated(study: Study, symptom: Symptom, stated: Sequence[Experiment]) -> Blame:
@@ -62,7 +71,8 @@ def _investigated(study: Study, symptom: Symptom, stated: Sequence[Experiment]) 
     suspects, cleared = list_suspects(posterior, suspicion, study, proposal.undoes if proposal else None)
     trials = (trial for trial in posterior.trials if not (trial.is_in_runs and trial.experiment.id == Reset.MEASURE))
     return Blame(
-        decide(posterior),
+        study.machine,
+        decide(posterior, study.evidence),
         posterior,
         proposal=proposal,
         suspects=suspects,

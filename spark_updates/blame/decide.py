@@ -1,14 +1,16 @@
 """The only place that gives a verdict and a confidence."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from spark_updates.blame import priors
 from spark_updates.blame.trials import reset_of
 from spark_updates.model.blame import Calm, Check, Confidence, Decision, Doubt, Posterior, Verdict
 from spark_updates.model.component import Category
-from spark_updates.model.experiment import Reset
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.experiment import Origin, Reset
 from spark_updates.model.hypothesis import Cause, Hypothesis, Restraint, Sign
+from spark_updates.model.runs import PROSE, Run
 
 _CALM_VERDICTS = {
     Calm.COMPARISON: Verdict.SETTINGS,
@@ -29,13 +31,17 @@ _CATEGORY_VERDICTS: dict[Category | None, Verdict] = {
     Category.ENGINE: Verdict.ENGINE,
     Category.ROUTINE: Verdict.INCONCLUSIVE,
 }
+_SIGN_DOUBTS = {Sign.MEMORY: Doubt.MEMORY, Sign.TOLD: Doubt.MEMORY, Sign.ODD_ONE_OUT: Doubt.OTHER_MACHINE}
 
 
-def decide(evidence: Posterior | Check) -> Decision:
-    if isinstance(evidence, Check):
-        verdict = _CALM_VERDICTS.get(evidence.found, Verdict.INCONCLUSIVE)
-        return Decision(verdict, Confidence.LIKELY if evidence.is_clear else Confidence.POSSIBLE)
-    posterior, is_over = evidence, evidence.cure is not None
+def decide(weighed: Posterior | Check, evidence: Evidence) -> Decision:
+    if isinstance(weighed, Check):
+        verdict = _CALM_VERDICTS.get(weighed.found, Verdict.INCONCLUSIVE)
+        doubts = frozenset(_doubts_of_the_reading(evidence, evidence.runs, verdict))
+        return Decision(
+            verdict, Confidence.LIKELY if weighed.is_clear and not doubts else Confidence.POSSIBLE, None, doubts
+        )
+    posterior, is_over, drop = weighed, weighed.cure is not None, weighed.symptom.drop
     # While it is still slow, the question is what it is if it lasts.
     chances = {item: chance for item, chance in posterior.chances.items() if is_over or not item.is_fleeting}
     lasts = sum(chances.values())
@@ -44,7 +50,8 @@ def decide(evidence: Posterior | Check) -> Decision:
         shares[_verdict_for(hypothesis, posterior)] += chance
     verdict, share = max(shares.items(), key=lambda item: item[1])
     leader = next(item for item in chances if _verdict_for(item, posterior) is verdict)
-    doubts = frozenset(_doubts(posterior, leader, verdict))
+    runs = drop.track.series.runs if drop else evidence.runs
+    doubts = frozenset((*_doubts(posterior, leader, verdict), *_doubts_of_the_reading(evidence, runs, verdict)))
     if lasts < (priors.DROP_IS_REAL_IF_CHEAP if _is_cheap(leader) else priors.DROP_IS_REAL):
         return Decision(Verdict.INCONCLUSIVE, Confidence.POSSIBLE, doubts=doubts | {Doubt.MAY_BE_NOISE})
     # Nothing but a cure or a reading shows a state, and nothing but a date or a cure ties an update to a drop.
@@ -67,6 +74,14 @@ def _is_cheap(hypothesis: Hypothesis) -> bool:
     return change.component.minutes_to_undo <= priors.CHEAP_MINUTES if change else hypothesis.cause is Cause.SETTINGS
 
 
+def _doubts_of_the_reading(evidence: Evidence, runs: Sequence[Run], verdict: Verdict) -> Iterator[Doubt]:
+    is_told = evidence.complaints or any(item.origin is Origin.NOTE for item in evidence.experiments)
+    if (is_told and len(runs) < 2) or any(run.format == PROSE for run in runs):
+        yield Doubt.PROSE
+    if evidence.unread and verdict in (Verdict.NO_DROP, Verdict.SETTINGS):
+        yield Doubt.UNREAD
+
+
 def _doubts(posterior: Posterior, leader: Hypothesis, verdict: Verdict) -> Iterator[Doubt]:
     symptom, cure = posterior.symptom, posterior.cure
     is_undone = cure is not None and leader in cure.undone
@@ -84,8 +99,8 @@ def _doubts(posterior: Posterior, leader: Hypothesis, verdict: Verdict) -> Itera
     ):
         yield Doubt.UNDATED
     if cure is None:
-        if symptom.sign in (Sign.MEMORY, Sign.TOLD):
-            yield Doubt.MEMORY
+        if symptom.sign in _SIGN_DOUBTS:
+            yield _SIGN_DOUBTS[symptom.sign]
         if (symptom.fault or symptom.failed_runs) and leader.cause is not Cause.HALF_LOADED:
             yield Doubt.INDIRECT
     elif is_undone:

@@ -14,6 +14,8 @@ from spark_updates.model.settings import SettingMove, settings_moved
 from spark_updates.model.timeline import Activation, Change, Machine
 from spark_updates.series.levels import Floats
 from spark_updates.timeline.gaps import DAY, Gaps
+from spark_updates.timeline.placing import undated_shares, window_shares
+from spark_updates.timeline.reversals import is_same_thing
 from spark_updates.timeline.run_changes import changes_seen, changes_told
 from spark_updates.timeline.running import Running
 from spark_updates.timeline.versions import upstream
@@ -137,6 +139,14 @@ def _add_logged(history: History, observed: set[Change], measures_network: bool)
         shares = _shares(change, history.gaps, newest)
         if shares := {gap: share for gap, share in shares.items() if not history.running.rules_out(change, gap)}:
             history.add(Arrival(change, change_weight(change, measures_network), shares))
+    for change in history.machine.timeline.undated:
+        if (
+            change.packages
+            and history.can_reach(change)
+            and not any(is_same_thing(change, other) for other in observed)
+        ):
+            shares, is_shown = undated_shares(change, history.runs, len(history.gaps))
+            history.add(Arrival(change, change_weight(change), shares, observed=is_shown))
 
 
 def _add_told(history: History) -> None:
@@ -157,6 +167,8 @@ def _add_told(history: History) -> None:
 def _shares(change: Change, gaps: Gaps, newest: datetime | None) -> dict[int, float]:
     if change.installed_at is None:
         return {}
+    if change.earliest and change.activation is not Activation.WAITING:
+        return window_shares(change.earliest, change.installed_at, gaps, is_end_likely=change.active_at is not None)
     if change.active_at:
         return _at(change.active_at, gaps, newest)
     if change.activation is Activation.UNKNOWN:

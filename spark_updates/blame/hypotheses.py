@@ -5,7 +5,14 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from spark_updates.blame import priors
-from spark_updates.blame.history import Arrival, History, change_weight, history_of_window, in_container
+from spark_updates.blame.history import (
+    Arrival,
+    History,
+    change_weight,
+    history_of_runs,
+    history_of_window,
+    in_container,
+)
 from spark_updates.blame.leading_drop import course_of, lasting_drops_beside
 from spark_updates.blame.symptom import Study
 from spark_updates.model.component import Category, TakesEffect
@@ -14,6 +21,7 @@ from spark_updates.model.hypothesis import Cause, Hypothesis, Sign, Symptom
 from spark_updates.model.machine import FaultKind
 from spark_updates.model.timeline import Activation, Change
 from spark_updates.timeline.reversals import is_same_thing, rollbacks, upgrade_undone_by
+from spark_updates.timeline.running import changes_in_fault
 
 _FAILURES = (Sign.FAULT, Sign.FAILED_RUNS)
 
@@ -52,10 +60,15 @@ def suspect_everything(symptom: Symptom, study: Study) -> Suspicion:
         if not suspicion.of_change(change):
             suspicion.late.add(late := Hypothesis(Cause.CHANGE, change, gap=suspicion.gap))
             suspicion.odds[late] = change_weight(change) * priors.RESTART_PUT_OFF
+    shown = [change for change in study.evidence.changes if change.installed_at is None]
+    for change in (*shown, *(changes_in_fault(symptom.fault) if symptom.fault else ())):
+        if not any(item.change and is_same_thing(item.change, change) for item in suspicion.odds):
+            suspicion.odds[Hypothesis(Cause.CHANGE, change, gap=suspicion.gap, observed=True)] = change_weight(change)
     _add_other_drops(symptom, suspicion, study)
     _add_what_the_cure_undid(symptom, suspicion, study)
     if symptom.fault and symptom.fault.kind is FaultKind.VERSION_MISMATCH:
-        drivers = [change for change in history.machine.timeline.changes if change.category is Category.DRIVER]
+        seen = (*(item.change for item in suspicion.odds), *history.machine.timeline.changes)
+        drivers = [change for change in seen if change and change.category is Category.DRIVER]
         suspicion.odds[Hypothesis(Cause.HALF_LOADED, drivers[-1] if drivers else None)] = priors.HALF_LOADED_WEIGHT
     return suspicion
 
@@ -86,6 +99,9 @@ def _onset(symptom: Symptom, study: Study) -> tuple[History, Mapping[int, float]
     drop = symptom.drop
     if drop and symptom.is_between_runs:
         return course_of(drop, study.courses).history, drop.chances
+    if drop and symptom.peer:  # what differs between the two machines, as if one had become the other
+        pair = [replace(run, time=None, deeds=(), boot_id=None) for run in (symptom.peer, drop.track.series.runs[-1])]
+        return history_of_runs(study.machine, pair, measures_network=False), {0: 1.0}
     contained = in_container(drop.track.series.runs if drop else study.evidence.runs, study.machine)
     return history_of_window(study.machine, symptom.start, symptom.end, contained), {0: 1.0}
 

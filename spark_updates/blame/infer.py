@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from spark_updates.blame import priors
 from spark_updates.blame.history import History, history_of_runs
 from spark_updates.blame.hypotheses import Suspicion
 from spark_updates.blame.leading_drop import course_of
@@ -66,6 +67,7 @@ def _observations(symptom: Symptom, study: Study) -> Iterator[Observation]:
         )
         yield own
         yield OtherSeries(symptom.drop, backing, len(symptom.steady))
+    yield from symptom.controls[: priors.MOST_OTHER_SERIES]
     if symptom.held_back:
         yield symptom.held_back
     if symptom.fault or symptom.failed_runs:
@@ -74,5 +76,6 @@ def _observations(symptom: Symptom, study: Study) -> Iterator[Observation]:
 
 def _is_dated(hypothesis: Hypothesis, symptom: Symptom, history: History) -> bool:
     if symptom.is_between_runs or symptom.sign is Sign.FAILED_RUNS:
-        return hypothesis.observed or history.gaps.is_bounded(hypothesis.gap) or symptom.fault is not None
+        is_told = hypothesis.change is not None and hypothesis.change.installed_at is None
+        return hypothesis.observed or is_told or history.gaps.is_bounded(hypothesis.gap) or symptom.fault is not None
     return symptom.sign not in _UNDATED_SIGNS

@@ -23,14 +23,14 @@ def measured_drops(courses: Sequence[Course]) -> list[Drop]:
         kept = events.setdefault((series.name, series.runs[drop.first_bad_run]), drop)
         if kept.probability < priors.POSSIBLE < drop.probability:
             events[series.name, series.runs[drop.first_bad_run]] = drop
-    return sorted(events.values(), key=lambda drop: -_importance(drop, drop.probability))
+    return sorted(events.values(), key=lambda drop: -importance(drop, drop.probability))
 
 
 def leading_drop(drops: Sequence[Drop], courses: Sequence[Course]) -> Symptom | None:
     def standing(drop: Drop) -> float:
         later = (other for other in lasting_drops_beside(drop, drops) if other.first_bad_run > drop.first_bad_run + 1)
         is_earlier = any(len(other.slow_runs) > 1 for other in later)
-        return _importance(drop, symptoms[drop].probability) * (priors.EARLIER_DROP if is_earlier else 1)
+        return importance(drop, symptoms[drop].probability) * (priors.EARLIER_DROP if is_earlier else 1)
 
     symptoms = {drop: as_symptom(drop, courses) for drop in drops[:_MOST_WEIGHED]}
     if not symptoms:
@@ -61,7 +61,7 @@ def as_symptom(drop: Drop, courses: Sequence[Course]) -> Symptom:
     return Symptom(Sign.DROP, drop.last_good, drop.first_bad, probability, drop, backing=backing, steady=against)
 
 
-def _importance(drop: Drop, probability: float) -> float:
+def importance(drop: Drop, probability: float) -> float:
     passed = priors.PASSED_DROP if len(drop.slow_runs) > 1 else priors.PASSED_RUN
     metric = drop.track.metric
     phase = priors.FIRST_TOKEN_DROP if metric.phase is Phase.PREFILL and not metric.higher_is_better else 1

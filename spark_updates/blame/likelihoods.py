@@ -7,11 +7,18 @@ from spark_updates.blame import priors
 from spark_updates.blame.history import History
 from spark_updates.model.component import Scope
 from spark_updates.model.drops import Drop
-from spark_updates.model.hypothesis import Cause, HeldBack, Hypothesis, Trial
+from spark_updates.model.hypothesis import Cause, Control, HeldBack, Hypothesis, Trial
 from spark_updates.model.machine import FaultKind
 from spark_updates.model.notice import Reason, Why
+from spark_updates.timeline.run_changes import was_running
 
 _ACTS_AT_ONCE = (Cause.CHANGE, Cause.SETTINGS)
+_TWIN_REASONS: dict[tuple[bool, bool | None], Why] = {
+    (False, True): Why.STEADY_TWIN_HAS_IT,
+    (False, False): Why.STEADY_TWIN_LACKS_IT,
+    (True, True): Why.SLOW_TWIN_HAS_IT,
+    (True, False): Why.SLOW_TWIN_LACKS_IT,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +41,7 @@ class Failure:
     kind: FaultKind | None  # None for runs that gave no speed
 
 
-Observation = Trial | Shape | OtherSeries | HeldBack | Failure
+Observation = Trial | Shape | OtherSeries | Control | HeldBack | Failure
 
 
 def likelihood(hypothesis: Hypothesis, observation: Observation) -> tuple[float, Reason | None]:
@@ -46,6 +53,8 @@ def likelihood(hypothesis: Hypothesis, observation: Observation) -> tuple[float,
             return _suits_shape(hypothesis, observation), None
         case OtherSeries():
             return _suits_other_series(hypothesis, observation), None
+        case Control():
+            return _suits_control(hypothesis, observation)
         case HeldBack():
             return priors.READING_COMES_FROM[observation.by].get(hypothesis.cause, priors.READING_OTHERWISE), None
         case Failure():
@@ -98,6 +107,16 @@ def _suits_other_series(hypothesis: Hypothesis, others: OtherSeries) -> float:
         return priors.SPARES_ANOTHER_WORKLOAD if unexplained else 1.0
     outside = priors.OUTSIDE_ANOTHER_DROP if unexplained and not hypothesis.observed else 1.0
     return outside * (priors.SPARES_ANOTHER_WORKLOAD if others.steady else 1.0)
+
+
+def _suits_control(hypothesis: Hypothesis, control: Control) -> tuple[float, Reason | None]:
+    """A state is one machine's own. Whether the other shares a setting or an unseen change is not known."""
+    has_it = None if hypothesis.cause in (*_ACTS_AT_ONCE, Cause.UNSEEN) else False
+    if hypothesis.change:
+        has_it = was_running(hypothesis.change, control.machine.timeline, control.last_run)
+    why = _TWIN_REASONS.get((control.slowed, has_it))
+    factor = (priors.TWIN_SLOWS if control.slowed else priors.TWIN_IS_STEADY)[has_it]
+    return factor, Reason(why, machine=control.machine.name) if why else None
 
 
 def _could_explain(hypothesis: Hypothesis, other: Shape) -> bool:

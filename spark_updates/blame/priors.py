@@ -87,6 +87,10 @@ SPARES_ANOTHER_WORKLOAD = 0.2
 OUTSIDE_ANOTHER_DROP = 0.1
 ODDS_PER_OTHER_SERIES = 2.0
 MOST_OTHER_SERIES = 3  # series on one machine are far from independent
+LAGS_BEHIND = 0.1  # like machines differ by less
+# How often a like machine stays steady, and how often it slows too, by whether it has the suspect change.
+TWIN_IS_STEADY = {True: 0.1, None: 0.6, False: 1.0}
+TWIN_SLOWS = {True: 1.0, None: 0.5, False: 0.05}
 SLIGHT_RUN_IS_REAL = 0.65  # drift from day to day can make one run a little slow
 FAINT_DROP_SIZE = 0.03
 FAINT_DROP_COUNTS = 0.01  # from here on it is the best guess at when a slowness that the user reports began

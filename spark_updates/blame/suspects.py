@@ -27,7 +27,10 @@ def list_suspects(
     suspects: dict[Change, Suspect] = {}
     cleared: dict[Change, Suspect] = {}
     for hypothesis, chance in posterior.chances.items():
-        change, outcomes = hypothesis.change, tuple(reversed(posterior.reasons[hypothesis]))
+        change, outcomes = (
+            hypothesis.change,
+            tuple({r.why: r for r in reversed(posterior.reasons[hypothesis])}.values()),
+        )
         if change is None or change in suspects or change in cleared:
             continue
         is_worth_naming = hypothesis not in suspicion.late or chance > priors.RESTART_PUT_OFF

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from spark_updates.blame import gpu, priors
 from spark_updates.blame.bandwidth import far_under_ceiling
@@ -14,14 +15,14 @@ from spark_updates.model.drops import Drop
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.experiment import Experiment, Origin, Reset
 from spark_updates.model.hypothesis import Sign, Symptom
-from spark_updates.model.machine import FaultKind
+from spark_updates.model.machine import Fact, FaultKind
 from spark_updates.model.runs import Series
 from spark_updates.model.timeline import Machine
 from spark_updates.series.grouping import group_series
 from spark_updates.series.priors import WORTH_MENTIONING
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Study:
     """The evidence, with its runs sorted and fitted."""
 
@@ -37,6 +38,13 @@ class Study:
         series = group_series(evidence.runs)
         courses = list(chart_courses(series, machine))
         return cls(evidence, machine, question, series, courses, measured_drops(courses))
+
+    @cached_property
+    def hardware(self) -> str | None:
+        evidence = self.evidence
+        names = (*(run.gpu_name for run in evidence.runs), *(reading.name for reading in evidence.gpu_readings))
+        name = evidence.facts.get(Fact.GPU) or next(filter(None, names), None)
+        return name and name.lower().removeprefix("nvidia ")
 
     @property
     def last_run_time(self) -> datetime | None:
@@ -115,7 +123,7 @@ def _speaks_for_itself(symptom: Symptom, study: Study) -> bool:
 def _told(study: Study) -> Symptom | None:
     """Nobody tries a cure on a machine that is fine."""
     experiments = current_experiments(study, None)
-    if all(item.fast and item.id == Reset.MEASURE for item in experiments):
+    if all(item.fast and item.id == Reset.MEASURE for item in experiments) and not study.evidence.complaints:
         return None
     faint = [course.fit.faint for course in study.courses if course.fit.faint]
     drop = max((*faint, *(item for item in study.drops if not item.recovered)), key=_probability, default=None)

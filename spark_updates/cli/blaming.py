@@ -11,7 +11,7 @@ from spark_updates.knowledge.gpus import load_gpus
 from spark_updates.model.blame import Blame
 from spark_updates.model.changelog import Changelog
 from spark_updates.model.component import Category
-from spark_updates.model.timeline import Change
+from spark_updates.model.timeline import Change, Machine
 from spark_updates.preflight.advisories import standing_advisories
 from spark_updates.report.views.blame import BlameView
 from spark_updates.report.wording.telling import Telling
@@ -21,19 +21,24 @@ _MOST_CHANGELOGS = 3
 
 
 def question_about(case: Case, gpu: str | None = None) -> Question:
-    return Question(case.zone, case.now, gpu=identify_gpu(case.evidence, load_gpus(), gpu))
-
-
-def _answer(case: Case, question: Question) -> Telling:
-    machine = describe_machine(case.evidence, case.timeline, question.gpu.name if question.gpu else None)
-    return Telling(analyse(case.evidence, machine, question), question, case.evidence, machine)
+    """Machines that are compared have one kind of GPU, so those that name theirs must agree."""
+    gpus = {identify_gpu(one.evidence, load_gpus(), gpu) for one in case.machines} - {None}
+    return Question(case.zone, case.now, gpu=gpus.pop() if len(gpus) == 1 else None)
 
 
 def blame_view(case: Case, question: Question, everything: bool = False, online: bool = False) -> BlameView:
-    telling = _with_commands(_answer(case, question), case)
-    advisories = standing_advisories(case.evidence, case.timeline, load_advisories())
-    changelogs = _changelogs(case, telling.blame, everything, online) if case.machine or online else {}
+    first, *others = machines = [(one.evidence, _described(one, question)) for one in case.machines]
+    blame = analyse(*first, question, others)
+    slow = next(one for one, (_, machine) in zip(case.machines, machines, strict=True) if machine is blame.machine)
+    telling = _with_commands(Telling(blame, question, slow.evidence, blame.machine, len(machines)), slow)
+    advisories = standing_advisories(slow.evidence, slow.timeline, load_advisories())
+    changelogs = _changelogs(slow, blame, everything, online) if slow.machine or online else {}
     return BlameView(case, telling, changelogs, advisories, everything)
+
+
+def _described(case: Case, question: Question) -> Machine:
+    machine = describe_machine(case.evidence, case.timeline, question.gpu.name if question.gpu else None)
+    return replace(machine, name=case.name)
 
 
 def _with_commands(telling: Telling, case: Case) -> Telling:

@@ -10,7 +10,7 @@ from spark_updates.model.hypothesis import Ceiling, Hypothesis, Symptom, Trial
 from spark_updates.model.notice import Notice, Reason, Topic
 from spark_updates.model.runs import Phase
 from spark_updates.model.settings import SettingMove
-from spark_updates.model.timeline import Change
+from spark_updates.model.timeline import Change, Machine
 
 
 class Verdict(StrEnum):
@@ -81,6 +81,9 @@ class Doubt(Enum):
     MEMORY = auto()
     UNDATED = auto()
     REBOOT_MAY_BE_THE_CURE = auto()
+    OTHER_MACHINE = auto()
+    PROSE = auto()
+    UNREAD = auto()  # a speed that was not read might tell otherwise
     INDIRECT = auto()  # a fault, or a recovery, that merely came with it
 
 
@@ -117,6 +120,7 @@ class Suspect:
 class Blame:
     """It has a posterior, if something is wrong, or else a check."""
 
+    machine: Machine  # the one that it is about
     decision: Decision
     posterior: Posterior | None = None
     check: Check | None = None

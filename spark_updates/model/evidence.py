@@ -32,6 +32,7 @@ class Topic(StrEnum):
     KERNEL_LOG = "kernel-log"
     FIRMWARE = "firmware"
     GPU = "gpu"
+    ENGINE = "engine"  # its environment, container, checkout or log
 
 
 class Lack(StrEnum):
@@ -58,6 +59,16 @@ class Unread:
     text: str
 
 
+@dataclass(frozen=True, slots=True)
+class Complaint:
+    """Words that say it got slower, with no speeds to show it."""
+
+    source: str
+    line: int
+    words: str
+    slowdown: float | None = None  # the share of speed lost
+
+
 @dataclass(slots=True)
 class Evidence:
     """Readers each return one, and they are added together. All times are in UTC."""
@@ -82,6 +93,7 @@ class Evidence:
     failed_runs: list[Run] = field(default_factory=list)  # they have no metrics
     setups: list[EngineSetup] = field(default_factory=list)
     experiments: list[Experiment] = field(default_factory=list)  # told apart from any run, oldest first
+    complaints: list[Complaint] = field(default_factory=list)
     unread: list[Unread] = field(default_factory=list)
     gpus_mentioned: list[str] = field(default_factory=list)  # in prose; names as in `knowledge/gpus.toml`
     mentions_narrow_pcie_link: bool = False
@@ -111,5 +123,5 @@ class Evidence:
 
 
 _FIELDS = tuple(item.name for item in fields(Evidence))
-_FROM_PROSE = ("unread", "gpus_mentioned", "mentions_narrow_pcie_link", "speeds_mentioned")
+_FROM_PROSE = ("unread", "complaints", "gpus_mentioned", "mentions_narrow_pcie_link", "speeds_mentioned")
 _NOT_RECORDS = (*_FROM_PROSE, "failed_runs", "machine", "read", "missing", "warnings")

@@ -11,7 +11,7 @@ from spark_updates.model.experiment import SETTINGS, Experiment, Origin, Reset
 from spark_updates.model.machine import GpuFault
 from spark_updates.model.runs import Run, Series
 from spark_updates.model.settings import SettingMove
-from spark_updates.model.timeline import Change
+from spark_updates.model.timeline import Change, Machine
 
 
 class Cause(Enum):
@@ -114,13 +114,23 @@ class Ceiling:
         return self.measured / self.limit
 
 
+@dataclass(frozen=True, slots=True)
+class Control:
+    """A like machine that ran the same work."""
+
+    machine: Machine
+    last_run: Run
+    slowed: bool
+
+
 class Sign(Enum):
     """How the trouble is known."""
 
     DROP = auto()  # fast runs, then slow ones
     REGAINED = auto()  # slow runs, then fast ones after a cure
     MEMORY = auto()  # --was, --good or --bad
-    TOLD = auto()  # only the outcome of an experiment
+    ODD_ONE_OUT = auto()  # like machines are faster
+    TOLD = auto()  # only words, or the outcome of an experiment
     FAULT = auto()
     FAILED_RUNS = auto()
     READING = auto()
@@ -139,6 +149,8 @@ class Symptom:
     relapse: Drop | None = None  # it came back with the change whose rollback had cured it
     backing: Sequence[Drop] = ()  # of other series, at the same time
     steady: Sequence[Series] = ()  # like series that span it and did not slow
+    controls: Sequence[Control] = ()
+    peer: Run | None = None  # of a faster machine, for the odd one out
     fault: GpuFault | None = None
     failed_runs: Sequence[Run] = ()
     held_back: HeldBack | None = None

@@ -34,6 +34,10 @@ class Why(Enum):
     AFTER_THE_DROP = auto()
     BEFORE_THE_DROP = auto()
     SAME_VERSION = auto()
+    STEADY_TWIN_HAS_IT = auto()
+    STEADY_TWIN_LACKS_IT = auto()
+    SLOW_TWIN_HAS_IT = auto()
+    SLOW_TWIN_LACKS_IT = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +45,7 @@ class Reason:
     why: Why
     count: int = 0
     version: str | None = None
+    machine: str | None = None
     trial: Trial | None = None
     drop: Drop | None = None
 

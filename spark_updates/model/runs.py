@@ -84,7 +84,7 @@ class Run:
     @property
     def task(self) -> Hashable:
         """Equal for runs of the same thing, lengths aside."""
-        return self.tool, self.model, self.concurrency, tuple(self.workload.items())
+        return self.tool, self.model, self.concurrency, tuple(self.workload.items()), self.machine
 
     @property
     def moment_and_figures(self) -> tuple[int, frozenset[float]] | None:
@@ -110,6 +110,12 @@ class Series:
     name: str
     runs: tuple[Run, ...]
     dated: bool
+
+    @property
+    def label(self) -> str:
+        """The name for people. It is empty for a table's runs that name neither a model nor a workload."""
+        is_bare = self.runs[0].tool in ("table", PROSE) and not any(run.model for run in self.runs)
+        return self.name.replace(self.runs[0].tool, "", 1).replace(": ,", ":").strip(" ,:") if is_bare else self.name
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from spark_updates.model.runs import UNSET, Run
 
+LAUNCHER = "launcher"  # among the settings of a run whose engine's whole command line was read
+
 
 @dataclass(frozen=True, slots=True)
 class SettingMove:
@@ -22,7 +24,7 @@ def settings_moved(before: Run, after: Run) -> tuple[SettingMove, ...]:
     if not old or not new or old == new:
         return ()
     names = [name for name in {**old, **new} if old.get(name) != new.get(name)]
-    if before.tool.startswith("llama-"):
-        # Its columns come and go between builds, and an absent one is at its default.
+    if before.tool.startswith("llama-") or (LAUNCHER in old) != (LAUNCHER in new):
+        # llama-bench's columns come and go between builds, and a flag that was not read was not unset.
         names = [name for name in names if name in old and name in new]
     return tuple(SettingMove(name, old.get(name) or UNSET, new.get(name) or UNSET) for name in names)

@@ -46,6 +46,7 @@ class Change:
     machine: str | None = None
     in_use: bool = False  # the engine had its files loaded
     way_back: tuple[Step, ...] = ()  # where apt cannot undo it: how, then how to keep it so, then how to lift that
+    earliest: datetime | None = None  # with it, only a window is known, and `installed_at` is its end
 
     @property
     def component(self) -> Component:
@@ -56,7 +57,8 @@ class Change:
     def id(self) -> str:
         """`driver-580.173.02-3fa2`. The last part tells apart two moves to one version."""
         version = re.match(r"(?:.*:)?([\w.]*(?:-\d+(?=[.-]))?)", self.new_version or "", re.ASCII)
-        moment = self.installed_at and int(self.installed_at.timestamp())
+        time = self.earliest or self.installed_at  # a window may end now
+        moment = time and int(time.timestamp())
         name = "" if self.category is Category.ROUTINE else self.name
         facts = repr((name, self.place, self.old_version, self.new_version, moment))
         parts = (self.category, version and version[1][:24], f"{zlib.crc32(facts.encode()) >> 16:04x}")
@@ -97,6 +99,7 @@ class Timeline:
     warnings: tuple[str, ...] = ()
     last_versions: Mapping[str, str] = field(default_factory=dict)  # of the packages that the logs leave installed
     has_later_boots: bool = False  # another kernel is running than the last one on record
+    undated: tuple[Change, ...] = ()  # from an installer's pasted output
 
     @property
     def changes(self) -> list[Change]:

@@ -72,4 +72,5 @@ def drop_record(drop: Drop) -> dict[str, Any]:
         "first_bad": drop.first_bad,
         "recovered": drop.recovered,
         "pattern": drop.pattern,
+        "machine": drop.track.series.runs[0].machine,
     }

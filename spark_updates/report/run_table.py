@@ -43,7 +43,13 @@ def run_table(series: Series, shown: range, zone: tzinfo, with_origins: bool = T
 
 
 def metric_words(metric_name: str) -> str:
-    words = metric_name.replace("tok_s", "tok/s").replace("_pct", " %").split("_")
+    words = (
+        metric_name.replace("tok_s", "tok/s")
+        .replace("_pct", " %")
+        .replace("per_it_s", "s/it")
+        .replace("it_s", "it/s")
+        .split("_")
+    )
     return " ".join(word.upper() if word in ("itl", "ttft", "tpot") else word for word in words)
 
 

@@ -15,12 +15,8 @@ _PATH_OPENINGS = ("/", "./", "../", "~")
 
 def group_series(runs: Sequence[Run]) -> list[Series]:
     """Dated runs are put in time order; if any has no date, the order they were given in stands."""
-    groups = [
-        group
-        for same in _alike(without_copies(runs))
-        for same_prompt in _split_by_length(same, "prompt_tokens")
-        for group in _split_by_length(same_prompt, "output_tokens")
-    ]
+    apart = len({run.machine for run in runs} - {None}) > 1
+    groups = _grouped(without_copies(runs), apart)
     if len(groups) > limits.SERIES:
         cause = f"the runs form {len(groups):,} series, more than the limit of {limits.SERIES:,}"
         raise LimitError(runs[-1].source, cause, "Name the columns that tell workloads apart with --series-column.")
@@ -30,17 +26,32 @@ def group_series(runs: Sequence[Run]) -> list[Series]:
     names: Counter[str] = Counter()
     series = []
     for group, dated in ordered:
-        name = _name(next((run for run in group if run.model), group[0]))
+        run = next((run for run in group if run.model), group[0])
+        name = f"{run.machine}: {_name(run)}" if apart and run.machine else _name(run)
         names[name] += 1
         series.append(Series(name if names[name] == 1 else f"{name} ({names[name]})", tuple(group), dated))
     return series
 
 
-def _alike(runs: Iterable[Run]) -> Iterable[list[Run]]:
+def is_same_work(one: Series, other: Series) -> bool:
+    """On two machines."""
+    return len(_grouped([one.runs[-1], other.runs[-1]], apart=False)) == 1
+
+
+def _grouped(runs: Sequence[Run], apart: bool) -> list[list[Run]]:
+    return [
+        group
+        for same in _alike(runs, apart)
+        for same_prompt in _split_by_length(same, "prompt_tokens")
+        for group in _split_by_length(same_prompt, "output_tokens")
+    ]
+
+
+def _alike(runs: Iterable[Run], apart: bool) -> Iterable[list[Run]]:
     """A bare result block names no model, so it joins the only named one that is otherwise the same."""
     setups: dict[Hashable, list[Run]] = defaultdict(list)
     for run in runs:
-        setups[run.tool, run.concurrency, tuple(sorted(run.workload.items()))].append(run)
+        setups[run.tool, run.concurrency, tuple(sorted(run.workload.items())), apart and run.machine].append(run)
     for same in setups.values():
         names = _usual_names({run.model for run in same if run.model})
         has_several = len(set(names.values())) > 1

@@ -6,8 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from spark_updates.model.component import Category, Scope
 from spark_updates.model.experiment import Act
 from spark_updates.model.runs import Run
-from spark_updates.model.timeline import Activation, Change
+from spark_updates.model.timeline import Activation, Change, Timeline
+from spark_updates.timeline.reversals import brings_back, is_same_thing
 from spark_updates.timeline.running import Running
+from spark_updates.timeline.versions import is_commit_in
 
 _RUNS_THE_MODEL = "It is the code that runs the model."
 # By their key in `Run.software`.
@@ -17,6 +19,7 @@ _SOFTWARE = {
     "cuda": (Category.CUDA, "CUDA", Scope.ENVIRONMENT, "Its libraries do the arithmetic."),
     "client": (Category.ENGINE, "benchmark client", Scope.CLIENT, "It decides what is measured."),
 }
+_HAS_RUN = (Activation.AT_ONCE, Activation.AT_BOOT, Activation.UNKNOWN)
 _NAMED = re.compile(r"(.{1,60}) (\S+)")
 
 
@@ -35,6 +38,27 @@ def changes_told(running: Running) -> Iterator[tuple[int, Change, str]]:
         for deed in deeds:
             if deed.act is Act.UPGRADE and deed.category:
                 yield gap, told_change(deed.category, deed.name, deed.version), deed.words
+
+
+def was_running(change: Change, timeline: Timeline, run: Run) -> bool | None:
+    """Whether another machine had the version that a change brought, by this run of its. None if nothing says."""
+    new = change.new_version or ""
+    keys = [change.category, "image"] if change.category is Category.ENGINE else [change.category]
+    if new and (recorded := [run.software[key] for key in keys if key in run.software]):
+        return any(
+            version == new or version in change.kernel_releases or _is_short_for(version, new) for version in recorded
+        )
+    if not timeline.updates or change.category is Category.ROUTINE:
+        return None
+    had = (item for item in timeline.changes if item.activation in _HAS_RUN and is_same_thing(item, change))
+    before = [
+        item for item in had if not (run.time and (since := item.active_at or item.installed_at) and since > run.time)
+    ]
+    return any(brings_back(change, item) for item in before[-1:])
+
+
+def _is_short_for(recorded: str, version: str) -> bool:
+    return version.startswith(f"{recorded}-") or recorded.endswith(f" {version}")
 
 
 def told_change(category: Category, name: str | None = None, version: str | None = None) -> Change:
@@ -67,7 +91,7 @@ def _as_logged(seen: Change, gap: int, running: Running, logged: Sequence[Change
         change
         for change in reversed(logged)
         if change.category is seen.category
-        and change.new_version in (version, seen.new_version)
+        and (change.new_version in (version, seen.new_version) or is_commit_in(change.new_version, seen.new_version))
         and not (end and change.installed_at and change.installed_at > end)
         and (change.old_version or "") in (seen.old_version or "")
     )

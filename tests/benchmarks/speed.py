@@ -102,7 +102,26 @@ def write_junk(folder, count):
     """Notes, settings, logs and code in equal parts."""
     folder.mkdir()
     chance = random.Random(4)
-    words = "the a of model cache worker queue update server request was is not loaded from with ready token".split()
+    words = [
+        "the",
+        "a",
+        "of",
+        "model",
+        "cache",
+        "worker",
+        "queue",
+        "update",
+        "server",
+        "request",
+        "was",
+        "is",
+        "not",
+        "loaded",
+        "from",
+        "with",
+        "ready",
+        "token",
+    ]
 
     def sentence():
         return " ".join(chance.choices(words, k=9))

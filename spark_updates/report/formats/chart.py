@@ -1,17 +1,19 @@
 """Tracks as shapes that templates/chart.html draws."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from itertools import groupby
 
 from spark_updates.model.drops import Drop, Track
-from spark_updates.model.timeline import Timeline
-from spark_updates.model.wording import counted, figure, minute, percent
+from spark_updates.model.timeline import Change, Timeline
+from spark_updates.model.wording import counted, figure, percent
 from spark_updates.report.blocks import Charts
 from spark_updates.report.formats.lane import Strip, strip
+from spark_updates.report.formats.picker import Picker, picker_of
 from spark_updates.report.formats.scales import Scale, Tick, order_ticks, time_ticks, value_ticks
-from spark_updates.report.run_table import metric_words
+from spark_updates.report.wording.course import run_in_words
+from spark_updates.report.wording.phases import measure_words
 
 _TOP, _FIRST_HEIGHT, _OTHER_HEIGHT = 22, 190, 110  # in pixels
 _MOST_DOTS = 200
@@ -49,6 +51,9 @@ class Plot:
     level: str
     windows: list[Window]
     dated: bool
+    picker: Picker
+    strip: Strip | None = None
+    guides: Sequence[float] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,24 +64,54 @@ class Figure:
     ticks: list[Tick]
 
 
-def figure_of(charts: Charts, timeline: Timeline, focus: datetime, zone: tzinfo, most_plots: int) -> Figure:
-    """Dated tracks set the time axis; with none, the timeline does."""
+@dataclass(frozen=True)
+class Frame:
+    """What a page's charts share."""
+
+    timelines: Mapping[str | None, Timeline]  # by machine; with one, by None
+    standing: Mapping[Change, bool] | None  # true for the suspect, false for what was cleared
+    focus: datetime
+    zone: tzinfo
+    most_plots: int
+    most_runs: int
+
+
+def figure_of(charts: Charts, frame: Frame) -> Figure:
+    """Dated tracks set the one time axis; with none, the timeline does. Each machine's updates head its first plot."""
     tracks = [track for track in charts.tracks if track.values]
-    shown = tracks[:most_plots]
+    firsts = {_machine_of(track, frame): track for track in reversed(tracks)}
+    shown = list(dict.fromkeys((*(track for track in tracks if track in firsts.values()), *tracks)))[: frame.most_plots]
+    timeline = next(iter(frame.timelines.values()))
     ends = [run.time for track in shown if track.series.dated for run in (track.series.runs[0], track.series.runs[-1])]
     ends = ends or [*(update.start for update in timeline.updates), *(c.active_at for c in timeline.changes)]
-    seconds = [time.timestamp() for time in ends if time] or [focus.timestamp()]
+    seconds = [time.timestamp() for time in ends if time] or [frame.focus.timestamp()]
     scale = Scale.around(min(seconds), max(seconds), 60 if max(seconds) > min(seconds) else 12 * 3600)
-    ticks = time_ticks(scale, zone)
-    plots = [
-        _plot(track, [drop for drop in charts.drops if drop.track is track], scale, ticks, zone, track is shown[0])
-        for track in shown
-    ]
-    updates = strip(timeline, scale, focus, zone, brief=bool(plots))
-    return Figure(plots, len(tracks) - len(shown), updates, ticks)
+    ticks = time_ticks(scale, frame.zone, days_only=any(track.series.runs[0].date_only for track in shown))
+    strips = {
+        name: strip(own, frame.standing, scale, frame.focus, frame.zone, brief=bool(shown))
+        for name, own in frame.timelines.items()
+    }
+    plots, headed = [], set()
+    for track in shown:
+        drops = [drop for drop in charts.drops if drop.track is track]
+        plot, machine = (
+            _plot(track, drops, scale, ticks, frame, len(shown), track is shown[0]),
+            _machine_of(track, frame),
+        )
+        if track.series.dated and (updates := strips.get(machine)):
+            plot = replace(plot, strip=None if machine in headed else updates, guides=updates.guides)
+            headed.add(machine)
+        plots.append(plot)
+    return Figure(plots, len(tracks) - len(shown), next(iter(strips.values())), ticks)
 
 
-def _plot(track: Track, drops: list[Drop], scale: Scale, ticks: list[Tick], zone: tzinfo, is_first: bool) -> Plot:
+def _machine_of(track: Track, frame: Frame) -> str | None:
+    return track.series.runs[0].machine if len(frame.timelines) > 1 else None
+
+
+def _plot(
+    track: Track, drops: list[Drop], scale: Scale, ticks: list[Tick], frame: Frame, plots: int, is_first: bool
+) -> Plot:
     count, metric, runs = len(track.values), track.metric, track.series.runs
     if track.series.dated:
         xs = [scale.at_time(run.time) for run in runs if run.time]
@@ -91,25 +126,26 @@ def _plot(track: Track, drops: list[Drop], scale: Scale, ticks: list[Tick], zone
     def y_of(value: float) -> float:
         return round(_TOP + height * (grid[-1][0] - value) / (grid[-1][0] - grid[0][0]), 1)
 
-    def tip(index: int) -> str:
-        time = runs[index].time
-        return f"{figure(track.values[index])} {metric.unit}, {minute(time, zone) if time else f'run {index + 1}'}"
-
     direction = "higher" if metric.higher_is_better else "lower"
     moves = (f" Drops from {figure(drop.before)} to {figure(drop.after)} {metric.unit}." for drop in drops[:3])
     return Plot(
-        name=track.series.name,
-        measure=f"{metric_words(metric.name)}, {direction} is better",
+        name=": ".join(filter(None, (_machine_of(track, frame), track.series.label))),
+        measure=f"{measure_words(metric)}, {direction} is better",
         description=f"{counted(count, 'run')}{'' if track.series.dated else ', in order'}.{''.join(moves)}",
         top=_TOP,
         bottom=_TOP + height,
         grid=[Tick(y_of(value), label) for value, label in grid],
         ticks=ticks,
-        dots=[] if columns else [Dot(x, y_of(track.values[index]), tip(index)) for index, x in enumerate(xs)],
+        dots=[]
+        if columns
+        else [Dot(x, y_of(track.values[index]), run_in_words(track, index, frame.zone)) for index, x in enumerate(xs)],
         band="".join(f"M{x} {y_of(low)}V{round(y_of(high) - 1, 1)}" for x, low, high in columns),
         level=_level(xs, track.levels, y_of),
         windows=_windows(xs, drops),
         dated=track.series.dated,
+        picker=picker_of(
+            track, xs, drops[0].first_bad_run if drops else count - 1, frame.zone, frame.most_runs // plots
+        ),
     )
 
 

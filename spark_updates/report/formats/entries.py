@@ -1,11 +1,11 @@
 """The page's timeline: one entry for each update and boot, newest first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 
 from spark_updates.model.component import Category, Risk
 from spark_updates.model.machine import Boot
-from spark_updates.model.timeline import Timeline, Update
+from spark_updates.model.timeline import Timeline
 from spark_updates.model.wording import counted, minute
 from spark_updates.report.blocks import Item
 from spark_updates.report.history import (
@@ -20,18 +20,32 @@ from spark_updates.report.history import (
 
 
 @dataclass(frozen=True, slots=True)
+class Part:
+    """What the filter shows or hides: one change, or a boot."""
+
+    kind: str  # a risk, or "boot"
+    item: Item
+    packages: list[str]
+
+
+@dataclass(frozen=True, slots=True)
 class Entry:
     when: str
-    kind: str  # a risk, or "boot"
-    items: list[Item]
+    kind: str
+    parts: list[Part]
+    failures: list[Item]
     origin: str
-    packages: list[str]
+    is_focus: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Entries:
     shown: list[Entry]
     left_out: str
+
+    @property
+    def kinds(self) -> set[str]:
+        return {part.kind for entry in self.shown for part in entry.parts}
 
 
 def entries_of(timeline: Timeline, focus: datetime, zone: tzinfo, most_entries: int, most_packages: int) -> Entries:
@@ -48,22 +62,19 @@ def entries_of(timeline: Timeline, focus: datetime, zone: tzinfo, most_entries: 
         entry = everything[index]
         when = minute(time_of(entry), zone)
         if isinstance(entry, Boot):
-            chosen[index] = Entry(when, "boot", [Item(boot_words(entry))], "", [])
+            chosen[index] = Entry(when, "boot", [Part("boot", Item(boot_words(entry)), [])], [], "")
             continue
-        packages = _packages(entry, most_packages)
-        most_packages -= len(packages)
-        unlisted += sum(len(change.packages) for change in entry.changes) - len(packages)
-        items = [*(change_item(change, zone) for change in entry.changes), *failure_items(entry)]
-        chosen[index] = Entry(when, entry.risk.value, items, origin_words(entry), packages)
+        parts = []
+        for change in entry.changes:
+            # A change is listed whole or not at all, and one large routine change leaves room for others.
+            fits = len(change.packages) <= most_packages // (2 if change.category is Category.ROUTINE else 1)
+            packages = list(map(package_words, change.packages)) if fits else []
+            most_packages -= len(packages)
+            unlisted += len(change.packages) - len(packages)
+            parts.append(Part(change.risk.value, change_item(change, zone), packages))
+        chosen[index] = Entry(when, entry.risk.value, parts, failure_items(entry), origin_words(entry))
+    if (last := max((index for index in chosen if time_of(everything[index]) <= focus), default=None)) is not None:
+        chosen[last] = replace(chosen[last], is_focus=True)
     losses = ((len(everything) - len(chosen), "entry", "entries"), (unlisted, "package name", ""))
     left_out = " and ".join(counted(*loss) for loss in losses if loss[0])
     return Entries([chosen[index] for index in sorted(chosen, reverse=True)], left_out)
-
-
-def _packages(update: Update, room: int) -> list[str]:
-    """A change is listed whole or not at all, and one large routine change leaves room for others."""
-    lines: list[str] = []
-    for change in update.changes:
-        if len(change.packages) <= (room - len(lines)) // (2 if change.category is Category.ROUTINE else 1):
-            lines += map(package_words, change.packages)
-    return lines

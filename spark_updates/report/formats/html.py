@@ -6,9 +6,10 @@ import re
 
 from markupsafe import Markup, escape
 
+from spark_updates.model.timeline import Timeline
 from spark_updates.report.abridge import abridged
 from spark_updates.report.blocks import Block, Charts, Heading, Headline
-from spark_updates.report.formats.chart import figure_of
+from spark_updates.report.formats.chart import Frame, figure_of
 from spark_updates.report.formats.entries import entries_of
 from spark_updates.report.masking import masker_for, masking_note, shareable
 from spark_updates.report.provenance import warning_blocks, what_was_read, whose_history
@@ -21,6 +22,7 @@ from spark_updates.sources.bundled import bundled
 LARGEST_PAGE = 1_900_000  # bytes
 # At full size. Each is cut by the same factor until the page fits.
 _MOST_PLOTS, _MOST_ENTRIES, _MOST_PACKAGES, _LONGEST_LIST = 24, 4000, 9000, 600
+_MOST_RUNS = 130_000  # these give way last
 
 
 def render(view: View, options: RenderOptions) -> str:
@@ -35,14 +37,20 @@ def render(view: View, options: RenderOptions) -> str:
 def _page(view: View, blocks: list[Block], options: RenderOptions, share: float) -> str:
     case, timeline, focus = view.case, view.timeline, view.focus
     preface, headline, body = _opening(blocks, view.title)
-    most_plots = max(2, int(share * _MOST_PLOTS))
+    timelines: dict[str | None, Timeline] = {None: timeline}
+    if len(case.machines) > 1:
+        timelines = {
+            one.name: one.timeline for one in sorted(case.machines, key=lambda one: one.timeline is not timeline)
+        }
+    most_plots, most_runs = max(2, int(share * _MOST_PLOTS)), int(share**0.2 * _MOST_RUNS)
+    frame = Frame(timelines, None, focus, case.zone, most_plots, most_runs)
     content = {
         "title": view.title,
         "zone": str(case.zone),
         "headline": headline,
         "preface": preface,
         "blocks": body,
-        "figures": [figure_of(b, timeline, focus, case.zone, most_plots) for b in blocks if isinstance(b, Charts)],
+        "figures": [figure_of(block, frame) for block in blocks if isinstance(block, Charts)],
         "entries": entries_of(timeline, focus, case.zone, int(share * _MOST_ENTRIES), int(share * _MOST_PACKAGES)),
         "system": [row for row in system_rows(case).items() if row[1]],
         "history": whose_history(case),

@@ -1,6 +1,6 @@
 """The strip of updates and boots that shares a chart's time axis."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 
@@ -11,6 +11,8 @@ from spark_updates.report.cleaning import clean
 from spark_updates.report.formats.scales import Scale
 from spark_updates.report.history import activation_words
 
+_STANDINGS = {True: "suspect", None: "rival", False: "cleared"}
+_TAGS = {"suspect": "SUSPECT", "rival": "", "high": "HIGH", "medium": "MED", "cleared": "cleared"}  # by precedence
 _ROW_HEIGHT = 19
 _GUIDE_ROOM = 2  # percent
 _LETTER_WIDTH, _MARKER_ROOM = 6.6, 14  # in pixels
@@ -22,6 +24,8 @@ class Marker:
     installed: float
     active: float  # the same, unless it waited for a boot
     tip: str
+    standing: str  # "suspect", "rival" or "cleared"; empty where nothing is being blamed
+    tag: str
     y: int = 0
     label: str = ""
     label_at: float = 0
@@ -40,10 +44,12 @@ class Strip:
     lanes: list[Lane]
     routine: list[float]
     boots: list[float]
-    guides: list[float]  # where a high-risk change became active: carried down through the charts
+    guides: list[float]  # where the suspect, or else a high-risk change, became active: carried down through the charts
 
 
-def strip(timeline: Timeline, scale: Scale, focus: datetime, zone: tzinfo, brief: bool) -> Strip | None:
+def strip(
+    timeline: Timeline, standing: Mapping[Change, bool] | None, scale: Scale, focus: datetime, zone: tzinfo, brief: bool
+) -> Strip | None:
     """Above a chart it is brief: only the changes nearest to the focus are labelled."""
     placed = []
     for change in timeline.changes:
@@ -54,9 +60,11 @@ def strip(timeline: Timeline, scale: Scale, focus: datetime, zone: tzinfo, brief
             if active >= 0 and installed <= 100:
                 tip = f"{change.title}, {change.risk} risk: installed {minute(change.installed_at, zone)}"
                 tip += f", {activation_words(change, zone)}"
-                placed.append((change, Marker(change.risk.value, max(installed, 0), min(active, 100), tip)))
+                stands = "" if standing is None else _STANDINGS[standing.get(change)]
+                ends = max(installed, 0), min(active, 100)
+                placed.append((change, Marker(change.risk.value, *ends, tip, stands, _TAGS[stands or change.risk])))
     centre = scale.at_time(focus)
-    placed.sort(key=lambda pair: (pair[0].risk is not Risk.HIGH, abs(pair[1].active - centre)))
+    placed.sort(key=lambda pair: (list(_TAGS).index(pair[1].standing or pair[1].risk), abs(pair[1].active - centre)))
     routine = _distinct([scale.at_time(update.start) for update in timeline.updates if update.risk is Risk.LOW])
     boots = _distinct([scale.at_time(boot.time) for boot in timeline.boots])
     if not (placed or routine or boots):
@@ -64,7 +72,8 @@ def strip(timeline: Timeline, scale: Scale, focus: datetime, zone: tzinfo, brief
     wide, narrow = _lane("wide", placed, 640, brief), _lane("narrow", placed, 270, brief)
     guides: list[float] = []
     for marker in wide.markers:
-        if marker.label and marker.risk == "high" and all(abs(marker.active - at) > _GUIDE_ROOM for at in guides):
+        is_key = marker.label and (marker.standing or marker.risk) in ("suspect", "high")
+        if is_key and all(abs(marker.active - at) > _GUIDE_ROOM for at in guides):
             guides.append(marker.active)
     return Strip([wide, narrow], routine, boots, guides)
 
@@ -99,7 +108,7 @@ def _placings(marker: Marker, labels: list[str], pixels: int) -> Iterator[tuple[
     gap = 100 * _MARKER_ROOM / pixels
     start, end = marker.installed, marker.active
     for label in map(clean, labels):
-        length = 100 * _LETTER_WIDTH * len(f"HIGH {label}") / pixels + gap
+        length = 100 * _LETTER_WIDTH * len(f"{marker.tag} {label}") / pixels + gap
         fits_after, fits_before = end + length < 103, start - length > -5
         fits_on = start + length < 103 and not (fits_after or fits_before)
         sides = (

@@ -5,7 +5,7 @@ from datetime import tzinfo
 
 from spark_updates.model.drops import Drop, Track
 from spark_updates.model.wording import day, figure
-from spark_updates.report.run_table import metric_words
+from spark_updates.report.wording.phases import measure_words
 
 _HEIGHT = 6
 _WIDEST_STEP = 8
@@ -50,7 +50,7 @@ def plot_caption(track: Track, drops: Sequence[Drop]) -> str:
     drop = _marked_drop(track, drops)
     mark = f"; ^ marks the drop from {figure(drop.before)} to {figure(drop.after)}" if drop else ""
     lower = "" if track.metric.higher_is_better else " (lower is better)"
-    return f"{track.series.name}: {metric_words(track.metric.name)}{lower}{mark}"
+    return f"{track.series.label}: {measure_words(track.metric)}{lower}{mark}".removeprefix(": ")
 
 
 def _marked_drop(track: Track, drops: Sequence[Drop]) -> Drop | None:
@@ -72,4 +72,10 @@ def _run_label(track: Track, run: int, zone: tzinfo) -> str:
         return f"run {run + 1:,}"
     local = time.astimezone(zone)
     days = (end - start).days
-    return f"{day(time, zone)} {local:%H:%M}" if days < 2 else f"{local:%Y-%m-%d}" if days > 180 else day(time, zone)
+    return (
+        f"{day(time, zone)} {local:%H:%M}"
+        if days < 2 and not runs[run].date_only
+        else f"{local:%Y-%m-%d}"
+        if days > 180
+        else day(time, zone)
+    )

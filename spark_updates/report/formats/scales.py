@@ -37,8 +37,8 @@ class Scale:
         return self.at(time.timestamp())
 
 
-def time_ticks(scale: Scale, zone: tzinfo) -> list[Tick]:
-    ticks = (Tick(scale.at_time(time), label) for time, label in _round_times(scale, zone))
+def time_ticks(scale: Scale, zone: tzinfo, days_only: bool) -> list[Tick]:
+    ticks = (Tick(scale.at_time(time), label) for time, label in _round_times(scale, zone, _DAY * days_only))
     return [tick for tick in ticks if 1 <= tick.at <= 99]
 
 
@@ -62,8 +62,8 @@ def _round_step(least: float) -> float:
     return next(factor * power for factor in (1, 2, 5, 10, 20) if factor * power >= least)
 
 
-def _round_times(scale: Scale, zone: tzinfo) -> Iterator[tuple[datetime, str]]:
-    least = (scale.high - scale.low) / _MOST_TICKS
+def _round_times(scale: Scale, zone: tzinfo, finest: int) -> Iterator[tuple[datetime, str]]:
+    least = max(finest, (scale.high - scale.low) / _MOST_TICKS)
     start, end = (datetime.fromtimestamp(seconds, zone) for seconds in (scale.low, scale.high))
     time = start.replace(hour=0, minute=0, second=0, microsecond=0)
     if step := next((step for step in _CLOCK_STEPS if step >= least), None):

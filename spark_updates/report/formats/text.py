@@ -26,8 +26,11 @@ _BADGES = {
 
 def render(view: View, options: RenderOptions) -> str:
     about = [Paragraph(line, quiet=True) for line in view.about]
-    blocks = map_strings([*view.blocks(Style.TEXT), *about], clean)
-    return "".join(f"{line}\n" for line in _Screen(options, view.case.zone).blocks(blocks))
+    return "".join(f"{line}\n" for line in screen_lines([*view.blocks(Style.TEXT), *about], options, view.case.zone))
+
+
+def screen_lines(blocks: list[Block], options: RenderOptions, zone: tzinfo) -> Iterator[str]:
+    return _Screen(options, zone).blocks(map_strings(blocks, clean))
 
 
 @dataclass(frozen=True)

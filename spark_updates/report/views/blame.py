@@ -6,30 +6,42 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
-from spark_updates.model.blame import Blame, Suspect, Verdict
+from spark_updates.model.blame import Blame, Confidence, Suspect, Verdict
 from spark_updates.model.changelog import Changelog
-from spark_updates.model.component import Category
 from spark_updates.model.drops import Drop
 from spark_updates.model.experiment import Origin
 from spark_updates.model.pending import Finding
 from spark_updates.model.step import Step
-from spark_updates.model.timeline import Change
-from spark_updates.model.wording import counted, listed, percent
-from spark_updates.report.blocks import Block, Charts, Code, Heading, Headline, Item, Items, Paragraph
+from spark_updates.model.timeline import Change, Timeline
+from spark_updates.report.blocks import Block, Charts, Code, Heading, Headline, Item, Items, Paragraph, Table
+from spark_updates.report.one_screen import on_one_screen
 from spark_updates.report.records import change_record, drop_record, experiment_record
 from spark_updates.report.style import Style
 from spark_updates.report.view import View
-from spark_updates.report.views.changelog import changelog_items, changelog_record
+from spark_updates.report.views.changelog import changelog_record
+from spark_updates.report.views.suspects import Length, SuspectList
 from spark_updates.report.wording.advice import asks, remedy
+from spark_updates.report.wording.course import course_in_words, edges_in_words, other_drops
 from spark_updates.report.wording.experiment import next_experiment
 from spark_updates.report.wording.headline import headline
 from spark_updates.report.wording.phases import phase_table
-from spark_updates.report.wording.reasons import cleared_reasons, suspect_reasons, trials_in_words
+from spark_updates.report.wording.read_as import read_as
+from spark_updates.report.wording.reasons import cleared_reasons, suspect_reasons
 from spark_updates.report.wording.story import story, warnings
 from spark_updates.report.wording.telling import Telling
 
-_SHOWN = 3
-_RIVAL = 0.01  # of the leader's probability
+_MOST_READ = 6
+_MORE = "`--all` shows the chart, every suspect and the reasons."
+_LENGTHS = {Style.TEXT: Length.SCREEN, Style.HTML: Length.PAGE}
+_LABELS = {
+    Verdict.UPDATE: "{} an update",
+    Verdict.ENGINE: "{} the engine",
+    Verdict.SETTINGS: "{} a difference in settings",
+    Verdict.STATE: "{} no update's fault",
+    Verdict.HARDWARE_LIMIT: "{} the hardware's limit",
+    Verdict.NO_DROP: "{} no slower",
+    Verdict.INCONCLUSIVE: "not known yet",
+}
 _TONES: dict[Verdict, Literal["good", "unsure", "bad"]] = {
     Verdict.UPDATE: "bad",
     Verdict.ENGINE: "bad",
@@ -80,16 +92,27 @@ class BlameView(View):
         stated = (item for item in self.blame.experiments if item.origin is Origin.FLAG)
         return " ".join([*flags, *(f"--tried {item.id}={'fast' if item.fast else 'slow'}" for item in stated)])
 
+    @property
+    def timeline(self) -> Timeline:
+        return self.blame.machine.timeline
+
     def blocks(self, style: Style) -> list[Block]:
-        decision = self.blame.decision
-        verdict, spot = decision.verdict, self.blame.check and self.blame.check.blind_spot
-        label = verdict if verdict is Verdict.INCONCLUSIVE else f"{verdict}, {decision.confidence}"
-        answer = Headline(self.summary, label, "unsure" if spot else _TONES.get(verdict, "unsure"))
-        told, steps, suspects = list(self._story()), list(self._steps()), list(self._suspects(style))
-        opening: list[Block] = [Heading(self.introduction), answer] if self.introduction else [answer]
+        length = Length.ALL if self.everything else _LENGTHS.get(style, Length.POST)
+        suspects = SuspectList(self.telling, self.changelogs, length)
+        reading = list(read_as(self.case.evidence, _MOST_READ if length is Length.SCREEN else None))
+        opening: list[Block] = (
+            [Heading(self.introduction), self._headline()] if self.introduction else [self._headline()]
+        )
+        told, steps, advisories = list(self._story()), list(self._steps()), list(self._advisories(length))
+        ranked, ruled_out, figures = list(suspects.ranked()), list(suspects.ruled_out()), self._measurements(length)
         if style is Style.HTML:
-            return [*opening, *told, *steps, *self._measurements(style), *suspects, *self._advisories()]
-        return [*opening, *self._measurements(style), *told, *suspects, *self._advisories(), *steps]
+            return [*opening, *reading, *told, *steps, *figures, *ranked, *ruled_out, *advisories]
+        if length is not Length.SCREEN:
+            return [*opening, *reading, *figures, *told, *ranked, *ruled_out, *advisories, *steps]
+        shown = [] if any(isinstance(block, Table) for block in reading) else figures
+        more: list[Block] = [Paragraph(_MORE, quiet=True)] if self.blame.posterior else []
+        parts = (opening, reading, shown, told, ranked, ruled_out, advisories, steps, more)
+        return on_one_screen(parts, [advisories, shown, ruled_out, ranked], self.about)
 
     def data(self) -> dict[str, Any]:
         telling, blame, asked = self.telling, self.blame, next_experiment(self.telling)
@@ -103,6 +126,10 @@ class BlameView(View):
             "next_steps": ["\n".join((s.text, *s.commands)) for s in (*asks(telling), *experiment, *remedy(telling))],
             "next_experiment": asked and {name: getattr(asked, name) for name in fields},
             "experiments": [experiment_record(item) for item in blame.experiments],
+            "unread": [
+                {"source": item.source, "line": item.line, "text": item.text} for item in self.case.evidence.unread
+            ],
+            "machine": blame.machine.name if telling.machines > 1 else None,
             "drops": [drop_record(drop) for drop in blame.drops],
             "suspects": [self._suspect_record(suspect) for suspect in blame.suspects],
             "cleared": [change_record(s.change) | {"reasons": cleared_reasons(telling, s)} for s in blame.cleared],
@@ -117,22 +144,36 @@ class BlameView(View):
             "changelog": changelog_record(log) if log else None,
         }
 
-    def _measurements(self, style: Style) -> Iterator[Block]:
-        blame = self.blame
-        # In a terminal, a few runs read better as figures.
-        plotted = bool(blame.tracks) and (style is Style.HTML or len(blame.tracks[0].values) > 4)
-        if plotted:
-            yield Charts(blame.tracks, blame.drops)
-        if blame.comparison and not (plotted and style is Style.TEXT and len(blame.comparison.rows) == 1):
-            yield phase_table(self.telling, blame.comparison)
-        if others := [self._other_drop(drop) for drop in blame.drops[1:]]:
-            yield Paragraph(f"Other drops: {listed(others, most=None if self.everything else _SHOWN)}.")
+    def _headline(self) -> Headline:
+        decision, spot = self.blame.decision, self.blame.check and self.blame.check.blind_spot
+        adverb = "likely" if decision.confidence is Confidence.LIKELY else "possibly"
+        label = _LABELS[decision.verdict].format(adverb)
+        return Headline(self.summary, label, "unsure" if spot else _TONES.get(decision.verdict, "unsure"))
 
-    def _other_drop(self, drop: Drop) -> str:
-        when = f"on {self.telling.day(drop.first_bad)}" if drop.first_bad else f"at run {drop.first_bad_run + 1}"
-        same_series = drop.track.series.name == self.blame.drops[0].track.series.name
-        where = "" if same_series else f" in {drop.track.series.name}"
-        return f"{percent(drop.slowdown)} {when}{where}{' (recovered)' if drop.recovered else ''}"
+    def _measurements(self, length: Length) -> list[Block]:
+        blame, blocks = self.blame, list[Block]()
+        # In a terminal, a few runs read better as figures.
+        plotted = bool(blame.tracks) and (length is Length.PAGE or len(blame.tracks[0].values) > 4)
+        if plotted and length is Length.SCREEN:
+            blocks.append(Paragraph(course_in_words(self.telling)))
+        elif plotted:
+            blocks.append(Charts(blame.tracks, blame.drops))
+        if blame.comparison and not (plotted and length is not Length.PAGE and len(blame.comparison.rows) == 1):
+            blocks.append(phase_table(self.telling, blame.comparison))
+        if plotted and length is not Length.SCREEN and blame.drops and blame.drops[0].first_bad_run:
+            blocks.append(Paragraph(edges_in_words(self.telling, blame.drops[0])))
+        if others := other_drops(self.telling, None if length is Length.ALL else 2 if length is Length.SCREEN else 6):
+            blocks.append(Paragraph(others))
+        return blocks
+
+    @property
+    def standing(self) -> Mapping[Change, bool] | None:
+        if self.blame.posterior is None:
+            return None
+        leader = self.blame.decision.leader
+        return dict.fromkeys((item.change for item in self.blame.cleared), False) | (
+            {leader.change: True} if leader and leader.change else {}
+        )
 
     def _story(self) -> Iterator[Block]:
         sentences = story(self.telling)
@@ -141,51 +182,13 @@ class BlameView(View):
         elif sentences:
             yield Paragraph(" ".join(sentences))
 
-    def _advisories(self) -> Iterator[Block]:
-        if self.advisories:
+    def _advisories(self, length: Length) -> Iterator[Block]:
+        if self.advisories and length is Length.SCREEN:
+            more = f" ({len(self.advisories) - 1} more with `--all`)" if len(self.advisories) > 1 else ""
+            yield Paragraph(f"A known problem, whatever the verdict{more}: {self.advisories[0].message}")
+        elif self.advisories:
             yield Heading("Known problems with these versions, whatever the verdict")
             yield Items([Item(finding.message) for finding in self.advisories])
-
-    def _suspects(self, style: Style) -> Iterator[Block]:
-        blame, telling = self.blame, self.telling
-        roomy = self.everything or style is Style.HTML
-        # A routine update is worth a line only where it leads, so that the text ranks as the JSON does.
-        risky = [s for s in blame.suspects if s.change.category is not Category.ROUTINE]
-        worthy = [s for s in blame.suspects if s in risky or (risky and s.score > risky[:_SHOWN][-1].score)]
-        rivals = [s for s in worthy if s.score >= _RIVAL * worthy[0].score]
-        shown = list(blame.suspects) if self.everything else worthy if roomy else rivals[:_SHOWN]
-        accuses = blame.verdict in (Verdict.UPDATE, Verdict.ENGINE)
-        if shown:
-            yield Heading("Suspects" if accuses else "If an update set it off, the most likely are")
-            yield Items([self._suspect(suspect, roomy or accuses, roomy) for suspect in shown], numbered=True)
-        if cleared := blame.cleared if roomy else blame.cleared[:_SHOWN]:
-            yield Heading("Cleared")
-            yield Items([Item(f"{self._dated(s.change)}: {cleared_reasons(telling, s)[0]}") for s in cleared])
-        if tried := trials_in_words(telling):
-            yield Paragraph(f"Tried: {'; '.join(tried)}.")
-        routine = sum(len(suspect.change.packages) for suspect in blame.suspects if suspect not in risky + shown)
-        hidden = {
-            "weaker suspect": sum(suspect not in shown for suspect in risky),
-            "cleared change": len(blame.cleared) - len(cleared),
-            "routine package": routine,
-        }
-        if parts := [counted(number, noun) for noun, number in hidden.items() if number]:
-            yield Paragraph(f"{listed(parts)} hidden (`--all`).", quiet=True)
-
-    def _suspect(self, suspect: Suspect, with_reasons: bool, roomy: bool) -> Item:
-        change = suspect.change
-        details = [Item(" ".join(suspect_reasons(self.telling, suspect)))] if with_reasons else []
-        if (log := self.changelogs.get(change)) and (roomy or log.entries):
-            details += changelog_items(log, len(log.highlights) if roomy else _SHOWN)
-        if self.everything and change.category is Category.ROUTINE:
-            details.append(Item(", ".join(dict.fromkeys(event.name for event in change.packages))))
-        if self.everything:
-            details.append(Item(f"Probability {percent(suspect.score)}; id `{change.id}`."))
-        unbooted = " (once booted)" if not with_reasons and change.kernel_releases and not change.active_at else ""
-        return Item(self._dated(change) + unbooted, details=details)
-
-    def _dated(self, change: Change) -> str:
-        return f"{change.title}, {self.telling.day(change.installed_at)}" if change.installed_at else change.title
 
     def _steps(self) -> Iterator[Block]:
         yield from _step_blocks(asks(self.telling))

@@ -41,7 +41,7 @@ class RunsView(View):
             alike = list(group)
             for series in alike:
                 latest = range(len(series.runs))[-_MOST_ROWS:]
-                blocks += [Heading(series.name), run_table(series, latest, self.case.zone)]
+                blocks += [Heading(series.label or "Runs"), run_table(series, latest, self.case.zone)]
             lead = f"These {len(alike)} series: " if len(alike) > 1 else ""
             blocks.append(Paragraph(lead + origin, quiet=True))
         if len(self.series) > _MOST_SERIES or any(len(series.runs) > _MOST_ROWS for series in self.series):
@@ -61,11 +61,14 @@ class RunsView(View):
         runs = [(run, series) for series in self.series for run in series.runs]
         metrics = list(dict.fromkeys(metric.name for run, _ in runs for metric in run.metrics))
         software = list(dict.fromkeys(name for run, _ in runs for name in run.software))
-        rows: list[Sequence[object]] = [["time", "series", *metrics, *software, "failed_requests", "note", "source"]]
+        hosts = ["machine"] if any(run.machine for run, _ in runs) else []
+        rows: list[Sequence[object]] = [
+            ["time", "series", *metrics, *software, "failed_requests", "note", "source", *hosts]
+        ]
         for run, series in runs:
             values = {metric.name: metric.value for metric in run.metrics}
             figures = [*map(values.get, metrics), *map(run.software.get, software), run.failed_requests]
-            rows.append([run.time, series.name, *figures, run.note, run.source])
+            rows.append([run.time, series.name, *figures, run.note, run.source, *[run.machine] * len(hosts)])
         return rows
 
 

@@ -7,9 +7,9 @@ from spark_updates.model.blame import Calm, Check
 from spark_updates.model.drops import Fit
 from spark_updates.model.hypothesis import Ceiling
 from spark_updates.model.notice import Notice, Topic
-from spark_updates.model.wording import counted, figure, listed, percent
+from spark_updates.model.wording import counted, figure, percent
 from spark_updates.report.run_table import metric_words
-from spark_updates.report.wording.telling import Telling, moves_words, series_name, titled
+from spark_updates.report.wording.telling import Telling, moves_words, series_listed, titled
 
 _MOST_CEILINGS = 6
 _NOISY = 0.1
@@ -43,7 +43,7 @@ def calm_headline(telling: Telling) -> str:
     if check.found is Calm.UNKNOWN_ORDER and fit:
         runs = fit.track.series.runs
         return f"Can't tell yet: {runs[0].source} is slower than {runs[-1].source}, but no run has a date."
-    if check.found is Calm.NO_SPEEDS and telling.evidence.speeds_mentioned:
+    if check.found is Calm.NO_SPEEDS and (telling.evidence.unread or telling.evidence.speeds_mentioned):
         return "Can't tell yet: speeds are mentioned, but among other words, where they could mean anything."
     return _HEADLINES[check.found].format(loss=percent(check.loss), gpu=gpu and gpu.name)
 
@@ -60,8 +60,11 @@ def calm_story(check: Check) -> Iterator[str]:
     if check.fit and check.found is Calm.STEADY:
         yield from _steadiness(check.fit)
     if check.unlike:
-        parts = (f"{figure(median(one.values))} {one.metric.unit} for {one.series.name}" for one in check.unlike)
-        yield f"Not comparable with each other: {listed(parts, most=3)}."
+        parts = (
+            f"{figure(median(one.values))} {one.metric.unit} for {one.series.label or 'the rest'}"
+            for one in check.unlike
+        )
+        yield f"Not comparable with each other: {series_listed(parts, 3)}."
 
 
 def arithmetic(ceiling: Ceiling) -> str:
@@ -91,7 +94,7 @@ def _steady(telling: Telling, fit: Fit, spot: Notice | None) -> str:
 
 def _steadiness(fit: Fit) -> Iterator[str]:
     track = fit.track
-    yield f"{series_name(track.series) or 'It'} is at {figure(track.levels[-1])} {track.metric.unit}."
+    yield f"{track.series.label or 'It'} is at {figure(track.levels[-1])} {track.metric.unit}."
     if list(fit.outliers) == [0]:
         yield "The first run was slow, as a cold one often is."
     elif fit.outliers:

@@ -6,6 +6,7 @@ from spark_updates.model.blame import Proposal
 from spark_updates.model.component import Category, Scope
 from spark_updates.model.experiment import Reset
 from spark_updates.model.hypothesis import Cause, Hypothesis
+from spark_updates.model.runs import PROSE
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change
 from spark_updates.report.wording.telling import Telling, cause_words, causes_words, moves_words, named
@@ -41,7 +42,8 @@ def next_experiment(telling: Telling) -> NextExperiment | None:
         how = f"`spark-updates tried {proposal.alias} fast` (or `slow`)"
     else:
         how = f"`--tried {proposal.alias}=fast` (or `=slow`)"
-    how = f"Add the new run, or report it with {how}." if telling.blame.tracks else f"Report it with {how}."
+    is_measured = any(run.format != PROSE for run in telling.evidence.runs)
+    how = f"Add the new run, or use {how}." if is_measured else f"Report it with {how}."
     if_fast, if_slow = _meanings(proposal)
     return NextExperiment(proposal.id, step.text + then, step.commands, proposal.minutes, if_fast, if_slow, how)
 

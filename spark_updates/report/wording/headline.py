@@ -8,9 +8,9 @@ from spark_updates.model.hypothesis import Cause, HeldBack, Hypothesis, Restrain
 from spark_updates.model.machine import FaultKind
 from spark_updates.model.notice import Topic
 from spark_updates.model.runs import Phase
-from spark_updates.model.wording import counted, figure, percent
+from spark_updates.model.wording import counted, figure, listed, percent
 from spark_updates.report.wording.calm import calm_headline
-from spark_updates.report.wording.telling import RESETS, Telling, cause_words, moves_words, series_name, titled
+from spark_updates.report.wording.telling import RESETS, Telling, cause_words, moves_words, titled
 
 _PARTS: dict[Phase | None, str] = {Phase.PREFILL: " at prefill", Phase.NETWORK: " on the network"}
 _FAULTS = {
@@ -25,6 +25,13 @@ _KEEP_IT = "Don't roll anything back."
 
 
 def headline(telling: Telling) -> str:
+    """With several machines it names the one, whatever it says."""
+    words, symptom, host = _answer(telling), telling.symptom, telling.subject()
+    names_it = symptom and symptom.drop and telling.blame.verdict is not Verdict.STATE and not symptom.fault
+    return f"{host}: {words}" if host and not names_it else words
+
+
+def _answer(telling: Telling) -> str:
     blame, symptom = telling.blame, telling.symptom
     if symptom is None:
         return calm_headline(telling)
@@ -44,13 +51,17 @@ def headline(telling: Telling) -> str:
 
 
 def _trouble(telling: Telling, symptom: Symptom) -> str:
-    if symptom.fault:
-        return _FAULTS[symptom.fault.kind].format(symptom.fault.text)
+    if fault := symptom.fault:
+        if fault.loaded_version and fault.library_version:
+            return f"The NVIDIA libraries are {fault.library_version}, but the loaded module is {fault.loaded_version}"
+        if fault.module_kernel and fault.running_kernel:
+            return f"Kernel {fault.running_kernel} has no NVIDIA module, though {fault.module_kernel} has"
+        return _FAULTS[fault.kind].format(fault.text)
     if failed := symptom.failed_runs:
         since = f" since {telling.day(failed[0].time)}" if failed[0].time else ""
         return f"The last {'run' if len(failed) == 1 else counted(len(failed), 'run')} gave no speed at all{since}"
     if ceiling := symptom.ceiling:
-        subject = series_name(ceiling.series) or "It"
+        subject = telling.subject(ceiling.series) or "It"
         return f"{subject} runs at only {percent(ceiling.share)} of the speed that the GPU's memory allows"
     if symptom.drop:
         return _slowdown(telling, symptom, symptom.drop)
@@ -59,18 +70,22 @@ def _trouble(telling: Telling, symptom: Symptom) -> str:
         return f"It slowed {telling.between(question.good, question.bad or question.now)}"
     if question.bad:
         return f"It slowed by {telling.day(question.bad)}"
+    if complaints := telling.evidence.complaints:
+        loss = next((item.slowdown for item in complaints if item.slowdown), None)
+        return f"It {tense} said to be {f'{percent(loss)} ' if loss else ''}slower"
     return f"It {tense} slower than you remember" if question.was else f"It {tense} slow"
 
 
 def _slowdown(telling: Telling, symptom: Symptom, drop: Drop) -> str:
-    subject, lost = series_name(drop.track.series), percent(drop.slowdown)
+    subject, lost = telling.subject(drop.track.series), percent(drop.slowdown)
     slower = f"{lost} slower{_PARTS.get(drop.track.metric.phase, '')}"
     if drop.pattern:
         way = "switches between two speeds" if drop.pattern is Pattern.TWO_SPEEDS else "slows in bursts"
         speeds = f"{figure(drop.before)} and {figure(drop.after)} {drop.track.metric.unit}"
         return f"{subject or 'It'} {way} ({speeds}, {counted(drop.spells, 'slow spell')})"
     if drop.first_bad_run == 0:
-        than = " than you remember" if symptom.sign is Sign.MEMORY else ""
+        twins = listed((item.machine.name or "" for item in symptom.controls if not item.slowed), most=3)
+        than = {Sign.MEMORY: " than you remember", Sign.ODD_ONE_OUT: f" than {twins}"}.get(symptom.sign, "")
         return f"{subject or 'It'} {'was' if telling.cure else 'is'} {slower}{than}"
     if telling.cure:
         when = telling.between(drop.last_good, drop.first_bad) if drop.last_good and drop.first_bad else ""

@@ -13,7 +13,7 @@ def phase_table(telling: Telling, comparison: PhaseTable) -> Table:
     drop = next(iter(telling.blame.drops), None)
     columns, remarks = _columns(telling, comparison), _remarks(comparison, drop)
     rows = [
-        [_label(row.metric), *(_cell(row, value) for value in row.values), remarks.get(row.metric.phase, "")]
+        [measure_words(row.metric), *(_cell(row, value) for value in row.values), remarks.get(row.metric.phase, "")]
         for row in comparison.rows
     ]
     width = len(columns) + 1 + bool(remarks)
@@ -46,7 +46,7 @@ def _remarks(comparison: PhaseTable, drop: Drop | None) -> dict[Phase | None, st
     return remarks
 
 
-def _label(metric: Metric) -> str:
+def measure_words(metric: Metric) -> str:
     unit, is_time = metric.unit, not metric.higher_is_better
     match metric.phase:
         case Phase.STEP:
@@ -59,7 +59,7 @@ def _label(metric: Metric) -> str:
             return f"{unit} per token" if is_time else f"decode {unit}"
         case Phase.NETWORK:
             return f"network {unit}"
-    return unit if unit and not is_time else metric_words(metric.name)
+    return unit or metric_words(metric.name)
 
 
 def _cell(row: PhaseRow, value: float | None) -> str:

@@ -7,7 +7,7 @@ from spark_updates.model.hypothesis import Cause, Sign, Trial
 from spark_updates.model.notice import Reason, Why
 from spark_updates.model.timeline import Activation, Change
 from spark_updates.model.wording import counted, percent
-from spark_updates.report.wording.telling import RESETS, Telling
+from spark_updates.report.wording.telling import RESETS, Telling, named
 
 _SENTENCES = {
     Why.SEEN_CHANGING: "What was running changed {window}.",
@@ -32,6 +32,20 @@ _SENTENCES = {
     Why.AFTER_THE_DROP: "It took effect on {active}, after the drop.",
     Why.BEFORE_THE_DROP: "It was in effect before the drop.",
     Why.SAME_VERSION: "The fast and the slow runs both ran {version}.",
+    Why.STEADY_TWIN_HAS_IT: "{machine} has it too, and is fast.",
+    Why.STEADY_TWIN_LACKS_IT: "{machine} does not have it, and is fast.",
+    Why.SLOW_TWIN_HAS_IT: "{machine} has it too, and slowed as well.",
+    Why.SLOW_TWIN_LACKS_IT: "{machine} slowed without it.",
+}
+_BRIEFS = {
+    Why.SLOW_WITHOUT_IT: "still slow without it",
+    Why.IN_CONTAINER: "the engine's container has its own",
+    Why.FAILED_TO_INSTALL: "it failed to install",
+    Why.REPLACED: "it never ran",
+    Why.NEVER_RAN: "not in use yet",
+    Why.AFTER_THE_DROP: "it came after the drop",
+    Why.BEFORE_THE_DROP: "it was fast with it",
+    Why.SAME_VERSION: "the same when fast and slow",
 }
 _SAYS_ENOUGH = (Why.TOLD, Why.UNLESS_IN_CONTAINER, Why.HALF_LOADED)
 
@@ -44,6 +58,12 @@ def suspect_reasons(telling: Telling, suspect: Suspect) -> list[str]:
 
 def cleared_reasons(telling: Telling, suspect: Suspect) -> list[str]:
     return [_reason(telling, reason, suspect.change) for reason in suspect.reasons]
+
+
+def cleared_in_brief(telling: Telling, suspect: Suspect) -> str:
+    change = suspect.change
+    when = f" of {telling.day(change.installed_at)}" if change.installed_at else ""
+    return f"{named(change)}{when} ({_BRIEFS[suspect.reasons[0].why]})"
 
 
 def trials_in_words(telling: Telling) -> list[str]:
@@ -74,12 +94,15 @@ def _reason(telling: Telling, reason: Reason, change: Change) -> str:
         return f"{counted(reason.count, 'run')} with it came before the drop."
     if reason.why is Why.REPLACED and change.new_version is None:
         return "It only made way for the next version."
+    if reason.why is Why.NEVER_RAN and not change.category.needs_boot:
+        return "The running engine does not use it yet."
     if reason.why is Why.NEVER_RAN and change.category is Category.KERNEL:
         return "It has never been booted." if telling.machine.timeline.boots else "The older kernel is still running."
     active, drop, symptom = change.active_at or change.installed_at, reason.drop, telling.symptom
     windows = {
         Sign.DROP: "between the last fast run and the first slow one",
         Sign.FAILED_RUNS: "between the last run that worked and the first that failed",
+        Sign.ODD_ONE_OUT: "from the fast machine to this one",
         Sign.MEMORY: "between the dates you gave",
     }
     seen = f", first seen on {telling.day(drop.first_bad)}" if drop and drop.first_bad else ""
@@ -91,4 +114,5 @@ def _reason(telling: Telling, reason: Reason, change: Change) -> str:
         later=drop and f"{percent(drop.slowdown)}{seen}",
         done=reason.trial and telling.done(reason.trial),
         version=reason.version,
+        machine=reason.machine,
     )

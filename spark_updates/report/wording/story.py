@@ -12,7 +12,7 @@ from spark_updates.model.notice import Notice, Topic
 from spark_updates.model.runs import Phase
 from spark_updates.model.wording import counted, figure, listed, percent
 from spark_updates.report.wording.calm import arithmetic, calm_story
-from spark_updates.report.wording.telling import Telling, sentence
+from spark_updates.report.wording.telling import Telling, sentence, series_listed
 from spark_updates.series.priors import SAME_SPEED
 
 _PHASES = {
@@ -23,10 +23,13 @@ _PHASES = {
 }
 _DOUBTS = {
     Doubt.MEMORY: "This rests on what you remember, so it is a lead and not a finding.",
+    Doubt.OTHER_MACHINE: "A difference between machines is a lead, not a finding.",
+    Doubt.PROSE: "This rests on a report in words, so it is a lead.",
     Doubt.ONE_RUN: "One slow run is only a lead.",
     Doubt.UNDATED: "The runs carry no dates: this holds if the slow ones came after it.",
     Doubt.REBOOT_MAY_BE_THE_CURE: "The reboot that came with the rollback may have been the cure instead.",
 }
+_ONLY_LEADS = (Doubt.MEMORY, Doubt.OTHER_MACHINE, Doubt.PROSE, Doubt.ONE_RUN)  # saying so once is enough
 
 
 def story(telling: Telling) -> list[str]:
@@ -57,7 +60,8 @@ def _of_the_symptom(telling: Telling, symptom: Symptom) -> Iterator[str]:
     if blame.verdict is Verdict.STATE and telling.cure and not symptom.held_back:
         yield from _recovery(telling, symptom, telling.cure)
     elif decision.leader:
-        yield from (words for doubt, words in _DOUBTS.items() if doubt in decision.doubts)
+        doubts = [doubt for doubt in _DOUBTS if doubt in decision.doubts]
+        yield from (_DOUBTS[doubt] for doubt in doubts if doubt is doubts[0] or doubt not in _ONLY_LEADS)
     if telling.cure and decision.leader in telling.cure.superseded:
         yield "The newer version may be the cure, or the restart that came with it."
     rivals = (item for item in blame.posterior.chances if item.cause is Cause.SETTINGS and item is not decision.leader)
@@ -65,6 +69,10 @@ def _of_the_symptom(telling: Telling, symptom: Symptom) -> Iterator[str]:
         yield f'The first slow run is marked "{told}", which could explain it too.'
     if symptom.drop and symptom.is_between_runs:
         yield from _course(symptom, symptom.drop)
+    for slowed, words in ((True, "slowed too, which points to what they share"), (False, "did not slow")):
+        names = [control.machine.name or "" for control in symptom.controls if control.slowed is slowed]
+        if names and symptom.sign is not Sign.ODD_ONE_OUT:
+            yield f"{listed(names, most=3)} {words}."
     yield from _of_the_gpu(telling, symptom)
 
 
@@ -105,10 +113,10 @@ def _course(symptom: Symptom, drop: Drop) -> Iterator[str]:
         yield f"It was as slow in {counted(len(drop.slow_before), 'earlier run')} and came back, so it may again."
     if drop.eased_to:
         yield f"It has since eased to {figure(drop.eased_to)} {track.metric.unit}, but not to normal."
-    if names := dict.fromkeys(other.track.series.name for other in symptom.backing):
-        yield f"The same drop shows in {listed(names, most=2)}."
-    if names := dict.fromkeys(series.name for series in symptom.steady):
-        yield f"{listed(names, most=2)} did not slow then, which speaks against a cause in the machine itself."
+    if names := dict.fromkeys(other.track.series.label or "the other runs" for other in symptom.backing):
+        yield f"The same drop shows in {series_listed(names, 2)}."
+    if names := dict.fromkeys(series.label or "The other runs" for series in symptom.steady):
+        yield f"{series_listed(names, 2)} did not slow then, which speaks against a cause in the machine itself."
 
 
 def _of_the_gpu(telling: Telling, symptom: Symptom) -> Iterator[str]:
@@ -154,8 +162,7 @@ def _warning(telling: Telling, notice: Notice) -> str | None:
         Topic.DATES_UNUSED: "--good and --bad were not used: the runs themselves show when it slowed.",
         Topic.SPEED_UNUSED: "--was was not used: "
         + ("the runs themselves show the earlier speed." if count else "no run in that unit is slower."),
-        Topic.RIVAL_FIGURES: f"{notice.subject}: {listed(notice.names)} were not compared. "
-        "If they are one figure, give them one name.",
+        Topic.RIVAL_FIGURES: f"{listed(notice.names)} were not compared. If they are one figure, give them one name.",
         Topic.FAILED_REQUESTS: f"{counted(count, 'slow run')} had failed requests, which distort the figures.",
         Topic.ZONE_MATTERS: f"The runs' times carry no zone and were read as {telling.question.zone}. An update is "
         "within hours of the drop, so another zone could change the answer. vLLM in Docker writes UTC; name the zone "

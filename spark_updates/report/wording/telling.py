@@ -43,6 +43,7 @@ class Telling:
     question: Question
     evidence: Evidence
     machine: Machine
+    machines: int = 1
     way_back: Step | None = None  # for the change that the next experiment undoes
     remedy: Sequence[Step] = ()  # what keeps the guilty change away, and how that is lifted
 
@@ -53,6 +54,11 @@ class Telling:
     @property
     def cure(self) -> Trial | None:
         return self.blame.posterior.cure if self.blame.posterior else None
+
+    def subject(self, series: Series | None = None) -> str:
+        """What slowed, and where if there are several machines. Empty if neither has a name."""
+        label, host = series.label if series else "", self.machine.name if self.machines > 1 else None
+        return f"{label} on {host}" if label and host else label or host or ""
 
     def day(self, time: datetime) -> str:
         year = time.astimezone(self.question.zone).year
@@ -81,10 +87,13 @@ class Telling:
         return f"the rollback on {self.day(change.installed_at)}"
 
 
-def series_name(series: Series) -> str:
-    """Empty for runs that name neither a model nor a workload."""
-    first = series.runs[0]
-    return series.name if any(run.model for run in series.runs) or first.workload or first.concurrency else ""
+def series_listed(names: Iterable[str], most: int | None) -> str:
+    """Their own commas would run together with the list's."""
+    items = list(names)
+    if not any("," in item for item in items):
+        return listed(items, most)
+    more = [f"and {len(items) - most:,} more"] if most and len(items) > most else []
+    return "; ".join([*items[:most], *more])
 
 
 def named(change: Change) -> str:

@@ -1,0 +1,93 @@
+"""blame's suspects, what was cleared and what was tried, at three lengths."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import IntEnum
+
+from spark_updates.model.blame import Suspect, Verdict
+from spark_updates.model.changelog import Changelog
+from spark_updates.model.component import Category
+from spark_updates.model.timeline import Change
+from spark_updates.model.wording import percent
+from spark_updates.report.blocks import Block, Heading, Item, Items, Paragraph
+from spark_updates.report.views.changelog import changelog_items
+from spark_updates.report.wording.reasons import cleared_in_brief, cleared_reasons, suspect_reasons, trials_in_words
+from spark_updates.report.wording.telling import Telling
+
+_SHOWN = 3
+_RIVAL = 0.01  # of the leader's probability
+_SUSPICIOUSLY_NEAR = timedelta(days=10)
+
+
+class Length(IntEnum):
+    SCREEN = 0
+    POST = 1
+    PAGE = 2
+    ALL = 3
+
+
+@dataclass(frozen=True)
+class SuspectList:
+    telling: Telling
+    changelogs: Mapping[Change, Changelog]
+    length: Length
+
+    def ranked(self) -> Iterator[Block]:
+        blame = self.telling.blame
+        if shown := self._shown():
+            accuses = blame.verdict in (Verdict.UPDATE, Verdict.ENGINE)
+            yield Heading("Suspects" if accuses else "If an update set it off, the most likely are")
+            with_reasons = shown if self.length > Length.SCREEN else shown[:accuses]
+            yield Items([self._item(suspect, suspect in with_reasons) for suspect in shown], numbered=True)
+
+    def ruled_out(self) -> Iterator[Block]:
+        telling = self.telling
+        cleared = [item for item in telling.blame.cleared if self.length is Length.ALL or self._was_suspicious(item)]
+        if cleared and self.length is Length.SCREEN:
+            briefs = dict.fromkeys(cleared_in_brief(telling, item) for item in cleared[:_SHOWN])
+            yield Paragraph(f"Ruled out: {'; '.join(briefs)}.")
+        elif cleared:
+            yield Heading("Cleared")
+            shown = cleared[: _SHOWN if self.length is Length.POST else None]
+            yield Items([Item(f"{self._dated(item.change)}: {cleared_reasons(telling, item)[0]}") for item in shown])
+        if tried := trials_in_words(telling):
+            yield Paragraph(f"Tried: {'; '.join(tried)}.")
+
+    def _shown(self) -> list[Suspect]:
+        """A routine update is worth a line only where it outranks another, so that the text ranks as the JSON does."""
+        suspects = list(self.telling.blame.suspects)
+        if self.length is Length.ALL:
+            return suspects
+        proposal, leader = self.telling.blame.proposal, self.telling.blame.decision.leader
+        named = {item.change for item in (proposal.undoes if proposal else None, leader) if item}
+        worthy = [item for item in suspects if item.change.category is not Category.ROUTINE or item.change in named]
+        if self.length < Length.PAGE:
+            worthy = [item for item in worthy if item.score >= _RIVAL * suspects[0].score][:_SHOWN]
+        upto = suspects[: suspects.index(worthy[-1]) + 1] if worthy else []
+        return upto if self.length is Length.PAGE else upto[:_SHOWN]
+
+    def _was_suspicious(self, suspect: Suspect) -> bool:
+        """The user undid it, or it was installed about when the trouble began."""
+        symptom, installed = self.telling.symptom, suspect.change.installed_at
+        if symptom is None or installed is None or any(reason.trial for reason in suspect.reasons):
+            return True
+        since, until = (symptom.start or symptom.end or installed), (symptom.end or installed)
+        return since - _SUSPICIOUSLY_NEAR <= installed <= until + _SUSPICIOUSLY_NEAR / 2 and suspect.change.bears_on_gpu
+
+    def _item(self, suspect: Suspect, with_reasons: bool) -> Item:
+        change = suspect.change
+        reasons = suspect_reasons(self.telling, suspect)[: 1 if self.length is Length.SCREEN else None]
+        details = [Item(" ".join(reasons))] if with_reasons else []
+        log = self.changelogs.get(change)
+        if log and self.length > Length.SCREEN and (self.length > Length.POST or log.entries):
+            details += changelog_items(log, _SHOWN if self.length is Length.POST else len(log.highlights))
+        if self.length is Length.ALL and change.category is Category.ROUTINE:
+            details.append(Item(", ".join(dict.fromkeys(event.name for event in change.packages))))
+        if self.length is Length.ALL:
+            details.append(Item(f"Probability {percent(suspect.score)}; id `{change.id}`."))
+        unbooted = " (once booted)" if not with_reasons and change.kernel_releases and not change.active_at else ""
+        return Item(self._dated(change) + unbooted, details=details)
+
+    def _dated(self, change: Change) -> str:
+        return f"{change.title}, {self.telling.day(change.installed_at)}" if change.installed_at else change.title

@@ -2,10 +2,12 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
 from itertools import accumulate
+
+import polars as pl
 
 from spark_updates.sources.source import Source
 
@@ -15,8 +17,20 @@ _DOCKER_PREFIX = re.compile(
     r"(?:[\w.-]{1,80} {1,80}\| )?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}(?:Z|[+-]\d\d:\d\d))(?: |$)"
     r"|[\w.-]{1,80}-\d{1,3} {2,80}\| "
 )
-_MAY_HAVE_DOCKER_PREFIX = re.compile(r"\.\d{9}[Z+-]|-\d{1,3} {2,80}\| ")
+_DOCKER_STAMP = re.compile(r"\.\d{9}[Z+-]")
+_COMPOSE_SERVICE = re.compile(r"-\d{1,3} {2,80}\| ")
 TOKEN_RATE_UNIT = r"(?:(?:tokens?|toks?|tk|t) ?/ ?s(?:ec(?:ond)?)?|tokens per second|tps)\b"  # as people type it
+
+
+_MANY_LINES = 1000  # a call to polars costs as much as searching these in Python
+
+
+def sieve(lines: Sequence[str], pattern: str) -> list[int]:
+    """The indexes of the lines that hold a pattern, which polars and Python must both understand."""
+    if len(lines) < _MANY_LINES:
+        search = re.compile(pattern).search
+        return [index for index, line in enumerate(lines) if line and search(line)]
+    return pl.Series(lines, dtype=pl.String).str.contains(pattern).arg_true().to_list()
 
 
 class Document:
@@ -31,7 +45,7 @@ class Document:
         self.docker_times: dict[int, datetime] = {}
         self.claimed: set[int] = set()
         self.text = _QUOTE.sub("", text) if ">" in text else text
-        if _MAY_HAVE_DOCKER_PREFIX.search(self.text):
+        if _DOCKER_STAMP.search(self.text) or _COMPOSE_SERVICE.search(self.text):
             self.text = "\n".join(self._unprefixed(*line) for line in enumerate(self.text.split("\n"), 1))
 
     @property
@@ -55,7 +69,14 @@ class Document:
 
     def unclaimed_lines(self) -> list[str]:
         """Like `lines`, with the claimed ones blank."""
+        if not self.claimed:
+            return self.lines.copy()
         return ["" if number in self.claimed else line for number, line in enumerate(self.lines, 1)]
+
+    @property
+    def is_spent(self) -> bool:
+        """Every line that holds anything is claimed."""
+        return bool(self.claimed) and all(n in self.claimed or not line for n, line in enumerate(self.lines, 1))
 
     def _unprefixed(self, number: int, line: str) -> str:
         prefix = _DOCKER_PREFIX.match(line)

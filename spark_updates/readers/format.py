@@ -16,6 +16,7 @@ BinaryFormat:
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -42,7 +43,7 @@ class TextFormat:
     more_markers: Callable[[], tuple[str, ...]] = tuple  # from a table that users extend, so not known at import
 
     def may_be_in(self, text: str) -> bool:
-        return not self.markers or any(marker in text for marker in (*self.markers, *self.more_markers()))
+        return not self.markers or any(map(text.__contains__, self.markers + self.more_markers()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +56,7 @@ class BinaryFormat:
 Format = LineFormat | TextFormat | BinaryFormat
 
 
+@cache
 def reader_of(format_: Format) -> ModuleType:
     return import_module(f"spark_updates.readers.{format_.module}")
 

@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -11,6 +12,7 @@ from spark_updates.readers.format import LineFormat, reader_of
 from spark_updates.sources import limits
 
 _WORKERS = 2
+_WORTH_A_THREAD = limits.MIB
 
 
 @dataclass
@@ -37,17 +39,26 @@ class LineScan:
         """Other threads take chunks apart while this one reads and splits the next."""
         next_line, size = 1, 0
         under_way: deque[Future[_Taken]] = deque()
-        with ThreadPoolExecutor(_WORKERS) as workers:
+        with ExitStack() as stack:
+            workers = None
             for chunk in chunks:
                 size += len(chunk)
                 if size > limits.DOCUMENT_BYTES:
                     self.chunks = None
                 if self.chunks is not None:
                     self.chunks.append(chunk)
+                if not self._seen and not _holds_a_marker(chunk, self._formats):
+                    next_line += chunk.count(b"\n")
+                    self.has_other_text |= bool(chunk) and not chunk.isspace()
+                    continue
                 lines = _lines(chunk, next_line)
                 next_line += lines.height
                 self._notice_formats(lines["text"])
                 formats = [item for item in self._formats if item in self._seen]
+                if not workers and len(chunk) < _WORTH_A_THREAD:
+                    self._add(_take(lines, formats, self.has_other_text))
+                    continue
+                workers = workers or stack.enter_context(ThreadPoolExecutor(_WORKERS))
                 if len(under_way) == _WORKERS:
                     self._add(under_way.popleft().result())
                 under_way.append(workers.submit(_take, lines, formats, self.has_other_text))
@@ -71,6 +82,11 @@ class LineScan:
                 self.resembling[item].append(numbers)
         self.claimed += taken.claimed if self.chunks is not None else []
         self.has_other_text |= taken.has_other_text
+
+
+def _holds_a_marker(chunk: bytes, formats: Sequence[LineFormat]) -> bool:
+    """Most small files hold none, and are then spared polars, which costs more than all the rest of reading them."""
+    return any(marker.encode() in chunk for item in formats for marker in item.markers)
 
 
 def _take(lines: pl.DataFrame, formats: Sequence[LineFormat], has_other_text: bool) -> _Taken:

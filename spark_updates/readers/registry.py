@@ -44,6 +44,7 @@ FORMATS: tuple[Format, ...] = (
     *context.FORMATS,
     *tables.FORMATS,
 )
+_NOTHING = Evidence()
 _TAR_MAGIC = slice(257, 262)
 WHAT_IS_READ = "Name a dpkg.log, a benchmark result or a table; docs/formats.md lists what is read."
 
@@ -70,6 +71,7 @@ def read_source(source: Source, options: ReadOptions, formats: Sequence[Format] 
             raise EmptyError(source.name, "is empty", "Check that it is the right file.")
         found, document = _read_text(source, scan, text_formats, options, last_bytes[-1:] not in ([b"\n"], [b"\r"]))
     evidence = Evidence()
+    found = {name: part for name, part in found.items() if part != _NOTHING}
     for part in found.values():
         evidence.absorb(part)
     if evidence.runs or evidence.failed_runs:
@@ -81,8 +83,9 @@ def read_source(source: Source, options: ReadOptions, formats: Sequence[Format] 
         from spark_updates.readers.prose.report import add_words
 
         has_words = add_words(evidence, document, options)
-    evidence.absorb(posted)
-    found["spark-updates post"] = posted
+    if posted != _NOTHING:
+        evidence.absorb(posted)
+        found["spark-updates post"] = posted
     names = [name for name, part in found.items() if part.has_records] + ["words"] * has_words
     evidence.read.append(SourceRead(source.name, tuple(names)))
     return evidence
@@ -123,7 +126,7 @@ def _read_text(
         document = Document(source, b"".join(scan.chunks).decode(), ends_mid_line)
         document.claim(chain.from_iterable(numbers.to_list() for numbers in scan.claimed))
         for text_format in formats:
-            if text_format.may_be_in(document.text):
+            if text_format.may_be_in(document.text) and (text_format.markers or not document.is_spent):
                 found[text_format.name] = reader_of(text_format).read(document, options)
     for item, resembling in scan.resembling.items():
         numbers = [n for n in pl.concat(resembling) if document is None or n not in document.claimed]

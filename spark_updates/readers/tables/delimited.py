@@ -9,8 +9,8 @@ import polars as pl
 
 from spark_updates.model.evidence import Evidence
 from spark_updates.readers.dates import parse_date
-from spark_updates.readers.document import Document
-from spark_updates.readers.format import ReadOptions
+from spark_updates.readers.document import Document, sieve
+from spark_updates.readers.format import ReadOptions, TableHints
 from spark_updates.readers.tables.cells import ALIGNED, SEPARATORS, SPACE, is_filler, record_at, split, under_header
 from spark_updates.readers.tables.grid import (
     MOST_COLUMNS,
@@ -29,10 +29,11 @@ from spark_updates.readers.tables.roles import Role, role_named
 
 # A quick sieve for headers below the top of a long text. Log lines have clocks or values in them.
 _MAY_BE_HEADER = (
-    r"(?i-u)tok|t/s|tps|b/s|speed|throughput|latency|bandwidth|bw|ttft|tpot|itl|decode|prefill|tg|date|time|metric|unit"
+    r"tok|t/s|tps|b/s|speed|throughput|latency|bandwidth|bw|ttft|tpot|itl|decode|prefill|tg|date|time|metric|unit"
 )
 _IS_NO_HEADER = r"[0-9]:[0-9][0-9]|[:=] *[0-9]+[.,]|\": |[.?!] *$"
 _TOP_LINES = 10
+_LONG_TEXT = 1_000_000
 _LONGEST_HEADER = 10_000
 _MOST_LINES_TO_FIRST_ROW = 10
 _DIGIT = re.compile(r"\d")
@@ -48,6 +49,8 @@ class _Start:
 
 
 def read(document: Document, options: ReadOptions) -> Evidence:
+    if len(document.text) > _LONG_TEXT and not document.claimed and options.table == TableHints():
+        _refuse_by_its_top(document, options)
     lines = document.unclaimed_lines()
     top = list(islice((index for index, line in enumerate(lines) if not is_filler(line)), _TOP_LINES))
     if any(_is_too_wide(lines[header], lines[row]) for header, row in pairwise(top)):
@@ -60,17 +63,23 @@ def read(document: Document, options: ReadOptions) -> Evidence:
     return read_grids(grids, document, options)
 
 
+def _refuse_by_its_top(document: Document, options: ReadOptions) -> None:
+    """A long table takes 100 times its size in memory. If no word in it tells of a speed, its top shows enough."""
+    end = document.text.rfind("\n", 0, _LONG_TEXT // 50) + 1
+    top, rest = document.text[:end], pl.Series([document.text[end:]])
+    cells = (cell for line in top.split("\n")[:_TOP_LINES] for cell in re.split("[,;\t|]|  ", line))
+    if not (any(map(measure_named, cells)) or rest.str.contains(f"(?i){_MAY_BE_HEADER}|/s|[0-9] ?(?:m?s|fps)").item()):
+        read(Document(document.source, top), options)
+
+
 def _is_too_wide(header: str, row: str) -> bool:
     marks = (mark for mark in ",;\t" if header.count(mark) == row.count(mark) >= MOST_COLUMNS)
     return not header.startswith(("{", "[")) and any(is_header(split(header, mark)[:MOST_COLUMNS]) for mark in marks)
 
 
 def _starts(lines: list[str], top: list[int], wanted: Sequence[str]) -> Iterator[_Start]:
-    text = pl.Series(lines, dtype=pl.String)
-    below = text.str.contains(
-        "|".join([_MAY_BE_HEADER, *(f"(?u:{pl.escape_regex(name)})" for name in wanted)])
-    ).arg_true()
-    below = below.filter(~text.gather(below).str.contains(_IS_NO_HEADER))
+    named = sieve(lines, "|".join([f"(?i:{_MAY_BE_HEADER})", *map(pl.escape_regex, wanted)]))
+    below = set(named) - {named[place] for place in sieve([lines[index] for index in named], _IS_NO_HEADER)}
     free = 0
     for index in sorted({*top, *below}):
         at_top = not free and index in top
@@ -88,6 +97,8 @@ def _start_at(lines: list[str], index: int, at_top: bool, wanted: Sequence[str])
         return None
     nearby = range(index + 1, min(index + _MOST_LINES_TO_FIRST_ROW, len(lines)))
     following = list(islice((later for later in nearby if not is_filler(lines[later])), 3))
+    if following and not any(_DIGIT.search(lines[later]) for later in following):
+        return None
     present = sorted((mark for mark in SEPARATORS if mark in line), key=lambda mark: -len(split(line, mark)))
     for separator in [*present, ALIGNED, SPACE, *([] if present else ";")]:
         header = split(line, separator)

@@ -5,11 +5,9 @@
 
 import re
 
-import polars as pl
-
 from spark_updates.model.evidence import Evidence
 from spark_updates.readers.dates import parse_date
-from spark_updates.readers.document import Document
+from spark_updates.readers.document import Document, sieve
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.tables.grid import Grid, numbered_header
 from spark_updates.readers.tables.in_text import read_grids
@@ -20,6 +18,7 @@ _OPENING = r"[^=]{8,45}"
 _PAIR = r"""([A-Za-z_][\w./-]{0,40})=("[^"]*"|[^\s",;]*(?:,[0-9]+)?)"""
 _NAMED = rf"^(?:({_OPENING}?)\s)??\s*((?:{_PAIR}(?:[,;]?\s+|$))+)$"
 _SINGLE = rf"^({_OPENING}?)\s+([0-9][0-9.,]*(?: ?[A-Za-z]+(?:/[a-z]+)?)?)\s*$"
+_SHAPED = f"{_NAMED}|{_SINGLE}"
 # Servers and daemons log in this style too, and a request's latency there is no benchmark.
 _OF_A_SERVICE = {"level", "lvl", "msg"}
 
@@ -29,12 +28,9 @@ def read(document: Document, options: ReadOptions) -> Evidence:
 
 
 def _grids(lines: list[str]) -> list[Grid]:
-    text = pl.Series(lines, dtype=pl.String)
-    likely = text.str.contains(r"[0-9]{4}").arg_true()
-    found = text.gather(likely)
-    is_shaped = (found.str.len_chars() <= _LONGEST_LINE) & found.str.contains(f"{_NAMED}|{_SINGLE}")
+    likely = [index for index in sieve(lines, "[0-9]{4}") if len(lines[index]) <= _LONGEST_LINE]
     grids: dict[tuple[str, ...], Grid] = {}
-    for index in likely.filter(is_shaped):
+    for index in (likely[place] for place in sieve([lines[index] for index in likely], _SHAPED)):
         if record := _named(lines[index]) or _single(lines[index]):
             header = tuple(record)
             grids.setdefault(header, Grid("script-log", header)).add(index + 1, list(record.values()))

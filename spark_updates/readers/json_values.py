@@ -20,6 +20,8 @@ _CURLED = re.compile(r"(?:\[\s*+)?\{\s*+“")
 _FIRST_WINDOW = 2048
 _LONGEST_TOKEN = 16
 _SHORTEST_DAMAGE = 16
+_LARGEST_COUNT = 1 << 53
+_LONGEST_TEXT = 300
 # Python refuses to make an int of thousands of digits.
 _DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits) if len(digits) < 300 else float(digits))
 
@@ -55,11 +57,33 @@ def find_damaged_json(document: Document) -> Sequence[DamagedJson]:
     return _found(document).damaged
 
 
-def member(value: object, *path: str) -> object:
+def parse_json(content: bytes) -> Any:
+    """None when it is not JSON."""
+    try:
+        return _DECODER.decode(content.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        return None
+
+
+def member(value: Any, *path: str | int) -> Any:
     """`value[a][b]`, or None where there is no such thing."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
+    for step in path:
+        if isinstance(value, list) and isinstance(step, int):
+            value = value[step] if step < len(value) else None
+        else:
+            value = value.get(step) if isinstance(value, dict) else None
     return value
+
+
+def text_at(value: object, *path: str | int) -> str | None:
+    """A string only, with its spaces, and cut short."""
+    found = member(value, *path)
+    return found[:_LONGEST_TEXT].encode(errors="replace").decode() if isinstance(found, str) and found else None
+
+
+def count_at(value: object, *path: str | int) -> int | None:
+    found = member(value, *path)
+    return int(found) if type(found) in (int, float) and 0 <= found < _LARGEST_COUNT else None
 
 
 def objects(value: object) -> list[dict[str, Any]]:

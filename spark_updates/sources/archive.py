@@ -1,30 +1,22 @@
 """Unpacks a tar archive into a folder, and nowhere else.
 
-tarfile only decodes the headers. Its own reader takes a cut-off archive for a whole one, holds an extended header of
-any size in memory, and before Python 3.11.4 cannot confine what it extracts.
+tarfile's data filter is no help: it refuses the absolute links that a root is full of, and Python 3.11.2 lacks it.
 """
 
 import os
 import posixpath
-import re
 import tarfile
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from spark_updates.model.errors import InputError, LimitError, SparkUpdatesError
 from spark_updates.sources import limits
 from spark_updates.sources.source import Source
+from spark_updates.sources.tar_stream import DAMAGE, tar_members
 
-_BLOCK = tarfile.BLOCKSIZE
-_FILES = (tarfile.REGTYPE, tarfile.AREGTYPE)
-_LONG_NAMES = {tarfile.GNUTYPE_LONGNAME: "path", tarfile.GNUTYPE_LONGLINK: "linkpath"}
-_EXTENDED_FIELD = re.compile(r"^\d+ (path|linkpath)=(.*)$", re.MULTILINE)
-_LONGEST_EXTENSION = 16_384
 _LONGEST_PATH = 1024
 _DEEPEST_PATH = 40
 _ROOT_FOLDERS = ("etc", "proc", "run", "sos_commands", "spark-updates", "sys", "usr", "var")
@@ -37,27 +29,6 @@ class _Link:
     at: _Parts
     target: str
     hard: bool
-
-
-class _Stream:
-    def __init__(self, source: Source) -> None:
-        self._name, self._blocks, self._rest = source.name, source.blocks(), memoryview(b"")
-
-    def pieces(self, size: int) -> Iterator[memoryview]:
-        while size:
-            self._rest = self._rest or memoryview(next(self._blocks, b""))
-            if not self._rest:
-                raise _damaged(self._name)
-            piece, self._rest = self._rest[:size], self._rest[size:]
-            size -= len(piece)
-            yield piece
-
-    def read(self, size: int) -> bytes:
-        return b"".join(self.pieces(size))
-
-    def finish(self) -> None:
-        """The compressed stream's checksum comes last."""
-        _discard(self._blocks)
 
 
 @contextmanager
@@ -77,11 +48,11 @@ def unpack_archive(path: Path, folder: Path) -> Path:
     if (path.exists() and not path.is_file()) or next(source.blocks(), b"")[257:262] != b"ustar":
         advice = "Give --root a snapshot or the folder that holds var/log; name a single log as a PATH."
         raise InputError(source.name, "is neither a folder nor a snapshot", advice)
-    folders, links = _survey(source)
     try:
+        folders, links = _survey(source)
         for parts in sorted(folders):
             folder.joinpath(*parts).mkdir(exist_ok=True)
-        for member, content in _members(source):
+        for member, content in tar_members(source.blocks()):
             if _is_file(member):
                 _write_file(folder.joinpath(*_parts(member.name, source.name)), content, member.mtime)
         tops = list(folder.iterdir())
@@ -91,6 +62,8 @@ def unpack_archive(path: Path, folder: Path) -> Path:
     except OSError as error:
         advice = "Check the archive, and that the temporary folder (TMPDIR) has room."
         raise InputError(source.name, f"cannot be unpacked ({error.strerror})", advice) from error
+    except DAMAGE as error:
+        raise InputError(source.name, "the archive is damaged or cut off", "Copy the file again.") from error
     return tops[0] if is_wrapped else folder
 
 
@@ -98,7 +71,9 @@ def _survey(source: Source) -> tuple[set[_Parts], list[_Link]]:
     """A first pass that writes nothing, so that an archive past a limit is refused quickly."""
     folders: set[_Parts] = set()
     links: list[_Link] = []
-    for count, (member, _) in enumerate(_members(source), 1):
+    for count, (member, _) in enumerate(tar_members(source.blocks()), 1):
+        if max(len(member.name), len(member.linkname)) > _LONGEST_PATH:
+            raise tarfile.ReadError("a name is too long")
         parts = _parts(member.name, source.name)
         is_link = bool(parts) and (member.issym() or member.islnk())
         if is_link:
@@ -113,45 +88,7 @@ def _survey(source: Source) -> tuple[set[_Parts], list[_Link]]:
 
 def _is_file(member: tarfile.TarInfo) -> bool:
     """Devices, pipes and sparse files are left out."""
-    return member.type in _FILES and not member.name.endswith("/")
-
-
-def _members(source: Source) -> Iterator[tuple[tarfile.TarInfo, Iterator[memoryview]]]:
-    """Each with its content, which is passed over unless the caller reads it at once."""
-    stream = _Stream(source)
-    while member := _next_header(stream, source.name):
-        content = stream.pieces(member.size)
-        yield member, content
-        _discard(chain(content, stream.pieces(-member.size % _BLOCK)))
-    stream.finish()
-
-
-def _next_header(stream: _Stream, name: str) -> tarfile.TarInfo | None:
-    """Up to two extended headers come before a member's own, and hold its long names."""
-    long_names: dict[str, str] = {}
-    for _ in range(len(_LONG_NAMES) + 1):
-        if not any(header := stream.read(_BLOCK)):
-            return None
-        try:
-            member = tarfile.TarInfo.frombuf(header, "utf-8", "replace")
-        except tarfile.HeaderError as error:
-            raise _damaged(name) from error
-        if member.type not in (*_LONG_NAMES, tarfile.XHDTYPE):
-            member.name = long_names.get("path", member.name)
-            member.linkname = long_names.get("linkpath", member.linkname)
-            if member.size >= 0 and max(len(member.name), len(member.linkname)) <= _LONGEST_PATH:
-                return member
-            break
-        if not 0 <= member.size <= _LONGEST_EXTENSION:
-            break
-        text = stream.read(member.size + -member.size % _BLOCK).partition(b"\0")[0].decode(errors="replace")
-        field = _LONG_NAMES.get(member.type)
-        long_names.update([(field, text)] if field else _EXTENDED_FIELD.findall(text))
-    raise _damaged(name)
-
-
-def _discard(pieces: Iterator[object]) -> None:
-    deque(pieces, maxlen=0)
+    return member.isfile() and not member.issparse() and not member.name.endswith("/")
 
 
 def _parts(path: str, name: str) -> _Parts:
@@ -181,7 +118,3 @@ def _write_links(links: list[_Link], folder: Path, wrapper: _Parts) -> None:
         if link.hard:
             target = "/" + posixpath.normpath(target).lstrip("/").removeprefix("".join(wrapper))
         path.symlink_to(posixpath.relpath(posixpath.normpath(posixpath.join(parent, target)), parent))
-
-
-def _damaged(name: str) -> InputError:
-    return InputError(name, "the archive is damaged or cut off", "Copy the file again.")

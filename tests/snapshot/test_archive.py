@@ -120,3 +120,9 @@ def test_an_endless_name(opened):
 def test_a_log_is_no_root(opened):
     with pytest.raises(InputError, match="name a single log as a PATH"), opened(LOG):
         pass
+
+
+def test_a_damaged_header_in_the_middle_is_not_taken_for_the_end(opened):
+    whole = tar(("etc/timezone", b"UTC\n"), ("var/log/dpkg.log", LOG), layout=tarfile.GNU_FORMAT)
+    with pytest.raises(InputError, match="damaged"), opened(whole.replace(b"dpkg.log", b"dpkg.lug")):
+        pass

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from unicodedata import combining, east_asian_width
+
+from rich.cells import cell_len
 
 from spark_updates.report.blocks import Table
 
@@ -11,9 +12,7 @@ _NARROWEST_COLUMN = 12
 
 
 def width_of(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(0 if combining(letter) else 2 if east_asian_width(letter) in "WF" else 1 for letter in text)
+    return len(text) if text.isascii() else cell_len(text)
 
 
 def wrap(text: str, width: int) -> list[str]:

@@ -37,8 +37,8 @@ def _sure_of_update(answer: Answer) -> bool:
 MEASURES = (
     Measure("guilty update ranked first", lambda m, _: m.cause == "update", lambda _, a: a.culprit_first, low=74),
     Measure(
-        "... and called likely",
-        lambda m, _: m.cause == "update",
+        "... and likely, given 2 slow runs",
+        lambda m, _: m.culprit is not None and m.days[-2] > m.culprit.active,
         lambda _, a: a.culprit_first and _sure_of_update(a),
         low=45,
     ),
@@ -78,14 +78,14 @@ def share(measure: Measure, results: Iterable[tuple[Machine, Answer]]) -> float:
 
 def score(ask: Callable[[Machine], Answer], cases: list[Machine]) -> bool:
     results = [(machine, ask(machine)) for machine in cases]
-    print(f"{'% of cases, by number of runs':32}" + "".join(f"{runs:5}" for runs in RUN_COUNTS) + "    all  target")
+    print(f"{'% of cases, by number of runs':34}" + "".join(f"{runs:5}" for runs in RUN_COUNTS) + "    all  target")
     totals = [share(measure, results) for measure in MEASURES]
     met = [measure.low <= total <= measure.high for measure, total in zip(MEASURES, totals, strict=True)]
     for measure, total, ok in zip(MEASURES, totals, met, strict=True):
         cells = (share(measure, (r for r in results if len(r[0].days) == runs)) for runs in RUN_COUNTS)
         target = f">= {measure.low}" if measure.low else f"<= {measure.high}"
         print(
-            f"{measure.name:32}" + "".join(f"{cell:5.0f}" for cell in cells),
+            f"{measure.name:34}" + "".join(f"{cell:5.0f}" for cell in cells),
             f"{total:6.1f}  {target}",
             "" if ok else "MISSED",
         )

@@ -12,7 +12,7 @@ from simulation import World
 ROUNDING = 0.051
 SCOREBOARD = {
     "guilty update ranked first": 70.4,
-    "... and called likely": 31.5,
+    "... and likely, given 2 slow runs": 41.5,
     "a likely update is guilty": 85.0,
     "update blamed, nothing dropped": 0.0,
     "update likely, cause elsewhere": 7.7,

@@ -116,10 +116,10 @@ def _on_a_terminal(arguments, **environment):
 
 
 def test_colour_and_characters_follow_the_terminal(cli, inputs):
-    coloured = _on_a_terminal(["blame", *inputs], PYTHONIOENCODING="utf-8")
+    coloured = _on_a_terminal(["blame", "--all", *inputs], PYTHONIOENCODING="utf-8")
     assert b"\x1b[1;31mNVIDIA driver" in coloured and "•".encode() in coloured
     assert b"\x1b" not in _on_a_terminal(["blame", *inputs], NO_COLOR="1")
-    dumb = _on_a_terminal(["blame", *inputs], TERM="dumb", PYTHONIOENCODING="ascii")
+    dumb = _on_a_terminal(["blame", "--all", *inputs], TERM="dumb", PYTHONIOENCODING="ascii")
     assert dumb.isascii() and b"\x1b" not in dumb and b"* " in dumb and b"?" not in dumb
     assert "\x1b" not in cli.text("blame", *inputs)
 

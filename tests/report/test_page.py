@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from spark_updates.report.blocks import Charts, Headline
-from tests.builders import NEW_KERNEL, OLD_KERNEL, boots, daily, driver, kernel, read, steady, upgrade, utc
+from tests.builders import NEW_KERNEL, OLD_KERNEL, boots, daily, driver, kernel, libc, read, steady, upgrade, utc
 from tests.report.sketches import dropping, rendered
 
 HOSTILE = "</title></svg><script>document.title='run'</script><img src=x onerror=alert(1)>"
@@ -118,3 +118,92 @@ def test_five_years_and_many_runs_stay_small(browser, cli):
 
 def _overlap(one, other):
     return all(one[at] < other[at] + other[size] and other[at] < one[at] + one[size] for at, size in SIDES)
+
+
+@pytest.fixture
+def mixed(cli):
+    """One update of three risks, the guilty driver among them, and months of routine ones since."""
+    day = "2026-07-05 18:00"
+    log = driver(day) + libc(day) + upgrade(day, "libcublas-13-0", "1-1", "2-1") + upgrade(day, "gawk", "1", "2")
+    log += upgrade(day, "sed", "1", "2")
+    log += "".join(upgrade(f"2026-{month:02}-{n:02} 06:00", "tar", "1", "2") for month in (8, 9) for n in range(1, 29))
+    runs = daily(steady(107, 5) + steady(60, 7), image=["example/engine:1"] * 12).replace(" 12:00:00", "")
+    cli.text("blame", cli.file("all.log", log), cli.file("runs.csv", runs), "-o", "mixed.html")
+    return cli.folder / "mixed.html"
+
+
+def test_the_edges_of_the_drop_are_in_text_and_a_day_gets_no_hour(browser, mixed):
+    with opened(browser, mixed, java_script_enabled=False) as page:
+        edges = "Last fast run: 106.0 tok/s, 2026-07-05. First slow run: 60.2 tok/s, 2026-07-06."
+        assert edges in page.inner_text("main") and "12:00" not in page.content()
+
+
+def test_every_run_is_reached_by_keyboard_and_touch(browser, cli):
+    times = [utc("2026-01-01 06:00") + timedelta(hours=7 * number) for number in range(500)]
+    track, drop = dropping([100 + number / 100 for number in range(300)] + [70.0] * 200, 300, times=times)
+    path = cli.file("page.html", rendered("html", [Charts([track], [drop])]))
+    with opened(browser, path, has_touch=True) as page:
+        assert page.inner_text(".picker output") == "70 tok/s, 2026-03-29 18:00"
+        page.press(".picker input", "ArrowLeft")
+        assert page.inner_text(".picker output") == "102.99 tok/s, 2026-03-29 11:00"
+        page.tap(".plot > svg", position={"x": 2, "y": 60})
+        page.tap("[aria-label='Later run']")
+        assert page.inner_text(".picker output") == "100.01 tok/s, 2026-01-01 13:00"
+
+
+def test_the_chart_marks_the_suspect_and_quietens_what_was_cleared(browser, mixed):
+    with opened(browser, mixed) as page:
+        assert page.text_content(".wide g.suspect text").startswith("SUSPECT NVIDIA driver")
+        libc_mark, suspect_mark = (page.locator(".wide g", has_text=name).first for name in ("libc6", "NVIDIA driver"))
+        colours = [
+            mark.locator(".mark").evaluate("mark => getComputedStyle(mark).fill") for mark in (libc_mark, suspect_mark)
+        ]
+        assert colours == ["rgb(89, 98, 110)", "rgb(184, 36, 44)"] and page.locator(".guide").count() == 1
+
+
+def test_the_timeline_opens_at_the_drop(browser, mixed):
+    with opened(browser, mixed) as page:
+        entry, frame = (page.locator(part).bounding_box() for part in ("#at-drop", "#entries"))
+        assert (
+            "NVIDIA driver" in page.inner_text("#at-drop") and frame["y"] <= entry["y"] < frame["y"] + frame["height"]
+        )
+
+
+def test_the_filter_works_on_changes_marks_matches_and_survives_back(browser, mixed):
+    page = browser.new_page()
+    page.goto(mixed.as_uri())
+    shown = page.locator("[data-kind]:visible")
+    for kind in ("high", "low"):
+        page.uncheck(f"[value={kind}]")
+    assert shown.count() == 1 and "13" in shown.inner_text()
+    page.click("[type=reset]")
+    page.fill("[type=search]", "gawk")
+    page.goto("about:blank")
+    page.go_back()
+    assert page.locator("mark:visible").all_inner_texts() == ["gawk 1 -> 2"] and shown.count() == 1
+    page.click("[type=reset]")
+    assert (shown.count(), page.input_value("[type=search]"), page.locator("mark").count()) == (60, "", 0)
+    page.close()
+
+
+def test_a_skip_link_comes_first_and_commands_can_be_copied(browser, mixed):
+    with opened(browser, mixed, permissions=["clipboard-read", "clipboard-write"]) as page:
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        assert page.evaluate("document.activeElement.id") == "timeline"
+        page.locator(".copy").first.click()
+        page.get_by_text("Copied").wait_for()
+        assert page.evaluate("navigator.clipboard.readText()") == page.locator("pre > code").first.text_content()
+
+
+def test_each_machine_is_drawn_on_one_time_axis(browser, cli):
+    cli.file("results/one/dpkg.log", libc("2026-07-02 18:00"))
+    cli.file("results/one/runs.csv", daily(steady(80, 12)))
+    cli.file("results/two/dpkg.log", driver("2026-07-05 18:00"))
+    cli.file("results/two/runs.csv", daily(steady(80, 5) + steady(55, 4)))
+    cli.text("blame", "results", "--no-redact", "-o", "page.html")
+    with opened(browser, cli.folder / "page.html") as page:
+        assert [text.split()[0] for text in page.locator("figure h3").all_inner_texts()] == ["two", "one"]
+        slow, steady_one = page.locator(".plot").all()
+        assert "NVIDIA driver" in slow.text_content() and "libc6" in steady_one.text_content()
+        assert len({plot.locator(".run").nth(3).get_attribute("cx") for plot in (slow, steady_one)}) == 1

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from spark_updates.model.component import Category
 from spark_updates.model.experiment import Act, Deed, Reset
+from spark_updates.model.kernel_release import stands_for
 from spark_updates.model.machine import GpuFault
 from spark_updates.model.runs import Run
 from spark_updates.model.timeline import Change, Timeline
@@ -111,7 +112,7 @@ def _kernel_during(run: Run, boot_times: Sequence[datetime], timeline: Timeline)
 
 
 def _same_release(one: str, other: str) -> bool:
-    return one == other or (min(len(one), len(other)) == 16 and one[:16] == other[:16])
+    return stands_for(one, other) or stands_for(other, one)
 
 
 def _is_too_short(version: str, change: Change) -> bool:

@@ -15,7 +15,7 @@ from spark_updates.timeline.versions import release_before
 _RESETS = {
     Reset.MEASURE: Step("Run the same benchmark two or three more times."),
     Reset.RESTART: Step("Restart the engine."),
-    Reset.REBOOT: Step("Save the evidence, then reboot.", ("spark-updates snapshot -o slow.tar.gz",)),
+    Reset.REBOOT: Step("Save the evidence with this, and reboot.", ("spark-updates snapshot -o slow.tar.gz",)),
     Reset.UNPLUG: Step("Shut down, unplug the power supply from the wall for a few minutes, and start up."),
 }
 

@@ -1,7 +1,7 @@
 """The options that choose the evidence."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from enum import StrEnum
@@ -13,9 +13,10 @@ from typer import Argument, Option
 from spark_updates.cli.terminal import progress_line
 from spark_updates.cli.when import When, parse_when
 from spark_updates.model.errors import UsageError
+from spark_updates.model.wording import listed
 
 if TYPE_CHECKING:
-    from spark_updates.collect.case import Case
+    from spark_updates.collect.case import Case, Request
     from spark_updates.readers.dates import Stamp
     from spark_updates.readers.format import ReadOptions
 
@@ -35,6 +36,9 @@ class MachineOptions:
     root: Annotated[
         list[Path] | None,
         Option(metavar="DIR|SNAPSHOT", help="Read a machine's copy, not this machine. Repeatable.", readable=False),
+    ] = None
+    host: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Read a machine over ssh, not this machine. Repeatable.")
     ] = None
     system: Annotated[
         bool | None,
@@ -73,27 +77,37 @@ def open_case(
 
     A command that does not ask for `several` machines gets one, with every run as it was read.
     """
-    from spark_updates.collect.case import Request, read_case
-    from spark_updates.collect.opening import open_roots, this_machine
-    from spark_updates.sources.zones import local_zone, named_zone
+    from spark_updates.collect.case import read_case
 
-    roots = [where.root] if isinstance(where.root, Path) else where.root or []
-    if roots and where.system is not None:
-        raise UsageError("--root names the machine to read, so it cannot go with --system or --no-system.")
-    if len(set(roots)) > 1 and not several:
-        raise UsageError("This command reads one machine at a time. Give one --root or --host, or compare with diff.")
-    runs, zone = runs or RunOptions(), named_zone(where.tz) if where.tz else None
-    with ExitStack() as stack:
-        machines = stack.enter_context(open_roots(roots, zone)) if roots else []
-        if not roots and where.system is not False:
-            machines.append(this_machine(zone))
-        options = _read_options(runs, machines[0].zone if machines else zone or local_zone())
-        optional = not roots and where.system is None
-        names = [str(path) for path in paths or ()]
-        request = Request(names, machines, options, optional, several, bool(runs.runs_tz), where.env or ())
+    with open_request(paths, where, runs or RunOptions(), several) as request:
         with progress_line() as progress:
             case = read_case(request, progress)
         yield case
+
+
+@contextmanager
+def open_request(
+    paths: Sequence[Path] | None, where: MachineOptions, runs: RunOptions, several: bool
+) -> Iterator["Request"]:
+    from spark_updates.collect.case import Request
+    from spark_updates.collect.opening import open_machines
+    from spark_updates.sources.zones import local_zone, named_zone
+
+    roots = list(dict.fromkeys([where.root] if isinstance(where.root, Path) else where.root or []))
+    hosts = list(dict.fromkeys(where.host or []))
+    if roots and where.system is not None:
+        raise UsageError("--root names the machine to read, so it cannot go with --system or --no-system.")
+    is_default = not roots and not hosts and where.system is None
+    here = is_default or bool(where.system)
+    if here + len(roots) + len(hosts) > 1 and not several:
+        raise UsageError("This command reads one machine at a time. Give one --root or --host, or compare with diff.")
+    zone = named_zone(where.tz) if where.tz else None
+    with ExitStack() as stack:
+        with progress_line(f"Asking {listed(hosts, most=3)}") if hosts else nullcontext():
+            machines, failures = stack.enter_context(open_machines(here, roots, hosts, zone, pending=not several))
+        options = _read_options(runs, machines[0].zone if machines else zone or local_zone())
+        names = [str(path) for path in paths or ()]
+        yield Request(names, machines, options, is_default, several, bool(runs.runs_tz), where.env or (), failures)
 
 
 def _read_options(runs: RunOptions, zone: tzinfo) -> "ReadOptions":

@@ -6,11 +6,12 @@ from datetime import datetime, tzinfo
 from functools import cached_property
 from pathlib import Path
 
+from spark_updates.collect.host_names import key_of, server_of
 from spark_updates.collect.opening import Opened
 from spark_updates.collect.owners import Owner, divided
 from spark_updates.collect.paths import Progress, joined, read_files
 from spark_updates.knowledge.package_rules import PackageRules, load_package_rules
-from spark_updates.model.errors import UsageError
+from spark_updates.model.errors import InputError, UsageError
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.runs import Run
 from spark_updates.model.timeline import Timeline
@@ -30,6 +31,7 @@ class Case:
     rules: PackageRules
     named: tuple[str, ...] = ()  # the paths as given, "-" included
     name: str | None = None  # among several machines; None there for what belongs to none that is known
+    host_names: tuple[str, ...] = ()  # all that it goes by, to be masked alike
     parts: tuple["Case", ...] = ()
 
     @property
@@ -75,14 +77,19 @@ class Request:
     several: bool = False  # the command can tell machines apart
     runs_zone_given: bool = False
     environments: Sequence[Path] = ()  # they count as the first machine's
+    failures: Sequence[InputError] = ()  # of hosts
 
 
 def read_case(request: Request, progress: Progress) -> Case:
     pieces = read_files(request.paths, request.options, progress)
     machines = () if request.optional and _tell_their_own_history(pieces) else request.machines
-    owners, doubts = divided(
-        pieces, [read_owner(opened, request.options, progress) for opened in machines], request.several
-    )
+    known = [read_owner(opened, request.options, progress) for opened in machines]
+    if not any(opened.files.live for opened in machines) and any(opened.host for opened in machines):
+        pieces.append(_measured_from_here(known))
+    # A host that did not answer may still have runs, which must not pass for another's.
+    known += [Owner.of_host(failure.source) for failure in request.failures]
+    owners, doubts = divided(pieces, known, request.several)
+    doubts = [*map(str, request.failures), *doubts]
     if request.environments:
         from spark_updates.collect.environments import read_named_environments
 
@@ -100,7 +107,8 @@ def read_case(request: Request, progress: Progress) -> Case:
 def read_owner(opened: Opened, options: ReadOptions, progress: Progress) -> Owner:
     from spark_updates.collect.machine import read_machine
 
-    evidence = read_machine(opened.files, replace(options, zone=opened.zone, at={}), progress)
+    now = options.now + opened.clock_lead
+    evidence = read_machine(opened.files, replace(options, zone=opened.zone, now=now, at={}), progress)
     evidence.warnings += opened.doubts
     return Owner.of_machine(opened, evidence)
 
@@ -113,13 +121,16 @@ def case_of(owner: Owner, request: Request, name: str | None = None) -> Case:
             evidence.runs = [_on_the_clock_of(run, options.runs_zone, opened.zone) for run in evidence.runs]
             options = replace(options, runs_zone=opened.zone)
         options = replace(options, zone=opened.zone)
+    if opened:
+        options = replace(options, now=options.now + opened.clock_lead)
     evidence.absorb(owner.own)
     evidence.experiments.sort(key=lambda experiment: experiment.time or options.now)  # a post may add to the store's
     if any(run.note or run.after_unplug for run in evidence.runs):
         from spark_updates.readers.notes import with_deeds
 
         evidence.runs = [with_deeds(run) for run in evidence.runs]
-    return Case(evidence, opened.files if opened else None, options, load_package_rules(), tuple(request.paths), name)
+    files = opened.files if opened else None
+    return Case(evidence, files, options, load_package_rules(), tuple(request.paths), name, owner.host_names)
 
 
 def side_by_side(parts: Sequence[Case], doubts: Sequence[str]) -> Case:
@@ -129,7 +140,20 @@ def side_by_side(parts: Sequence[Case], doubts: Sequence[str]) -> Case:
         evidence.absorb(replace(sources, runs=own.runs, failed_runs=own.failed_runs))
     evidence.read = list(dict.fromkeys(evidence.read))
     evidence.warnings = list(dict.fromkeys([*doubts, *evidence.warnings]))
-    return replace(parts[0], evidence=evidence, machine=None, name=None, parts=tuple(parts))
+    return replace(parts[0], evidence=evidence, machine=None, name=None, host_names=(), parts=tuple(parts))
+
+
+def _measured_from_here(hosts: Sequence[Owner]) -> Evidence:
+    """What `bench` saved on this machine of servers on those."""
+    from spark_updates.store.saved import read_saved
+
+    try:
+        saved = read_saved(MachineFiles.this_one().store_path)
+    except InputError as error:
+        return Evidence(warnings=[str(error)])
+    names = {key for host in hosts for key in host.hosts}
+    runs = [run for run in saved.runs if key_of(server_of(run) or "") in names]
+    return Evidence(runs=runs, read=saved.read if runs else [])
 
 
 def _tell_their_own_history(pieces: Sequence[Evidence]) -> bool:

@@ -31,7 +31,7 @@ def server_of(run: Run) -> str | None:
 def as_runs_of(name: str | None, runs: Iterable[Run]) -> list[Run]:
     """The machine is no part of the workload, or its runs could not be compared with another's."""
     runs = list(runs)
-    servers = {run.workload["server"] for run in runs if server_of(run)}
+    servers = {run.workload.get("server") for run in runs if run.format == "bench"}
     dropped = (*_HOST_COLUMNS, "server") if len(servers) == 1 else _HOST_COLUMNS
     return [
         replace(run, machine=name, workload={key: value for key, value in run.workload.items() if key not in dropped})

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import timedelta, tzinfo
 from pathlib import Path
 
+from spark_updates.model.errors import InputError, SparkUpdatesError
 from spark_updates.sources.machine import MachineFiles
 from spark_updates.sources.zones import local_zone, zone_of
 
@@ -16,19 +17,30 @@ class Opened:
     zone: tzinfo  # of its logs
     doubts: tuple[str, ...] = ()
     host: str | None = None  # the name by which ssh reached it
-
-
-def this_machine(zone: tzinfo | None) -> Opened:
-    return Opened(MachineFiles.this_one(), zone or local_zone())
+    clock_lead: timedelta = timedelta()  # over this machine's
 
 
 @contextmanager
-def open_roots(roots: Sequence[Path], zone: tzinfo | None) -> Iterator[list[Opened]]:
-    """A snapshot is unpacked for as long as the block lasts."""
-    from spark_updates.collect.machine import open_root
-
+def open_machines(
+    here: bool, roots: Sequence[Path], hosts: Sequence[str], zone: tzinfo | None, pending: bool
+) -> Iterator[tuple[list[Opened], list[InputError]]]:
+    """Also gives the hosts that could not be read, unless no machine could. What is unpacked lasts for the block."""
+    machines = [Opened(MachineFiles.this_one(), zone or local_zone())] if here else []
+    failures = []
     with ExitStack() as stack:
-        yield [in_its_zone(stack.enter_context(open_root(root)), zone) for root in dict.fromkeys(roots)]
+        for root in roots:
+            from spark_updates.collect.machine import open_root
+
+            machines.append(in_its_zone(stack.enter_context(open_root(root)), zone))
+        if hosts:
+            from spark_updates.collect.hosts import open_hosts
+
+            results = stack.enter_context(open_hosts(hosts, zone, pending))
+            machines += [result for result in results if isinstance(result, Opened)]
+            failures = [result for result in results if isinstance(result, InputError)]
+        if failures and not machines:
+            raise SparkUpdatesError(" ".join(map(str, failures)))
+        yield machines, failures
 
 
 def in_its_zone(files: MachineFiles, given: tzinfo | None) -> Opened:

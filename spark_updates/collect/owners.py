@@ -43,6 +43,17 @@ class Owner:
             owner.name = next(iter(names), label_of(owner.folders[0]))
         return owner
 
+    @classmethod
+    def of_host(cls, name: str) -> "Owner":
+        return cls(name, {key_of(name)})
+
+    @property
+    def host_names(self) -> tuple[str, ...]:
+        """A folder that is called `slow` names no host, but one that is called `rack2-gpu` may."""
+        is_host = self.name and (key_of(self.name) in self.hosts or (self.folders and not self.name.isalpha()))
+        stated = (piece.facts.get(Fact.HOST_NAME) for piece in (self.own, *self.pieces))
+        return tuple(filter(None, (self.name if is_host else None, self.opened.host if self.opened else None, *stated)))
+
     @cached_property
     def log(self) -> Log:
         return Log.of([*self.pieces, self.own])
@@ -79,7 +90,8 @@ def divided(pieces: Sequence[Evidence], opened: Sequence[Owner], by_runs: bool) 
     saved = [run for owner in owners for run in owner.own.runs]
     hosts |= {key_of(host) for run in saved if (host := host_of(run))}
     if len(owners) < 2 and not (by_runs and (len(hosts) > 1 or any(map(server_of, saved)))):
-        return [replace(owners[0] if owners else Owner(), pieces=list(pieces))], []
+        only = replace(owners[0] if owners else Owner(), pieces=list(pieces))
+        return [only], _claim_runs(only) if by_runs else []
     return _Division(owners).of(pieces)
 
 
@@ -94,6 +106,19 @@ def name_apart(owners: Sequence[Owner]) -> None:
         for owner in (owner for owner in owners if counts[owner.name] > 1 and owner.folders):
             path = owner.folders[0]
             owner.name = str(Path(*path.parts[-depth:-1], label_of(path)) if depth else path)
+
+
+def _claim_runs(only: Owner) -> list[str]:
+    """Runs that name the one machine and runs that name none form one series. Returns any doubt."""
+    host = next(filter(None, map(host_of, only.runs)), None)
+    if host is None:
+        return []
+    is_its_name = key_of(host) in only.hosts | only.labels
+    for piece in (*only.pieces, only.own):
+        piece.runs = as_runs_of(host, piece.runs) if is_its_name or any(map(host_of, piece.runs)) else piece.runs
+    if is_its_name or not (only.hosts and only.opened) or only.opened.files.live:
+        return []
+    return [f"The runs are of {host}, and the history is of {only.name}. They are taken to be one machine."]
 
 
 def _log_folders(pieces: Sequence[Evidence], opened: Sequence[Owner]) -> Iterator[Owner]:
@@ -133,6 +158,8 @@ def _distinct(candidates: Sequence[Owner]) -> list[Owner]:
 
 def _are_one(first: Owner, second: Owner, only_two: bool) -> bool:
     """A machine that was opened comes before a folder."""
+    if not second.has_history:
+        return False
     if only_two and first.opened and first.opened.files.live and not second.opened:
         return True  # --system says so
     likeness = first.log.beside(second.log)
@@ -146,7 +173,9 @@ def _are_one(first: Owner, second: Owner, only_two: bool) -> bool:
         return True
     if (first.hosts and second.hosts) or ran_side_by_side(first.runs, second.runs):
         return False
-    return likeness is Likeness.COPIES or (not first.opened and _continue_each_other(first, second))
+    return likeness is Likeness.COPIES or (
+        bool(first.folders) and not first.opened and _continue_each_other(first, second)
+    )
 
 
 def _continue_each_other(first: Owner, second: Owner) -> bool:
@@ -194,7 +223,7 @@ class _Division:
         if holder and (key in holder.hosts or host == holder.own.facts.get(Fact.HOST_NAME)):
             return holder
         found = [o for o in self._known if key in o.hosts] or [o for o in self._known if key in o.labels]
-        return found[0] if len(found) == 1 else self._only_in_runs.setdefault(key, Owner(host, {key}))
+        return found[0] if len(found) == 1 else self._only_in_runs.setdefault(key, Owner.of_host(host))
 
     def _keeping_own_runs(self, piece: Evidence, holder: Owner) -> Evidence:
         shares: dict[Owner, Evidence] = defaultdict(Evidence)
@@ -237,7 +266,7 @@ class _Division:
                 f"{listed(unused, most=3)}: it cannot be told which machine this describes, so only runs are taken "
                 "from it. Put the machine's name in the file's."
             )
-        idle = [str(owner.name) for owner in self._known if not owner.runs]
+        idle = [str(owner.name) for owner in self._known if owner.has_history and not owner.runs]
         if idle and self._only_in_runs:
             strangers = listed((str(owner.name) for owner in self._only_in_runs.values()), most=4)
             yield (

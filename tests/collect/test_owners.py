@@ -125,7 +125,7 @@ def test_what_bench_measured_elsewhere_is_not_this_machines(cli, monkeypatch):
     save(here.store_path, [local, remote], Evidence())
     case = case_of(system=None)
     assert runs_by_machine(case) == {"ann": 1, "bob.example": 1} and not case.machines[1].timeline.updates
-    assert len({run.task for run in case.evidence.runs}) == 1
+    assert [run.workload for run in case.evidence.runs] == [{}, {}]
 
 
 @pytest.mark.parametrize("command", ["preflight", "changelog"])

@@ -1,0 +1,139 @@
+"""Machines that are read over ssh. A reply is trusted no more than any archive."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta, tzinfo
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from spark_updates.collect.host_script import COMMANDS, PENDING_COMMANDS, script
+from spark_updates.collect.opening import Opened, in_its_zone
+from spark_updates.model.errors import AbsentError, InputError, UsageError
+from spark_updates.model.wording import counted
+from spark_updates.sources import ssh
+from spark_updates.sources.archive import scratch_folder, unpack_archive
+from spark_updates.sources.commands import Output
+from spark_updates.sources.machine import STORE_FILE, Command, MachineFiles
+from spark_updates.sources.source import Source, unreadable
+from spark_updates.sources.zones import named_zone
+
+_MOST_AT_ONCE = 16
+_TIMED_OUT = (124, 137)  # `timeout`'s exit statuses
+_CLOCKS_AGREE = timedelta(minutes=2)
+
+
+@dataclass(frozen=True)
+class HostFiles(MachineFiles):
+    """The files that a host sent, and what its commands answered."""
+
+    parts: Mapping[str, bytes] = field(default_factory=dict, compare=False, repr=False)
+    asked: Sequence[Command] = ()
+    store: Path = Path()
+
+    @property
+    def answers_commands(self) -> bool:
+        return True
+
+    @property
+    def store_path(self) -> Path:
+        return self.store
+
+    def label(self, inside: str) -> str:
+        return f"{self.name}:/{inside}"
+
+    def find(self, pattern: str) -> list[str]:
+        return [*super().find(pattern), *(inside for inside in self._lines("closed") if fnmatchcase(inside, pattern))]
+
+    def sizes(self, pattern: str) -> dict[str, int]:
+        noted = (re.fullmatch(r"([0-9]{1,15}) (.+)", line) for line in self._lines("sizes"))
+        return {found[2]: int(found[1]) for found in noted if found and fnmatchcase(found[2], pattern)}
+
+    def source(self, inside: str) -> Source:
+        if inside in self._lines("closed"):
+            raise unreadable(self.label(inside), PermissionError())
+        content = self.parts.get(f"file {inside}")
+        return super().source(inside) if content is None else Source.from_bytes(self.label(inside), content)
+
+    def output(self, command: Command) -> Output:
+        program = command.arguments[0]
+        if command not in self.asked:
+            raise AbsentError(program, "not asked over ssh", "Run spark-updates on that machine.")
+        out, err, status = (self.parts.get(f"{kind} {self.asked.index(command)}") for kind in ("out", "err", "status"))
+        if out is None or not re.fullmatch(rb"[0-9]{1,3}\n", status or b""):
+            raise AbsentError(program, "not installed", f"Install it on {self.name}.")
+        if int(status or 0) in _TIMED_OUT:
+            raise InputError(program, f"no answer within {command.seconds:g} seconds", "Try it by hand.")
+        return Output(int(status or 0), out, err or b"")
+
+    def _lines(self, part: str) -> list[str]:
+        return self.parts.get(part, b"")[:100_000].decode(errors="replace").splitlines()
+
+
+@contextmanager
+def open_hosts(hosts: Sequence[str], zone: tzinfo | None, pending: bool) -> Iterator[list[Opened | InputError]]:
+    """All at once. One that fails does not stop the others. apt is slow, so it is asked only for what is `pending`."""
+    for host in hosts:
+        ssh.check_host_name(host)
+    commands = (*COMMANDS, *(PENDING_COMMANDS if pending else ()))
+    with scratch_folder() as scratch:
+
+        def attempt(number: int, host: str) -> Opened | InputError:
+            try:
+                return _fetched(host, commands, scratch / str(number), zone)
+            except InputError as error:
+                return InputError(_without_user(host), error.cause, error.next_step)
+            except OSError as error:
+                return InputError(
+                    _without_user(host), f"its reply cannot be kept ({error.strerror})", "Make room in TMPDIR."
+                )
+
+        with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
+            results = list(pool.map(attempt, range(len(hosts)), hosts))
+        yield results
+
+
+def _fetched(host: str, commands: Sequence[Command], folder: Path, zone: tzinfo | None) -> Opened:
+    archive, store, root = folder / "files.tar.gz", folder / STORE_FILE, folder / "root"
+    root.mkdir(parents=True)
+    asked_at = datetime.now(UTC)
+    parts = ssh.ask(host, script(commands), folder)
+    lead = _clock_lead(parts.get("clock", b""), asked_at, datetime.now(UTC))
+    name = _without_user(host)
+    archive.write_bytes(parts.pop("archive", b""))
+    try:
+        root = unpack_archive(archive, root)
+    except InputError as error:
+        advice = "It needs GNU tar and gzip. Or take a snapshot there, and give that to --root."
+        raise InputError(name, f"what it sent cannot be used ({error.cause})", advice) from error
+    if saved := parts.pop("store", b""):
+        store.write_bytes(saved)
+    files = HostFiles(root, name, live=False, parts=parts, asked=commands, store=store)
+    opened = replace(in_its_zone(files, zone or _linked_zone(parts.get("zone", b""))), host=name, clock_lead=lead)
+    if not lead:
+        return opened
+    size = f"{counted(abs(lead) // timedelta(minutes=1), 'minute')} {'ahead of' if lead > timedelta() else 'behind'}"
+    return replace(
+        opened, doubts=(*opened.doubts, f"{name}'s clock is {size} this machine's. Its own times are shown.")
+    )
+
+
+def _without_user(host: str) -> str:
+    return host.rpartition("@")[2]
+
+
+def _linked_zone(link: bytes) -> tzinfo | None:
+    with suppress(UsageError):
+        return named_zone(link[:200].decode(errors="replace").strip().rpartition("zoneinfo/")[2]) if link else None
+    return None
+
+
+def _clock_lead(seconds: bytes, start: datetime, end: datetime) -> timedelta:
+    """Its clock was read at some moment between `start` and `end`."""
+    if not re.fullmatch(rb"[0-9]{1,10}\n", seconds):
+        return timedelta()
+    theirs = datetime.fromtimestamp(int(seconds), UTC)
+    lead = theirs - min(max(theirs, start), end)
+    return lead if abs(lead) > _CLOCKS_AGREE else timedelta()

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 from spark_updates.model.runs import EXPORT, SAVED_PREFIX, Run, TimeSource
+from spark_updates.series.same_run import SavedRuns, on_two_machines
 
 _TRUST = {source: rank for rank, source in enumerate((*TimeSource, None))}
 _TOO_MANY_FOR_CHANCE = 3
-_MOST_TRIED = 50
 
 
 def without_copies(runs: Sequence[Run]) -> Sequence[Run]:
@@ -22,13 +22,13 @@ def without_copies(runs: Sequence[Run]) -> Sequence[Run]:
     for run in sorted(runs, key=lambda run: (_TRUST[run.time_source], _origin(run) == SAVED_PREFIX)):
         exact = originals.setdefault((run.time or run.line, run.tool, run.model, run.metrics), run)
         # Two undated files may hold one equal figure by chance, so only the store's copy of it is dropped.
-        if _origin(exact) != _origin(run) and (run.time or _origin(run) == SAVED_PREFIX):
+        if _may_be_copy(run, exact) and (run.time or _origin(run) == SAVED_PREFIX):
             copies.add(run)
         # A tool's printed log and its JSON agree to the printed decimals, but only the JSON has the time.
         figures = sorted((metric.name, round(metric.value, 2)) for metric in run.metrics if metric.phase)
         if len(figures) >= _TOO_MANY_FOR_CHANCE:
             same = originals.setdefault((run.tool, *figures), run)
-            if same.format != run.format and _origin(same) != _origin(run) and run.time_source != TimeSource.CONTENT:
+            if same.format != run.format and _may_be_copy(run, same) and run.time_source != TimeSource.CONTENT:
                 copies.add(run)
     copies.update(_imported_twins([run for run in runs if run not in copies]))
     return [run for run in runs if run not in copies]
@@ -36,26 +36,18 @@ def without_copies(runs: Sequence[Run]) -> Sequence[Run]:
 
 def _imported_twins(runs: Sequence[Run]) -> Iterator[Run]:
     """A named file may have been imported with other dating flags, or masked in a snapshot. The dated twin stays."""
-    saved: dict[Hashable, list[Run]] = defaultdict(list)
+    by_origin: dict[str, list[Run]] = defaultdict(list)
     for run in runs:
-        if _origin(run) == SAVED_PREFIX:
-            saved[run.tool, run.line, run.metrics].append(run)
-    for run in (run for run in runs if saved and _origin(run) != SAVED_PREFIX):
-        alike = saved.get((run.tool, run.line, run.metrics), [])
-        if twin := next((other for other in alike[:_MOST_TRIED] if _may_be_one(other, run)), None):
-            alike.remove(twin)
+        by_origin[_origin(run)].append(run)
+    saved = SavedRuns({run.source: run for run in by_origin.pop(SAVED_PREFIX, ())})
+    for named in by_origin.values() if saved.by_id else ():
+        for run, run_id in saved.match(named).items():
+            twin = saved.by_id[run_id]
             yield twin if run.time or not twin.time else run
 
 
-def _may_be_one(saved: Run, named: Run) -> bool:
-    if (saved.time and saved.time == named.time) or saved.differs_only_by_zone_from(named):
-        return True
-    if saved.task != named.task:
-        return False
-    if saved.time is None or named.time is None:
-        return True
-    is_given = not {saved.time_source, named.time_source}.isdisjoint((TimeSource.FLAG, TimeSource.MODIFIED))
-    return is_given and len(named.metrics) > 1  # two runs often share one rounded figure, and hardly ever several
+def _may_be_copy(run: Run, original: Run) -> bool:
+    return _origin(run) != _origin(original) and not on_two_machines(run, original)
 
 
 def _origin(run: Run) -> str:

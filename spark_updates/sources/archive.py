@@ -59,6 +59,8 @@ def unpack_archive(path: Path, folder: Path) -> Path:
         is_wrapped = len(tops) == 1 and tops[0].is_dir() and tops[0].name not in _ROOT_FOLDERS
         # Links come last, so that nothing is ever written through one.
         _write_links(links, folder, wrapper=(tops[0].name,) if is_wrapped else ())
+        for parts, modified in folders.items():
+            _date(folder.joinpath(*parts), modified)
     except OSError as error:
         advice = "Check the archive, and that the temporary folder (TMPDIR) has room."
         raise InputError(source.name, f"cannot be unpacked ({error.strerror})", advice) from error
@@ -67,9 +69,9 @@ def unpack_archive(path: Path, folder: Path) -> Path:
     return tops[0] if is_wrapped else folder
 
 
-def _survey(source: Source) -> tuple[set[_Parts], list[_Link]]:
+def _survey(source: Source) -> tuple[dict[_Parts, float | None], list[_Link]]:
     """A first pass that writes nothing, so that an archive past a limit is refused quickly."""
-    folders: set[_Parts] = set()
+    folders: dict[_Parts, float | None] = {}  # with the time, of those that are members
     links: list[_Link] = []
     for count, (member, _) in enumerate(tar_members(source.blocks()), 1):
         if max(len(member.name), len(member.linkname)) > _LONGEST_PATH:
@@ -78,8 +80,10 @@ def _survey(source: Source) -> tuple[set[_Parts], list[_Link]]:
         is_link = bool(parts) and (member.issym() or member.islnk())
         if is_link:
             links.append(_Link(parts, member.linkname, member.islnk()))
-        if (is_link or _is_file(member)) and parts[:-1] not in folders:
-            folders.update(parts[:depth] for depth in range(len(parts)))
+        if (is_link or _is_file(member) or member.isdir()) and parts[:-1] not in folders:
+            folders.update({parts[:depth]: folders.get(parts[:depth]) for depth in range(len(parts))})
+        if member.isdir():
+            folders[parts] = member.mtime
         if max(count, len(folders)) > limits.ARCHIVE_MEMBERS:
             cause = f"holds more than the limit of {limits.ARCHIVE_MEMBERS:,} members"
             raise LimitError(source.name, cause, "Unpack it yourself, and give --root the folder.")
@@ -103,7 +107,12 @@ def _parts(path: str, name: str) -> _Parts:
 def _write_file(path: Path, pieces: Iterator[memoryview], modified: float) -> None:
     with path.open("wb") as file:
         file.writelines(pieces)
-    if 0 <= modified < 1 << 33:  # it dates a log that names no year, and apt's lists
+    _date(path, modified)
+
+
+def _date(path: Path, modified: float | None) -> None:
+    """The time dates a log that names no year, apt's lists and a Python package's install."""
+    if modified is not None and 0 <= modified < 1 << 33:
         os.utime(path, (modified, modified))
 
 

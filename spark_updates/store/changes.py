@@ -14,10 +14,10 @@ from spark_updates.model.runs import SAVED_PREFIX, Run
 from spark_updates.readers.notes import without_noted_deeds
 from spark_updates.readers.record_codec import DAMAGE, from_plain, to_plain
 from spark_updates.redact.secrets import remove_secrets
+from spark_updates.series.same_run import SavedRuns, corrects_time
 from spark_updates.store.database import encode, writing
 from spark_updates.store.experiments import add_experiments, remove_experiments
 from spark_updates.store.history import add_history
-from spark_updates.store.matching import SavedRuns, corrects_time
 from spark_updates.store.saved import labelled, read_runs, write_run
 
 _ID_LENGTH = 6

@@ -51,6 +51,8 @@ def test_a_packed_sos_report_with_long_names_and_links(opened, layout):
         (f"./{top}/var/log/dpkg.log", LOG),
         (f"./{top}/var/log/dpkg.log.1", tarfile.LNKTYPE, f"./{top}/var/log/dpkg.log"),
         (f"./{top}/etc/localtime", tarfile.SYMTYPE, "/usr/share/zoneinfo/Asia/Tokyo"),
+        (f"./{top}/opt/empty.dist-info", tarfile.DIRTYPE, ""),
+        (f"./{top}/etc", tarfile.DIRTYPE, ""),
         (f"./{top}/run/pipe", tarfile.FIFOTYPE, ""),
         layout=layout,
     )
@@ -58,6 +60,7 @@ def test_a_packed_sos_report_with_long_names_and_links(opened, layout):
         assert machine.path("var/log/dpkg.log.1").read_bytes() == LOG
         assert machine.source("var/log/dpkg.log").modified.timestamp() == 1_700_000_000
         assert str(zone_of(machine)) == "Asia/Tokyo"
+        assert {machine.path(name).stat().st_mtime for name in ("opt/empty.dist-info", "etc")} == {1_700_000_000}
         assert machine.find("run/*") == []
 
 

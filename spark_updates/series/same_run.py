@@ -1,10 +1,10 @@
-"""Tells a run that is already saved from a new one, whatever its file is now called."""
+"""Tells a run that is already saved from a new one, whatever its file is now called. For saving and for reading alike."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from pathlib import PurePath
 
-from spark_updates.model.runs import EXPORT, Run, TimeSource
+from spark_updates.model.runs import EXPORT, SAVED_PREFIX, Run, TimeSource
 
 
 class SavedRuns:
@@ -51,21 +51,35 @@ def corrects_time(saved: Run, again: Run) -> bool:
     return again.time_source is TimeSource.FLAG or saved.time_source is not TimeSource.FLAG
 
 
+def on_two_machines(one: Run, other: Run) -> bool:
+    return bool(one.machine and other.machine and one.machine != other.machine)
+
+
 def _keys(run: Run) -> tuple[Hashable, ...]:
-    figures = (
-        (run.tool, run.model, run.concurrency, run.prompt_tokens, run.output_tokens, frozenset(run.workload.items())),
-        tuple((metric.name, metric.value) for metric in run.metrics),
-    )
-    return (figures, "time", run.time or run.line), (figures, "line", run.line), figures
+    figures = run.tool, tuple((metric.name, metric.value) for metric in run.metrics)
+    labels = run.model, run.concurrency, run.prompt_tokens, run.output_tokens, frozenset(run.workload.items())
+    alike = figures, labels
+    # A snapshot masks the names in labels, so a moment that the tool itself stamped does without them.
+    stamped = (figures, run.time, run.line) if _is_stamped(run) else alike
+    return (alike, "time", run.time or run.line), (alike, "line", run.line), alike, stamped
+
+
+def _is_stamped(run: Run) -> bool:
+    return run.time_source is not TimeSource.FLAG and bool(run.time and (run.time.second or run.time.microsecond))
 
 
 def _is_same(saved: Run, run: Run) -> bool:
-    """For two runs with equal figures."""
+    """For two runs with a key in common."""
+    if _is_stamped(run) and (run.time, run.line) == (saved.time, saved.line):
+        return True
     if any(saved.software.get(name, version) != version for name, version in run.software.items()):
+        return False
+    if on_two_machines(saved, run):
         return False
     if run.time is not None and run.time == saved.time:
         return True
-    same_name = PurePath(run.source).name == PurePath(saved.source).name
+    # Once read from the store, a run no longer names its file.
+    same_name = saved.source.startswith(SAVED_PREFIX) or PurePath(run.source).name == PurePath(saved.source).name
     if saved.time_source is run.time_source is TimeSource.FLAG and not same_name:
         return False
     # Two runs often share one rounded figure, and hardly ever several.
@@ -75,4 +89,4 @@ def _is_same(saved: Run, run: Run) -> bool:
         return several_figures or run.line == saved.line
     if TimeSource.MODIFIED in time_sources or TimeSource.FLAG in time_sources:
         return several_figures or (run.line == saved.line and TimeSource.MODIFIED in time_sources)
-    return saved.differs_only_by_zone_from(run) and run.line == saved.line and same_name
+    return bool(run.metrics) and saved.differs_only_by_zone_from(run) and run.line == saved.line and same_name

@@ -24,8 +24,8 @@ DAMAGE = (ValueError, TypeError, KeyError, OverflowError, RecursionError)
 
 # All text is cleaned but the versions and keywords in these, which could be taken for an address or a user's name.
 _KEYWORD_FIELDS = re.compile(
-    r"(?:Metric|GpuReading|Deed|PackageEvent)\.name|Experiment\.id|Change\.move|Fact\.(?:hardware|gpu|os|architecture)"
-    r"|\w+\.(?:(?:\w+_)?versions?|packages|lists|arch|kernel|kernel_releases|driver|engine|boot_id|guid|gpu_name"
+    r"(?:Metric|GpuReading|Deed|PackageEvent|Distribution)\.name|Change\.move|Fact\.(?:hardware|gpu|os|architecture)"
+    r"|\w+\.(?:(?:\w+_)?versions?|id|boot_id|guid|packages?|lists|arch|kernel|kernel_releases|driver|engines?|gpu_name"
     r"|throttle_reasons|formats?|would_add)"
 )
 _KEYWORDS = re.compile(r"[\w .,:+~()<>-]*")  # no path, address or assignment

@@ -1,4 +1,4 @@
-"""Tells a run that is already saved from a new one, whatever its file is now called. For saving and for reading alike."""
+"""Tells a run that is already saved from a new one, whatever its file is now called, when saving or reading."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence

@@ -7,12 +7,11 @@ from spark_updates.model.component import Category
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.experiment import Act, Deed
 from spark_updates.model.machine import FirmwareState
-from spark_updates.model.stack import Inventory
+from spark_updates.model.stack import Distribution, Inventory
 from spark_updates.redact.personal import Masker
 from spark_updates.store.changes import save
 from spark_updates.store.saved import copy_store, read_saved
 from tests import builders
-from tests.readers.test_record_codec import filled
 from tests.store.helpers import APT_RUN, FIRMWARE, FULL_RUN, history, run_of, saved_runs, store_path
 
 VERSION_1 = Path(__file__).with_name("version-1.db")  # never regenerated: it stands for users' stores
@@ -116,12 +115,13 @@ def test_what_has_since_finished_replaces_its_beginning():
 
 
 def test_an_inventory_is_kept_only_when_it_differs_from_the_one_before():
-    first = filled(Inventory)
-    days = [replace(first, time=first.time + timedelta(days=day)) for day in range(3)]
-    elsewhere = replace(days[1], place="elsewhere")
-    for seen in (days[0], days[1], elsewhere, days[2], days[0]):
-        save(store_path(), [], Evidence(inventories=[seen]))
-    assert read_saved(store_path()).inventories == [first, elsewhere]
+    def seen(day, version, place="~/serve"):
+        return Inventory(place, FULL_RUN.time + timedelta(days=day), packages=(Distribution("tiktoken", version),))
+
+    first, elsewhere, upgraded, rolled_back = seen(0, "1.0"), seen(1, "1.0", "~/other"), seen(2, "2.0"), seen(3, "1.0")
+    for inventory in (first, seen(1, "1.0"), elsewhere, upgraded, rolled_back, seen(4, "1.0"), first):
+        save(store_path(), [], Evidence(inventories=[inventory]))
+    assert read_saved(store_path()).inventories == [first, elsewhere, upgraded, rolled_back]
 
 
 def test_a_failed_run_is_saved_once_apart_from_the_others_and_can_be_forgotten(cli):

@@ -30,6 +30,8 @@ class Plan:
     overrides_holds: tuple[str, ...] = ()
     announced: int | None = None  # how many packages apt's summary counts
     error: str | None = None  # apt made no plan, and said this
+    unattended: bool = False  # it is unattended-upgrades' own dry run
+    origins: tuple[tuple[str, str], ...] = ()  # (package, "Ubuntu:24.04/noble-updates, Ubuntu:24.04/noble-security")
 
     @property
     def unseen(self) -> int:
@@ -48,6 +50,20 @@ class Level(StrEnum):
         return ("ok", "note", "warn", "stop").index(self)
 
 
+class Decision(StrEnum):
+    GO = "go"
+    CHECK = "check"
+    STOP = "stop"
+
+
+@dataclass(frozen=True, slots=True)
+class Settling:
+    """How to find out whether a doubt holds, and what to do if it does."""
+
+    command: str | None
+    remedy: Step | None = None  # None where the finding states it
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     level: Level
@@ -55,6 +71,7 @@ class Finding:
     package: str | None = None  # it is shown under the change that holds this one
     already_so: bool = False  # true with or without the update, so it does not add to the update's risk
     source: str | None = None  # an advisory's address
+    settling: Settling | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +86,7 @@ class PendingChange:
     findings: tuple[Finding, ...]
     undo: Undo
     changelog: Changelog | None  # None for routine packages
+    unattended: bool | None = None  # unattended-upgrades will install it by itself; None where that cannot be told
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,3 +103,15 @@ class Preflight:
         """All of them, gravest first."""
         found = [*(finding for pending in self.changes for finding in pending.findings), *self.general]
         return sorted(found, key=lambda finding: -finding.level.rank)
+
+    @property
+    def checks(self) -> list[Finding]:
+        """The doubts to settle first. What is so already matters only to an update that is itself risky."""
+        risky = any(item.change.risk is not Risk.LOW for item in self.changes)
+        doubts = (item for item in self.findings if item.settling and item.settling.command)
+        counting = (item for item in doubts if risky or (item.level is Level.WARN and not item.already_so))
+        return sorted(counting, key=lambda item: (-item.level.rank, item.already_so))
+
+    @property
+    def decision(self) -> Decision:
+        return Decision.STOP if self.risk is Risk.STOP else Decision.CHECK if self.checks else Decision.GO

@@ -9,17 +9,28 @@ from spark_updates.model.component import Category
 from spark_updates.model.evidence import Evidence, Topic
 from spark_updates.model.machine import Fact, FirmwareState
 from spark_updates.model.packages import Action, PackageEvent
-from spark_updates.model.pending import Finding
+from spark_updates.model.pending import Finding, Level, Settling
 from spark_updates.model.timeline import Timeline
 from spark_updates.model.wording import listed
-from spark_updates.preflight.driver_checks import Transition
 from spark_updates.preflight.inventory import Inventory, branch_in_name
 from spark_updates.preflight.machine_checks import pending_firmware
+from spark_updates.preflight.transition import Transition
 from spark_updates.timeline.versions import compare_versions, kernel_abi, kernel_release, upstream
 
 _SPARK_GPU = "GB10"
 _SPARK_PACKAGES = ("dgx-spark-", "nvidia-spark-")
 _SPARK_NAMES = ("spark", "gx10", "gb10")
+
+_GPU, _MAKE, _VERSIONS = "the GPU model", "the make", "the other packages' versions"
+_FIRMWARE, _FIX, _OPTIONS = "pending firmware", "the fix's package", "the kernel command line"
+_WHAT_TELLS = {
+    _GPU: "nvidia-smi -L",
+    _MAKE: "cat /sys/class/dmi/id/sys_vendor",
+    _VERSIONS: "dpkg -l | grep -i nvidia",
+    _FIRMWARE: "fwupdmgr get-updates",
+    _FIX: "spark-updates preflight",
+    _OPTIONS: "cat /proc/cmdline",
+}
 
 Answer = bool | None  # None: it could not be read
 
@@ -52,7 +63,8 @@ def standing_advisories(evidence: Evidence, timeline: Timeline, advisories: Sequ
 def planned_advisories(evidence: Evidence, move: Transition, advisories: Sequence[Advisory]) -> list[Finding]:
     """Those that match once the plan is carried out, whether it brings them or leaves them."""
     staying = [] if move.new_kernels or not move.running_kernel else [move.running_kernel]
-    machine = _Machine(evidence, move.after, (*move.new_kernels, *move.after.kernels[-1:], *staying), move.plan.events)
+    booting = move.next_boots or move.after.kernels[-1:]
+    machine = _Machine(evidence, move.after, (*move.new_kernels, *booting, *staying), move.plan.events)
     earlier = replace(machine, packages=move.before)
     findings = []
     for advisory in advisories:
@@ -127,32 +139,35 @@ def _finding(advisory: Advisory, machine: _Machine, name: str, already_so: bool)
     unread = dict.fromkeys(what for holds, what in answers if holds is None)
     doubt = f" Could not read {listed(unread, last='or')}, so it counts as unfixed." if unread else ""
     message = f"{advisory.problem} {advisory.remedy}{doubt} (Advisory: {advisory.standing}.)"
-    return Finding(advisory.level, message, name, already_so, advisory.source)
+    # With every condition known to hold, only a measurement before and after can say more.
+    command = "; ".join(_WHAT_TELLS[what] for what in unread) or "spark-updates bench"
+    doubtful = advisory.level is Level.WARN and not already_so
+    return Finding(advisory.level, message, name, already_so, advisory.source, Settling(command) if doubtful else None)
 
 
 def _conditions(advisory: Advisory, machine: _Machine) -> Iterator[tuple[Answer, str]]:
     """Whether each condition for trouble holds, and what would tell."""
     evidence, packages = machine.evidence, machine.packages
     if advisory.gpu:
-        yield _has_gpu(advisory.gpu, machine), "the GPU model"
+        yield _has_gpu(advisory.gpu, machine), _GPU
     if advisory.makes:
         hardware = evidence.facts.get(Fact.HARDWARE, "").lower()
-        yield any(make.lower() in hardware for make in advisory.makes) if hardware else None, "the make"
+        yield any(make.lower() in hardware for make in advisory.makes) if hardware else None, _MAKE
     if advisory.with_any:
-        yield _has_any(advisory.with_any, packages), "the other packages' versions"
+        yield _has_any(advisory.with_any, packages), _VERSIONS
     if advisory.mixed_versions:
         versions = {packages.versions[name] for name in advisory.mixed_versions if name in packages.versions}
         known = packages.whole or all(name in packages.versions for name in advisory.mixed_versions)
         mixed = len({upstream(version) for version in versions if version}) > 1
-        yield mixed or (False if known and None not in versions else None), "the other packages' versions"
+        yield mixed or (False if known and None not in versions else None), _VERSIONS
     if advisory.firmware_pending:
-        yield bool(pending_firmware(evidence)) or (False if _offers_were_read(evidence) else None), "pending firmware"
+        yield bool(pending_firmware(evidence)) or (False if _offers_were_read(evidence) else None), _FIRMWARE
     if advisory.fixed_by:
         fixed = _has_any(advisory.fixed_by, packages)
-        yield None if fixed is None else not fixed, "the fix's package"
+        yield None if fixed is None else not fixed, _FIX
     if advisory.fixed_by_option and not _loses_its_fix(advisory, machine):
         line = evidence.facts.get(Fact.KERNEL_COMMAND_LINE)
-        yield None if line is None else not _has_option(line, advisory.fixed_by_option), "the kernel command line"
+        yield None if line is None else not _has_option(line, advisory.fixed_by_option), _OPTIONS
 
 
 def _loses_its_fix(advisory: Advisory, machine: _Machine) -> bool:

@@ -11,11 +11,15 @@ from spark_updates.model.machine import Fact
 from spark_updates.model.pending import Finding, Level, PendingChange, Plan, PlanKind, Preflight
 from spark_updates.model.timeline import Change
 from spark_updates.model.wording import counted, listed
+from spark_updates.preflight import settling
 from spark_updates.preflight.advisories import planned_advisories
-from spark_updates.preflight.driver_checks import Transition, driver_findings
+from spark_updates.preflight.boot_checks import boot_findings
+from spark_updates.preflight.boot_menu import BootMenu
+from spark_updates.preflight.driver_checks import driver_findings
 from spark_updates.preflight.inventory import Inventory
 from spark_updates.preflight.machine_checks import lists_age, lists_finding, machine_findings
 from spark_updates.preflight.plans import ASKED_APT, choose_plan, planned_changes
+from spark_updates.preflight.transition import Transition
 from spark_updates.preflight.undo import pending_undo
 
 
@@ -23,8 +27,10 @@ def assess(case: Case, advisories: Sequence[Advisory], changelog_of: Callable[[C
     plan = choose_plan(case)
     facts = case.evidence.facts
     before = Inventory.before(plan, case.evidence)
-    move = Transition(plan, before, facts.get(Fact.KERNEL), facts.get(Fact.DRIVER), _has_unpackaged_dkms(case, before))
+    dkms, menu = _has_unpackaged_dkms(case, before), BootMenu.of(case.machine)
+    move = Transition(plan, before, facts.get(Fact.KERNEL), facts.get(Fact.DRIVER), dkms, menu)
     findings = [
+        *boot_findings(move),
         *driver_findings(move),
         *planned_advisories(case.evidence, move, advisories),
         *machine_findings(case, move),
@@ -71,7 +77,8 @@ def _left_out(plan: Plan, case: Case) -> Iterator[Finding]:
     held = [name for name, package in case.evidence.installed.items() if package.held]
     overridden = dict.fromkeys((*plan.overrides_holds, *(name for name in held if name in moving)))
     if names := risky(list(overridden)):
-        yield Finding(Level.WARN, f"The plan changes packages that are held: {listed(names, most=2)}.")
+        message = f"The plan changes packages that are held: {listed(names, most=2)}."
+        yield Finding(Level.WARN, message, settling=settling.HOLDS)
     if names := risky([name for name in held if name not in moving]):
         yield Finding(Level.NOTE, f"Held, so they get no fixes: {listed(names, most=2)}.")
     if names := risky([name for name in plan.kept_back if name not in held]):
@@ -84,13 +91,19 @@ def _left_out(plan: Plan, case: Case) -> Iterator[Finding]:
 def _blind_spots(move: Transition, has_machine: bool) -> Iterator[Finding]:
     plan = move.plan
     if plan.unseen:
-        yield Finding(Level.WARN, f"The plan is cut off: {counted(plan.unseen, 'package')} of it could not be judged.")
+        message = f"The plan is cut off: {counted(plan.unseen, 'package')} of it could not be judged."
+        yield Finding(Level.WARN, message, settling=settling.WHOLE_PLAN)
     if plan.kind is PlanKind.UPGRADABLE:
-        message = "`apt list --upgradable` hides new kernels, other new packages and removals."
-        yield Finding(Level.NOTE, f"{message} `{ASKED_APT}` shows them.")
+        listing = "unattended-upgrades' list" if plan.unattended else "`apt list --upgradable`"
+        message = f"{listing} hides new kernels, other new packages and removals. `{ASKED_APT}` shows them."
+        yield Finding(Level.NOTE, message, settling=settling.WHOLE_PLAN)
     if any(event.new_version is None and not event.action.removes for event in plan.events):
         message = "Versions are missing, so driver parts and advisories could not all be checked."
-        yield Finding(Level.NOTE, f"{message} `{ASKED_APT}` prints them.")
+        yield Finding(
+            Level.NOTE,
+            f"{message} `{ASKED_APT}` prints them.",
+            settling=None if plan.kind is PlanKind.UPGRADABLE else settling.WHOLE_PLAN,
+        )
     if not move.before.whole:
         checks = [
             "each kernel's module",

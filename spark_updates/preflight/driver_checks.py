@@ -1,50 +1,28 @@
 """Will the GPU work afterwards? The checks on the NVIDIA driver and its kernel modules."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 
-from spark_updates.model.pending import Finding, Level, Plan, PlanKind
+from spark_updates.model.pending import Finding, Level, PlanKind
 from spark_updates.model.wording import listed
-from spark_updates.preflight.inventory import Inventory, headers_of
+from spark_updates.preflight import settling
+from spark_updates.preflight.inventory import headers_of
+from spark_updates.preflight.transition import Transition
 from spark_updates.timeline.versions import driver_part, kernel_abi, kernel_release
-
-
-@dataclass(frozen=True)
-class Transition:
-    """A plan, and the machine on each side of it."""
-
-    plan: Plan
-    before: Inventory
-    running_kernel: str | None = None
-    loaded_driver: str | None = None
-    unpackaged_dkms: bool = False  # NVIDIA's own installer registered the driver with DKMS
-
-    @cached_property
-    def after(self) -> Inventory:
-        return self.before.after(self.plan.events)
-
-    @cached_property
-    def new_kernels(self) -> list[str]:
-        return [release for release in self.after.kernels if release not in self.before.images]
-
-    @cached_property
-    def touched(self) -> set[str]:
-        return {event.name for event in self.plan.events}
-
-    @cached_property
-    def gone(self) -> list[str]:
-        return [name for name in self.before.versions if name not in self.after.versions]
-
-    @property
-    def uses_driver(self) -> bool:
-        return self.before.has_driver or self.after.has_driver or self.loaded_driver is not None
 
 
 def driver_findings(move: Transition) -> list[Finding]:
     if removal := _driver_removed(move):
         return [removal]
-    checks = (_new_kernels, _hidden_kernel, _lost_kernel, _lost_modules, _mismatches, _fabric_manager, _switches)
+    checks = (
+        _new_kernels,
+        _hidden_kernel,
+        _lost_kernel,
+        _lost_modules,
+        _next_boot,
+        _mismatches,
+        _fabric_manager,
+        _switches,
+    )
     return [finding for check in checks for finding in check(move)]
 
 
@@ -80,10 +58,20 @@ def _new_kernels(move: Transition) -> Iterator[Finding]:
             yield Finding(Level.OK, message, image)
         elif move.uses_driver and (after.whole or after.has_dkms or after.prebuilt_modules):
             message = f"Kernel {release} comes with no NVIDIA module, so it would boot without the GPU."
-            yield Finding(Level.STOP, f"{message} {_module_remedy(move, release)}", image)
+            remedy = _module_remedy(move, release)
+            if _is_passed_over(move, release):
+                pinned = settling.boot_default(f"It is safe only while GRUB_DEFAULT keeps to {move.next_boots[-1]}.")
+                yield Finding(Level.WARN, f"{message} {remedy}", image, settling=pinned)
+            else:
+                yield Finding(Level.STOP, f"{message} {remedy}", image)
         elif not after.whole:
             message = f"The plan has no NVIDIA module for {release}. That is safe only with DKMS and its headers."
-            yield Finding(Level.WARN, message, image)
+            yield Finding(Level.WARN, message, image, settling=settling.DKMS_BUILDS_IT)
+
+
+def _is_passed_over(move: Transition, release: str) -> bool:
+    """Only a default that names its kernel can be trusted to stay away from this one."""
+    return release not in move.next_boots and move.menu.named_kernel in move.next_boots
 
 
 def _module_remedy(move: Transition, release: str) -> str:
@@ -105,7 +93,7 @@ def _hidden_kernel(move: Transition) -> Iterator[Finding]:
     after = move.after
     for name in after.kernel_metapackages:
         old, new = (kernel_abi(side.versions.get(name) or "") for side in (move.before, after))
-        if not name.startswith("linux-image-") or old == new:
+        if not name.startswith("linux-image-") or old == new or not new:
             continue
         headers = [name.replace("-image-", "-headers-")] if after.has_dkms or move.unpackaged_dkms else []
         if any(kernel_abi(after.versions.get(other) or "") == new for other in (*after.module_metapackages, *headers)):
@@ -122,8 +110,9 @@ def _lost_kernel(move: Transition) -> Iterator[Finding]:
         return
     newest = before.kernels[-1]
     if after.kernels:
-        message = f"The plan removes the newest kernel, {newest}, so the next boot runs {after.kernels[-1]}."
-        yield Finding(Level.WARN, message)
+        message = f"The plan removes the newest kernel, {newest}, so the next boot runs {move.next_boots[0]}."
+        works = settling.has_module(move.next_boots[0], f"If it prints no version, keep {newest}.")
+        yield Finding(Level.WARN, message, settling=works)
     else:
         yield Finding(Level.STOP, f"The plan removes the only kernel, {newest}, so the machine would not boot.")
 
@@ -133,29 +122,55 @@ def _lost_modules(move: Transition) -> Iterator[Finding]:
     gone = [name for name in move.gone if name in before.prebuilt_modules or "dkms" in name or "-headers-" in name]
     gone.sort(key=lambda name: name not in before.prebuilt_modules)
     anchor = next(iter(gone), None)
-    next_boot = next(reversed(after.kernels), None) if after.whole else None
-    if next_boot is None:
+    if not move.next_boots:
         yield from _lost_modules_of_unknown_kernels(move)
         return
-    lacking = [release for release in after.kernels if not after.has_module_for(release)]
-    lost = [release for release in lacking if release in before.images and before.has_module_for(release)]
     keeps_what_it_built = after.has_dkms and move.touched.isdisjoint(before.driver_parts)
-    for release in lost:
-        message = f"The plan leaves kernel {release} with no NVIDIA module"
+    for release in after.kernels:
+        if after.has_module_for(release) or release not in before.images or not before.has_module_for(release):
+            continue
+        boots = release in move.next_boots
         if keeps_what_it_built and release not in before.kernels_with_prebuilt_module:
             message = f"The plan removes the headers of {release}, so DKMS could not build the next driver for it."
-            yield Finding(Level.WARN if release == next_boot else Level.NOTE, message, anchor)
-        elif release == next_boot:
+            doubt = settling.DKMS_NEEDS_HEADERS if boots else None
+            yield Finding(Level.WARN if boots else Level.NOTE, message, anchor, settling=doubt)
+        elif boots:
+            message = f"The plan leaves kernel {release}, {_why_it_boots(move, release)}, with no NVIDIA module"
             yield Finding(Level.STOP, f"{message}: it removes the modules, and nothing replaces them.", anchor)
         else:
-            level = Level.WARN if release in (move.running_kernel, after.kernels[-2]) else Level.NOTE
-            yield Finding(level, f"{message}, so you could not go back to it and keep the GPU.", anchor)
-    if next_boot in lacking and next_boot not in (*lost, *move.new_kernels) and after.has_driver:
-        message = f"Kernel {next_boot}, the newest installed, has no NVIDIA module. Install it before you reboot."
-        yield Finding(Level.WARN, message, already_so=next_boot in before.kernels[-1:])
-    elif before.module_metapackages and not (after.module_metapackages or after.has_dkms or next_boot in lacking):
+            message = f"The plan leaves kernel {release} with no NVIDIA module, so you could not go back to it"
+            near = release in (move.running_kernel, *after.kernels[-2:])
+            level, doubt = (Level.WARN, settling.KERNEL_IN_USE) if near else (Level.NOTE, None)
+            yield Finding(level, f"{message} and keep the GPU.", anchor, settling=doubt)
+    keeps_gpu = all(map(after.has_module_for, move.next_boots))
+    if before.module_metapackages and keeps_gpu and not (after.module_metapackages or after.has_dkms):
         name = before.module_metapackages[0]
-        yield Finding(Level.WARN, f"The plan removes {name}, so later kernels will get no NVIDIA module.", name)
+        message = f"The plan removes {name}, so later kernels will get no NVIDIA module."
+        yield Finding(Level.WARN, message, name, settling=settling.MODULES_KEEP_COMING)
+
+
+def _next_boot(move: Transition) -> Iterator[Finding]:
+    """A kernel that had no module before the plan either."""
+    before, after = move.before, move.after
+    booted_before = move.menu.coming(before.kernels)
+    for release in move.next_boots:
+        had_module = before.has_module_for(release)
+        if not after.has_driver or after.has_module_for(release) or had_module or release in move.new_kernels:
+            continue
+        lack = f"{release}, {_why_it_boots(move, release)}, has no NVIDIA module"
+        if release not in booted_before and all(map(before.has_module_for, booted_before)):
+            yield Finding(Level.STOP, f"The plan changes which kernel starts: {lack}.")
+        else:
+            works = settling.has_module(release, "If it prints no version, install that kernel's module package.")
+            message = f"Kernel {lack}. Install it before you reboot."
+            yield Finding(Level.WARN, message, already_so=release in booted_before, settling=works)
+
+
+def _why_it_boots(move: Transition, release: str) -> str:
+    if release == move.after.kernels[-1]:
+        return "the newest installed"
+    usual = move.menu.usual(move.after.kernels)
+    return "which GRUB_DEFAULT chooses" if usual and usual.release == release else "which grub-reboot has chosen"
 
 
 def _lost_modules_of_unknown_kernels(move: Transition) -> Iterator[Finding]:
@@ -167,7 +182,8 @@ def _lost_modules_of_unknown_kernels(move: Transition) -> Iterator[Finding]:
         return
     names = listed(gone, most=1)
     if all(kernel_release(name) not in (None, move.running_kernel) for name in gone):
-        yield Finding(Level.WARN, f"The plan removes {names}. Stop if that is for a kernel you boot.", gone[0])
+        message = f"The plan removes {names}. Stop if that is for a kernel you boot."
+        yield Finding(Level.WARN, message, gone[0], settling=settling.KERNEL_IN_USE)
     else:
         yield Finding(Level.STOP, f"The plan removes the NVIDIA modules ({names}) and installs no others.", gone[0])
 
@@ -197,7 +213,7 @@ def _mismatches(move: Transition) -> Iterator[Finding]:
     if moved:
         yield Finding(Level.STOP, f"The plan leaves {state}: move or hold them together.", moved[0])
     else:
-        yield Finding(Level.WARN, f"This machine has {state}.", already_so=True)
+        yield Finding(Level.WARN, f"This machine has {state}.", already_so=True, settling=settling.DRIVER_WORKS)
 
 
 def _fabric_manager(move: Transition) -> Iterator[Finding]:
@@ -206,11 +222,14 @@ def _fabric_manager(move: Transition) -> Iterator[Finding]:
     driver_moves = any(_moves(move, name) for name in move.after.driver_parts.keys() & move.touched - set(after))
     if before and not after and move.after.has_driver:
         message = "The plan removes Fabric Manager. On a machine with NVSwitch, CUDA does not start without it."
-        yield Finding(Level.STOP if driver_moves else Level.WARN, message, before[0])
+        yield Finding(
+            Level.STOP if driver_moves else Level.WARN, message, before[0], settling=settling.FABRIC_MANAGER_IN_USE
+        )
     elif not driver_moves and (
         unknown := [name for name in after if name in move.touched and not move.after.versions[name]]
     ):
-        yield Finding(Level.WARN, "Fabric Manager moves alone, and must stay at the driver's version.", unknown[0])
+        message = "Fabric Manager moves alone, and must stay at the driver's version."
+        yield Finding(Level.WARN, message, unknown[0], settling=settling.FABRIC_MANAGER_IN_USE)
 
 
 def _moves(move: Transition, name: str) -> bool:
@@ -225,17 +244,20 @@ def _switches(move: Transition) -> Iterator[Finding]:
     if before.driver_branches and (arriving := after.driver_branches - before.driver_branches):
         old = (before.driver_version or max(before.driver_branches))[:3]
         message = f"The driver changes branch, from {old} to {max(arriving)}. Check that your engine supports it."
-        yield Finding(Level.WARN, message, anchor)
+        yield Finding(Level.WARN, message, anchor, settling=settling.BRANCH_FITS)
     if len(before.module_flavours) == 1 and (arriving := after.module_flavours - before.module_flavours):
         message = f"The driver switches from the {min(before.module_flavours)} to the {min(arriving)} kernel modules."
-        yield Finding(Level.WARN, f"{message} Blackwell needs open; Volta and older need closed.", anchor)
+        message += " Blackwell needs open; Volta and older need closed."
+        yield Finding(Level.WARN, message, anchor, settling=settling.MODULES_FIT)
     replaced = after.driver_version != before.driver_version or after.driver_version is None
     if not (moved and replaced and before.driver_parts):
         return
     if after.whole and after.prebuilt_modules and not (after.has_dkms or move.touched & set(after.prebuilt_modules)):
         message = "The driver moves but its prebuilt kernel modules do not, and CUDA needs them at one version."
-        yield Finding(Level.STOP if _modules_surely_stay(move) else Level.WARN, message, anchor)
-    yield Finding(Level.WARN, "Once it is installed, new GPU processes fail until you reboot: plan for it.", anchor)
+        level = Level.STOP if _modules_surely_stay(move) else Level.WARN
+        yield Finding(level, message, anchor, settling=settling.WHOLE_PLAN)
+    message = "Once the driver is installed, new GPU processes fail until you reboot."
+    yield Finding(Level.WARN, message, anchor, settling=settling.GPU_IN_USE)
 
 
 def _modules_surely_stay(move: Transition) -> bool:

@@ -89,7 +89,7 @@ class Inventory:
 
     @cached_property
     def kernels(self) -> list[str]:
-        """Releases, oldest first. GRUB boots the last."""
+        """Releases, oldest first."""
         return sorted(self.images, key=lambda release: (cmp_to_key(compare_versions)(_numbers(release)), release))
 
     @cached_property

@@ -10,7 +10,8 @@ from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import FirmwareState, FirmwareUpdate
 from spark_updates.model.pending import Finding, Level
 from spark_updates.model.wording import counted, listed
-from spark_updates.preflight.driver_checks import Transition
+from spark_updates.preflight import settling
+from spark_updates.preflight.transition import Transition
 from spark_updates.sources.apt import lists_folder
 from spark_updates.sources.limits import MIB
 from spark_updates.sources.machine import BOOT_SPACE, MachineFiles
@@ -56,7 +57,7 @@ def lists_finding(age: timedelta | None) -> Finding:
     if age < _STALE_LISTS:
         return Finding(Level.NOTE, f"apt's package lists are {words} old.")
     message = f"apt's package lists are {words} old, so the real update will differ. Run `sudo apt update` first."
-    return Finding(Level.WARN, message, already_so=True)
+    return Finding(Level.WARN, message, already_so=True, settling=settling.FRESH_LISTS)
 
 
 def _unfinished_dpkg(evidence: Evidence) -> Iterator[Finding]:
@@ -64,7 +65,8 @@ def _unfinished_dpkg(evidence: Evidence) -> Iterator[Finding]:
         cures = ["`sudo dpkg --configure -a`"]
         if any(item.state == "half-installed" for item in evidence.installed.values()):
             cures.append("`sudo apt --fix-broken install`")  # only apt can unpack it again
-        yield Finding(Level.WARN, f"A dpkg run is unfinished: {listed(names, most=2)}. Run {listed(cures)} first.")
+        message = f"A dpkg run is unfinished: {listed(names, most=2)}. Run {listed(cures)} first."
+        yield Finding(Level.WARN, message, settling=settling.DPKG_FINISHED)
 
 
 def _reboot_pending(machine: MachineFiles | None, move: Transition) -> Iterator[Finding]:
@@ -77,7 +79,7 @@ def _reboot_pending(machine: MachineFiles | None, move: Transition) -> Iterator[
         cause = f" (driver {installed} is installed, but {loaded} is loaded)"
     if cause is not None:
         message = f"A reboot is still pending{cause}. Reboot first, or two updates will share one boot."
-        yield Finding(Level.WARN, message, already_so=True)
+        yield Finding(Level.WARN, message, already_so=True, settling=settling.REBOOT_PENDING)
 
 
 def _boot_space(machine: MachineFiles | None, move: Transition) -> Iterator[Finding]:
@@ -97,7 +99,8 @@ def _boot_space(machine: MachineFiles | None, move: Transition) -> Iterator[Find
     needed = count * (image + initramfs) + initramfs if initramfs else count * _USUAL_KERNEL_BYTES
     if free < needed:
         room = f"/boot has {free // MIB:,} MiB free, and the new kernel needs about {needed // MIB:,}."
-        yield Finding(Level.WARN, f"{room} Remove an old kernel first, or the install will stop half-way.")
+        message = f"{room} Remove an old kernel first, or the install will stop half-way."
+        yield Finding(Level.WARN, message, settling=settling.ROOM_IN_BOOT)
 
 
 def _modified(path: Path) -> float:
@@ -114,4 +117,5 @@ def _firmware(evidence: Evidence) -> Iterator[Finding]:
         effect = (
             "The next boot flashes it" if staged else "The DGX Dashboard installs it with the packages; apt does not"
         )
-        yield Finding(Level.WARN, f"Firmware is pending: {listed(names, most=3)}. {effect}.", already_so=True)
+        message = f"Firmware is pending: {listed(names, most=3)}. {effect}."
+        yield Finding(Level.WARN, message, already_so=True, settling=settling.FIRMWARE_PENDING)

@@ -8,6 +8,9 @@ from spark_updates.preflight.inventory import Inventory
 from spark_updates.timeline.versions import kernel_abi
 
 _RELEASE = re.compile(r"\d[a-z0-9.+-]{1,80}")
+PIN_FILE = "/etc/default/grub.d/zz-spark-updates.cfg"  # drop-ins override the main file, and the last one wins
+UNPIN = f"sudo rm {PIN_FILE} && sudo update-grub"
+_ENTRY_OR_REFUSAL = '"${e:?not in the boot menu}"'
 
 
 def previous_kernel(change: Change, packages: Inventory, ran_before: str | None) -> str | None:
@@ -32,15 +35,28 @@ def previous_kernel(change: Change, packages: Inventory, ran_before: str | None)
 
 def boot_step(release: str | None, packages: Inventory) -> Step:
     if release is None or not _RELEASE.fullmatch(release):
-        return Step("To undo, choose the previous kernel under Advanced options in GRUB's menu.")
+        return Step("Boot the previous kernel from GRUB's menu. If that is hidden, press Esc as the machine starts.")
     if packages.whole and release not in packages.kernels:
         return Step(f"The previous kernel, {release}, is removed, so it cannot be booted instead.")
     if packages.whole and packages.has_driver and not packages.has_module_for(release):
         return Step(f"The previous kernel, {release}, has no NVIDIA module, so it would boot without the GPU.")
-    # Menu titles differ between distributions and languages; the entry's id does not.
-    entry = f"$(sudo grep -om1 'gnulinux-{release}-advanced-[^'\\'']*' /boot/grub/grub.cfg)"
-    text = f"Boot kernel {release} once: run this, reboot, and check with `uname -r`."
-    return Step(text, (f'sudo grub-reboot "1>{entry}"',))
+    text = f"Boot kernel {release} once: run this, reboot, and check `uname -r`."
+    return Step(text, (f"{_find_entry(release)}; sudo grub-reboot {_ENTRY_OR_REFUSAL}",))
+
+
+def pin_command(release: str, first: str = "") -> str | None:
+    """Makes it the default. `first` is run once the entry is found, and must succeed. If GRUB fails, the pin goes."""
+    if not _RELEASE.fullmatch(release):
+        return None
+    write = f"""echo "GRUB_DEFAULT='$e'" | sudo install -Dm644 /dev/stdin {PIN_FILE}"""
+    steps = (f": {_ENTRY_OR_REFUSAL}", first, write, f"{{ sudo update-grub || ! sudo rm {PIN_FILE}; }}")
+    return f"{_find_entry(release)}; {' && '.join(filter(None, steps))}"
+
+
+def _find_entry(release: str) -> str:
+    """Sets $e to the entry's id, after its submenu's if it is in one. Titles and positions differ between machines."""
+    program = 'NF>4{i=$(NF-1)} /^sub/{m=i">"} /^}/{m=""} index(i,k){print m i;exit}'
+    return f"e=$(sudo awk -F\\' -v k=gnulinux-{release}-advanced '{program}' /boot/grub/grub.cfg)"
 
 
 def _flavour_of_metapackage(change: Change) -> str:

@@ -1,7 +1,10 @@
 """Putting a change's packages back as one set, and whether apt could."""
 
 import shlex
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from urllib.parse import unquote
 
 from spark_updates.collect.case import Case
 from spark_updates.model.component import Category
@@ -9,17 +12,20 @@ from spark_updates.model.errors import InputError
 from spark_updates.model.machine import Fact
 from spark_updates.model.names import is_package_name, is_version
 from spark_updates.model.packages import Action, PackageEvent
-from spark_updates.model.pending import Level
+from spark_updates.model.pending import Level, Plan
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change
 from spark_updates.model.wording import listed
-from spark_updates.preflight.driver_checks import Transition, driver_findings
+from spark_updates.preflight.boot_menu import BootMenu
+from spark_updates.preflight.driver_checks import driver_findings
 from spark_updates.preflight.inventory import Inventory, transitional
+from spark_updates.preflight.old_kernel import pin_command
 from spark_updates.preflight.plans import read_answer
+from spark_updates.preflight.transition import Transition
 from spark_updates.sources.apt import offered_versions, simulate_install
 from spark_updates.timeline.versions import kernel_release
 
-_ELSEWHERE = "Old .deb files may be in /var/cache/apt/archives, or at Ubuntu's snapshot service."
+_DOWNLOADED = "var/cache/apt/archives/*.deb"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +35,8 @@ class Rollback:
     case: Case
     restore: dict[str, str | None]  # by name, the version to go back to
     remove: tuple[str, ...]  # what the change added
+    files: dict[str, str] = field(default_factory=dict)  # by name, the .deb of a version that no repository has
+    pinned: str | None = None  # the kernel to boot afterwards, as a later one loses its module
 
     @classmethod
     def of(cls, change: Change, packages: Inventory, case: Case) -> "Rollback":
@@ -63,19 +71,16 @@ class Rollback:
         if not self._is_live:
             return self._unsimulated(then)
         try:
-            problem = self._gone() or self._harm()
+            return self._with_downloads()._simulated(then)
         except InputError as error:
-            problem = f"apt could not plan it: {error.cause}."
-        if problem:
-            return Step(f"No rollback of {self.change.name} is offered: {problem}")
-        return Step(f"{self._opening}{then}. apt's simulation of this is clean.", (self._command,))
+            return self._refusal(f"apt could not plan it: {error.cause}.")
 
     def foreseen_step(self, then: str) -> Step:
         """For a change that is still to come, which apt cannot simulate undoing."""
         if problem := self._flaw():
             return Step(problem)
         try:
-            gone = self._missing() if self._is_live else []
+            gone = [f"{name} {old}" for name, old in self._missing().items()] if self._is_live else []
         except InputError:
             gone = []
         if gone:
@@ -88,13 +93,26 @@ class Rollback:
         return self.case.machine is not None and self.case.machine.live
 
     @property
+    def _moving(self) -> dict[str, str | None]:
+        """apt would mark a package that is named at the version it has as manually installed."""
+        current = self.packages.versions if self.change.installed_at else {}
+        return {name: old for name, old in self.restore.items() if ":" in name or current.get(name, "") != old}
+
+    @property
     def _requests(self) -> list[str]:
-        return [*(f"{name}={old}" for name, old in self.restore.items()), *(f"{name}-" for name in self.remove)]
+        restored = (self.files.get(name, f"{name}={old}") for name, old in self._moving.items())
+        return [*restored, *(f"{name}-" for name in self.remove)]
 
     @property
     def _command(self) -> str:
-        guard = [] if self.remove else ["--no-remove"]
-        return shlex.join(["sudo", "apt-get", "install", "--allow-downgrades", *guard, *self._requests])
+        """--mark-auto leaves the marks of installed packages alone, but would leave a returning one to autoremove."""
+        options = ["--allow-downgrades", "--mark-auto", *([] if self.remove else ["--no-remove"])]
+        command = shlex.join(["sudo", "apt-get", "install", *options, *self._requests])
+        removed = {spelled(event, self.case) for event in self.change.packages if event.action.removes}
+        absent = (name for name in self._moving if name.partition(":")[0] not in self.packages.versions)
+        if returning := [name for name in self._moving if name in removed.union(absent if self.packages.whole else ())]:
+            command += f" && {shlex.join(['sudo', 'apt-mark', 'manual', *returning])}"
+        return (self.pinned and pin_command(self.pinned, first=command)) or command
 
     @property
     def _opening(self) -> str:
@@ -115,7 +133,7 @@ class Rollback:
     def _flaw(self) -> str | None:
         """A set is moved whole or not at all."""
         names = (part for name in (*self.restore, *self.remove) for part in name.split(":", 1))
-        if not self._requests:
+        if not (self.restore or self.remove):
             return f"{self.change.name} kept its version, so there is nothing to roll back."
         if self.change.category is Category.DRIVER and self.change.old_version and not self.restore:
             return f"To go back, install driver {self.change.old_version} in its place, under its old package names."
@@ -125,25 +143,78 @@ class Rollback:
             return "No rollback command: a name or version here is not one that Debian allows."
         return None
 
-    def _missing(self) -> list[str]:
-        offered = offered_versions(list(self.restore)) if self.restore else None
-        wanted = ((name.partition(":")[0], old) for name, old in self.restore.items())
-        return [] if offered is None else [f"{name} {old}" for name, old in wanted if (name, old) not in offered]
+    def _missing(self) -> dict[str, str | None]:
+        offered = offered_versions(list(self._moving)) if self._moving else None
+        if offered is None:
+            return {}
+        return {name: old for name, old in self._moving.items() if (name.partition(":")[0], old) not in offered}
 
-    def _gone(self) -> str | None:
-        installed = {f"{name} {version}" for name, version in self.packages.versions.items()}
-        gone = [item for item in self._missing() if item not in installed]
-        return f"no repository has {listed(gone, most=2)} any more. {_ELSEWHERE}" if gone else None
+    def _with_downloads(self) -> "Rollback":
+        """apt keeps what it has downloaded, as NAME_VERSION_ARCHITECTURE.deb."""
+        machine, files = self.case.machine, {}
+        paths = [machine.root / inside for inside in machine.readable(_DOWNLOADED)] if machine else []
+        kept = {unquote(path.name): str(path) for path in paths}
+        for name, old in self._missing().items():
+            package, _, foreign = name.partition(":")
+            architectures = [foreign] if foreign else ["all", self.case.evidence.facts.get(Fact.ARCHITECTURE)]
+            for path in filter(None, (kept.get(f"{package}_{old}_{arch}.deb") for arch in architectures)):
+                files[name] = path
+        return replace(self, files=files)
 
-    def _harm(self) -> str | None:
+    def _simulated(self, then: str, may_widen: bool = True) -> Step:
+        if gone := [f"{name} {old}" for name, old in self._missing().items() if name not in self.files]:
+            return self._refusal(f"no repository has {listed(gone, most=2)} any more.", self._from_an_archive)
         plan = read_answer(simulate_install(self._requests), "apt-get -s install", self.case.options)
-        removed = [event.name for event in plan.events if event.action.removes]
-        if unasked := [name for name in removed if name not in self.remove]:
+        unasked = [event.name for event in plan.events if event.action.removes and event.name not in self.remove]
+        if unasked and may_widen and (wider := self._widened(unasked, plan)) and not wider._flaw():
+            with suppress(InputError):
+                if (step := wider._with_downloads()._simulated(then, may_widen=False)).commands:
+                    return step
+        if unasked:
             modules = [name for name in unasked if name in self.packages.prebuilt_modules]
             effect = ", leaving a kernel without its NVIDIA module" if modules else ""
-            return f"apt would remove {listed(modules or unasked, most=2)}{effect}."
-        findings = driver_findings(Transition(plan, self.packages, self.case.evidence.facts.get(Fact.KERNEL)))
-        return next((f"it would break the GPU. {f.message}" for f in findings if f.level is Level.STOP), None)
+            return self._refusal(f"apt would remove {listed(modules or unasked, most=2)}{effect}.")
+        menu = BootMenu.pinned_to(self.pinned) if self.pinned else BootMenu.of(self.case.machine)
+        move = Transition(plan, self.packages, self.case.evidence.facts.get(Fact.KERNEL), menu=menu)
+        if harm := next((finding for finding in driver_findings(move) if finding.level is Level.STOP), None):
+            return self._refusal(f"it would break the GPU. {harm.message}")
+        pin = f" and pin kernel {self.pinned}, as later ones lose their module" if self.pinned else ""
+        return Step(f"{self._opening}{pin}{then}. apt's simulation of this is clean.", (self._command,))
+
+    def _widened(self, in_the_way: list[str], plan: Plan) -> "Rollback | None":
+        """What has come to need the new version goes back too. A later kernel's module can only go."""
+        since = self.change.installed_at
+        later = (item for item in self.case.timeline.changes if since and (item.installed_at or since) >= since)
+        events = [event for item in later for event in item.packages]
+        earlier = {event.name: event.old_version for event in reversed(events)}
+        restore = {name: earlier[name] for name in in_the_way if earlier.get(name)}
+        modules = [name for name in in_the_way if name not in restore]
+        if not all(map(self.packages.prebuilt_modules.get, modules)):
+            return None
+        after = self.packages.after(plan.events)
+        working = [release for release in after.kernels if after.has_module_for(release)]
+        needs_pin = modules and not set(BootMenu.of(self.case.machine).coming(after.kernels)) <= set(working)
+        pinned = working[-1] if needs_pin and working and pin_command(working[-1]) else None
+        return replace(self, restore=self.restore | restore, remove=(*self.remove, *modules), pinned=pinned)
+
+    def _refusal(self, problem: str, other_way: str = "") -> Step:
+        if self.change.category is Category.DRIVER:
+            usual = "Instead, try another driver branch: `apt-cache search '^nvidia-driver-'` lists them."
+        elif self.change.category.needs_boot:
+            usual = "Instead, measure on a machine or a backup that has not had it."
+        else:
+            usual = "Instead, measure in a container that still has the old version."
+        return Step(f"No rollback of {self.change.name} is offered: {problem} {other_way or usual}")
+
+    @property
+    def _from_an_archive(self) -> str:
+        day = (self.change.installed_at or self.case.now) - timedelta(days=1)
+        is_ubuntu = any("ubuntu" in (version or "") for version in self.packages.versions.values())
+        archive = "snapshot.ubuntu.com" if is_ubuntu else "snapshot.debian.org"
+        return (
+            f"Instead, fetch the old .deb files from {archive} ({day:%Y-%m-%d} or earlier) or their maker, "
+            "put them in /var/cache/apt/archives, and ask again."
+        )
 
 
 def spelled(event: PackageEvent, case: Case) -> str:

@@ -1,7 +1,7 @@
 """What the renderers need from a command's result."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from spark_updates.collect.case import Case
 from spark_updates.model.drops import Drop
 from spark_updates.model.pending import Plan
-from spark_updates.model.timeline import Timeline
+from spark_updates.model.timeline import Change, Timeline
 from spark_updates.report.blocks import Block
 from spark_updates.report.provenance import in_brief
 from spark_updates.report.style import Style
@@ -42,6 +42,11 @@ class View(ABC):
     def drops(self) -> Sequence[Drop]:
         """The one that the result is about comes first."""
         return ()
+
+    @property
+    def standing(self) -> Mapping[Change, bool] | None:
+        """For a chart: true for the change that is accused, false for those cleared. None where nothing is blamed."""
+        return None
 
     @property
     def focus(self) -> datetime:

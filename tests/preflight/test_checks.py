@@ -193,7 +193,7 @@ def test_commands_give_way_to_fit_the_screen(cli, monkeypatch):
     lines = cli.text(*arguments).splitlines()
     assert sum(len(line) // 81 + 1 for line in lines) < 24
     assert not any("unhold libc6" in line for line in lines)
-    assert lines[0] == "High risk: it changes kernel and libc6."
+    assert lines[0] == "Go ahead. High risk: it changes kernel and libc6."
     assert f"To undo, boot {OLD_KERNEL}. Don't autoremove it yet." in "\n".join(lines)
     assert "apt-mark unhold libc6" in cli.text(*arguments, "--all")
     monkeypatch.setenv("LINES", "60")

@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from spark_updates.preflight.old_kernel import UNPIN, pin_command
 from tests.builders import NEW_KERNEL, OLD_KERNEL, boots, driver, kernel, remove, upgrade
 from tests.preflight import machines as m
 from tests.preflight.machines import case_of, inst, judge, root, undo_steps
@@ -26,7 +27,7 @@ def test_the_driver_goes_back_with_its_modules_and_nothing_is_run(cli, monkeypat
     back, hold, lift = commands(steps_for(cli.file("dpkg.log", log)))
     names = [*m.DRIVER, "nvidia-dkms-999-open"]
     assert shlex.split(back) == [
-        *("sudo", "apt-get", "install", "--allow-downgrades", "--no-remove"),
+        *("sudo", "apt-get", "install", "--allow-downgrades", "--mark-auto", "--no-remove"),
         *(f"{name}={m.OLD}" for name in names),
         f"{m.MODULES_META}=6.99.0-1001.1~24.04",
     ]
@@ -44,7 +45,10 @@ def test_a_later_kernels_module_is_mentioned(cli):
 def test_a_branch_switch_is_reversed(cli):
     log = remove(WHEN, "nvidia-driver-998", "998.1-1") + upgrade(WHEN, "nvidia-driver-999", None, "999.1-1")
     back = commands(steps_for(cli.file("dpkg.log", log)))[0]
-    assert back == "sudo apt-get install --allow-downgrades nvidia-driver-998=998.1-1 nvidia-driver-999-"
+    assert back == (
+        "sudo apt-get install --allow-downgrades --mark-auto nvidia-driver-998=998.1-1 nvidia-driver-999-"
+        " && sudo apt-mark manual nvidia-driver-998"
+    )
 
 
 def test_a_kernel_is_undone_by_booting_the_one_that_ran_before(cli):
@@ -54,18 +58,13 @@ def test_a_kernel_is_undone_by_booting_the_one_that_ran_before(cli):
     assert steps_for(log, earlier)[0].text.startswith("Boot kernel 6.99.0-990-nvidia once")
 
 
-def test_the_grub_command_finds_the_entry(cli):
-    entries = [
-        f"gnulinux-{release}-{kind}-12ab-34"
-        for release in (NEW_KERNEL, OLD_KERNEL)
-        for kind in ("advanced", "recovery")
-    ]
-    menu = cli.file("grub.cfg", "".join(f"menuentry 'Linux' $menuentry_id_option '{entry}' {{\n" for entry in entries))
-    command = commands(steps_for(cli.file("dpkg.log", kernel(WHEN))))[0]
-    argument = command.removeprefix("sudo grub-reboot ")
-    script = "echo " + argument.replace("sudo ", "").replace("/boot/grub/grub.cfg", menu.name)
-    printed = subprocess.run(["sh", "-c", script], capture_output=True, text=True, timeout=20).stdout
-    assert printed == f"1>gnulinux-{OLD_KERNEL}-advanced-12ab-34\n"
+def test_a_kernel_is_kept_by_a_pin_and_holds_that_a_sparks_updater_needs(cli):
+    cli.file("root/var/log/dpkg.log", kernel(WHEN))
+    installed = m.PREBUILT | m.SPARK | {f"linux-image-{NEW_KERNEL}": "6.99.0-1002.1"}
+    _, keep, lift = steps_for(root=root(cli, installed))
+    assert keep.commands[0] == pin_command(OLD_KERNEL) and "Dashboard may override" in keep.text
+    assert keep.commands[1] == f"sudo apt-mark hold {m.KERNEL_META} {m.MODULES_META} dgx-spark-ota-update-meta"
+    assert lift.commands == (UNPIN, keep.commands[1].replace(" hold ", " unhold "))
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
-import shlex
-
 import pytest
 
+from spark_updates.preflight.old_kernel import UNPIN
+from spark_updates.preflight.undo import lasting_remedy
+from spark_updates.report.shell_lines import shell_lines
 from tests.apt_root import AptRoot, changelog
 from tests.builders import NEW_KERNEL, OLD_KERNEL
+from tests.grub_root import GrubRoot
 from tests.preflight.machines import KERNEL_META, MODULES, MODULES_META, NEW, OLD, case_of, said, undo_steps
 
 DRIVER, LIBRARY = "nvidia-driver-999-open", "libnvidia-compute-999"
@@ -51,10 +53,13 @@ def driver_undo():
         return undo_steps(next(change for change in case.timeline.changes if change.category == "driver"), case)
 
 
-def carry_out(apt, command):
-    sudo, program, *arguments = shlex.split(command)
-    assert sudo == "sudo"
-    apt.run(program, *(["-y"] if program == "apt-get" else []), *arguments)
+def carry_out(apt, command, grub=None):
+    """As it is printed on a screen, with yes for apt's question."""
+    printed = "\n".join(shell_lines(command, 76))
+    if grub:
+        grub.run(printed, typed="y\n")
+    else:
+        apt.run("bash", "-c", f'sudo() {{ echo y | "$@"; }}; {printed}')
 
 
 def test_apt_plans_a_kernel_without_its_module(apt, cli):
@@ -101,7 +106,9 @@ def test_the_printed_rollback_works(apt):
     apt.run("apt-get", "-y", "dist-upgrade")
     back, hold, _ = driver_undo()
     assert "simulation of this is clean" in back.text
+    marks = apt.run("apt-mark", "showauto")
     carry_out(apt, *back.commands)
+    assert apt.run("apt-mark", "showauto") == marks and LIBRARY in marks and DRIVER not in marks
     carry_out(apt, *hold.commands)
     with case_of() as case:
         versions = {name: package.version for name, package in case.evidence.installed.items()}
@@ -110,7 +117,7 @@ def test_the_printed_rollback_works(apt):
     assert "already back" in driver_undo()[0].text
 
 
-def test_a_rollback_that_removes_a_later_kernels_module_is_withheld(apt):
+def test_a_rollback_that_costs_a_later_kernel_its_module_pins_the_earlier(apt):
     offer_driver_update(apt)
     apt.run("apt-get", "-y", "dist-upgrade")
     logs = {path: path.read_bytes() for path in (apt.root / "var/log").rglob("*.log")}
@@ -120,17 +127,52 @@ def test_a_rollback_that_removes_a_later_kernels_module_is_withheld(apt):
     apt.run("apt-get", "-y", "dist-upgrade")
     for path, content in logs.items():
         path.write_bytes(content)
+    grub = GrubRoot(apt.root, OLD_KERNEL, NEW_KERNEL)
+    grub.configure()
+    back = driver_undo()[0]
+    assert f"pin kernel {OLD_KERNEL}" in back.text
+    before = grub.files()
+    grub.run(back.commands[0], typed="n\n", succeeds=False)
+    assert grub.files() == before
+    carry_out(apt, *back.commands, grub)
+    assert grub.boot() == OLD_KERNEL and f"{DRIVER}\t{OLD}" in apt.run("dpkg-query", "-W")
+    with case_of() as case:
+        first = next(change for change in case.timeline.changes if change.category == "driver")
+        assert UNPIN in lasting_remedy(first, case)[-1].commands
+
+
+def test_what_came_to_need_the_new_version_goes_back_too(apt):
+    apt.build("viewer", "1", depends=LIBRARY)
+    apt.update()
+    apt.install("viewer")
+    (apt.root / "var/log/dpkg.log").unlink()
+    (apt.root / "var/log/apt/history.log").unlink()
+    apt.build("viewer", "2", depends=f"{LIBRARY} (>= {NEW})")
+    offer_driver_update(apt)
+    apt.run("apt-get", "-y", "dist-upgrade")
+    carry_out(apt, *driver_undo()[0].commands)
+    assert {"viewer\t1", f"{DRIVER}\t{OLD}"} <= set(apt.run("dpkg-query", "-W").splitlines())
+
+
+def test_a_rollback_that_would_remove_something_else_gives_another_way(apt):
+    apt.build("viewer", "2", depends=f"{LIBRARY} (>= {NEW})")
+    offer_driver_update(apt)
+    apt.install(DRIVER, MODULES_META, "viewer")
     (step,) = driver_undo()
-    assert f"apt would remove {MODULES}-{NEW_KERNEL}" in step.text and not step.commands
+    assert "apt would remove viewer. Instead, " in step.text and not step.commands
 
 
-def test_a_rollback_to_versions_that_are_gone_is_withheld(apt, cli):
+def test_a_rollback_to_versions_that_are_gone_waits_for_their_files(apt, cli):
     apt.withdraw(LIBRARY, OLD)
     offer_driver_update(apt)
     assert f"No rollback afterwards: no repository has {LIBRARY} {OLD}" in said(cli.json("preflight"), "note")
     apt.run("apt-get", "-y", "dist-upgrade")
     (step,) = driver_undo()
-    assert f"no repository has {LIBRARY} {OLD} any more" in step.text and not step.commands
+    assert f"no repository has {LIBRARY} {OLD} any more. Instead, fetch" in step.text and not step.commands
+    name = f"{LIBRARY}_{OLD}_all.deb"
+    (apt.root / "var/cache/apt/archives" / name).write_bytes((apt.repository / name).read_bytes())
+    carry_out(apt, *driver_undo()[0].commands)
+    assert f"{LIBRARY}\t{OLD}" in apt.run("dpkg-query", "-W") and LIBRARY in apt.run("apt-mark", "showauto")
 
 
 def test_trouble_with_apt_is_never_a_low_risk(apt, cli, monkeypatch, tmp_path):

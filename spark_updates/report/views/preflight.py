@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, Literal
 
 from spark_updates.model.component import Category, Risk
-from spark_updates.model.pending import Finding, Level, PendingChange, Plan, Preflight
+from spark_updates.model.pending import Decision, Finding, Level, PendingChange, Plan, Preflight
+from spark_updates.model.step import Step
 from spark_updates.model.wording import counted, listed
 from spark_updates.report.blocks import Block, Folded, Headline, Item, Items, Paragraph
 from spark_updates.report.records import change_record
@@ -25,7 +27,11 @@ _EFFECTS = {
     Category.NETWORK: ": work across machines, as it restarts",
     Category.TUNING: ": clocks, memory or boot options, from the next boot",
 }
-_TONES: dict[Risk, Literal["good", "unsure", "bad"]] = {Risk.LOW: "good", Risk.STOP: "bad"}
+_DECISIONS: dict[Decision, tuple[str, Literal["good", "unsure", "bad"]]] = {
+    Decision.GO: ("Go ahead.", "good"),
+    Decision.CHECK: ("Check this first.", "unsure"),
+    Decision.STOP: ("Stop: don't install this update as it is.", "bad"),
+}
 _HIGHLIGHTS_ON_SCREEN = 2
 
 
@@ -66,8 +72,11 @@ class PreflightView(View):
         with_commands = risky[: {Detail.FIRST_COMMANDS: 1, Detail.FINDINGS: 0}.get(self.detail, len(risky))]
         inline = with_commands if style is Style.TEXT else []
         items = [self._change_item(item, item in inline, style) for item in result.changes]
-        items += [self._finding_item(finding, style) for finding in result.general]
-        blocks: list[Block] = [Headline(self._answer(), str(result.risk), _TONES.get(result.risk, "unsure"))]
+        items += [self._finding_item(finding, style) for finding in result.general if finding not in self._leading]
+        opening, tone = _DECISIONS[result.decision]
+        blocks: list[Block] = [Headline(f"{opening} {self._answer()}".strip(), result.decision, tone)]
+        if self._leading:
+            blocks.append(Items([self._finding_item(finding, style) for finding in self._leading]))
         blocks += [Items(items)] if items else []
         if risky and style is not Style.TEXT:
             undoing = [Item(item.change.title, details=_step_items(item)) for item in risky]
@@ -83,12 +92,10 @@ class PreflightView(View):
     def data(self) -> dict[str, Any]:
         plan = self.result.plan
         return {
+            "decision": self.result.decision,
             "risk": self.result.risk,
             "changes": [_change_record(item) for item in self.result.changes],
-            "findings": [
-                {"level": finding.level, "message": finding.message, "source": finding.source}
-                for finding in self.result.findings
-            ],
+            "findings": [_finding_record(finding) for finding in self.result.findings],
             "plan": {
                 "source": plan.source,
                 "kind": plan.kind,
@@ -98,12 +105,19 @@ class PreflightView(View):
             },
         }
 
+    @cached_property
+    def _leading(self) -> list[Finding]:
+        """What the decision rests on comes straight after it."""
+        if self.result.decision is Decision.STOP:
+            return [finding for finding in self.result.findings if finding.level is Level.STOP]
+        return self.result.checks
+
     def _answer(self) -> str:
         result = self.result
         count = sum(finding.level is Level.WARN for finding in result.findings)
         warned = f", with {counted(count, 'warning')}" if count else ""
         if result.risk is Risk.STOP:
-            return "Stop: don't install this update as it is."
+            return ""
         if not result.changes:
             return f"{result.risk.capitalize()} risk{warned}: nothing would be installed."
         risky = [item.change.name for item in result.changes if item.change.risk is not Risk.LOW]
@@ -113,7 +127,8 @@ class PreflightView(View):
     def _change_item(self, item: PendingChange, commands: bool, style: Style) -> Item:
         change, whole = item.change, self.detail is Detail.EVERYTHING
         size = f" ({len(change.packages)} packages)" if len(change.packages) > 1 and change.category in _EFFECTS else ""
-        details = [self._finding_item(finding, style) for finding in item.findings if finding is not item.undo.summary]
+        others = (finding for finding in item.findings if finding not in (item.undo.summary, *self._leading))
+        details = [self._finding_item(finding, style) for finding in others]
         if item.changelog and (item.changelog.entries or whole):
             most = len(item.changelog.highlights) if whole or style is Style.HTML else _HIGHLIGHTS_ON_SCREEN
             details += [replace(line, badge="note") for line in changelog_items(item.changelog, most)]
@@ -128,15 +143,44 @@ class PreflightView(View):
     def _finding_item(self, finding: Finding, style: Style) -> Item:
         """A new forum account may post only two links."""
         cited = finding.source and (self.detail is Detail.EVERYTHING or style in (Style.HTML, Style.MARKDOWN))
-        return Item(f"{finding.message} {finding.source}" if cited else finding.message, finding.level.value)
+        text = f"{finding.message} {finding.source}" if cited else finding.message
+        return Item(text, finding.level.value, self._settling_items(finding, style))
+
+    def _settling_items(self, finding: Finding, style: Style) -> list[Item]:
+        """A stop leaves nothing to find out. On a full screen, only the first doubt is followed up."""
+        is_tight = style is Style.TEXT and self.detail is Detail.FINDINGS
+        command, remedy = (finding.settling.command, finding.settling.remedy) if finding.settling else (None, None)
+        if command is None:
+            return [Item(remedy.text, commands=remedy.commands)] if remedy else []
+        if finding.level is Level.STOP or finding not in self._leading[: 1 if is_tight else None]:
+            is_whole = self.detail is Detail.EVERYTHING or style is not Style.TEXT
+            return [Item(remedy.text, commands=remedy.commands)] if is_whole and remedy and remedy.commands else []
+        items = [Item("To find out:", commands=[command])]
+        return [*items, Item(remedy.text, commands=remedy.commands)] if remedy else items
 
 
 def _step_items(item: PendingChange) -> list[Item]:
     return [Item(step.text, "note", commands=step.commands) for step in item.undo.steps]
 
 
+def _step_record(step: Step) -> dict[str, Any]:
+    return {"text": step.text, "commands": list(step.commands)}
+
+
+def _finding_record(finding: Finding) -> dict[str, Any]:
+    settling = finding.settling
+    return {
+        "level": finding.level,
+        "message": finding.message,
+        "source": finding.source,
+        "check": settling and settling.command,
+        "remedy": _step_record(settling.remedy) if settling and settling.remedy else None,
+    }
+
+
 def _change_record(item: PendingChange) -> dict[str, Any]:
     return change_record(item.change) | {
-        "undo": [{"text": step.text, "commands": list(step.commands)} for step in item.undo.steps],
+        "unattended": item.unattended,
+        "undo": [_step_record(step) for step in item.undo.steps],
         "changelog": changelog_record(item.changelog) if item.changelog else None,
     }

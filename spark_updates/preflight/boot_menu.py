@@ -1,0 +1,157 @@
+"""Which kernel GRUB starts, worked out from its settings as `update-grub` and the boot loader would."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from spark_updates.model.errors import InputError
+from spark_updates.sources.machine import MachineFiles
+
+SETTINGS, DROP_INS = "etc/default/grub", "etc/default/grub.d/*.cfg"
+ENVIRONMENT, MENU = "boot/grub/grubenv", "boot/grub/grub.cfg"
+_ASSIGNMENT = re.compile(
+    r"^[ \t]*+(?:export )?(GRUB_(?:DEFAULT|DISABLE_SUBMENU|DISABLE_RECOVERY|FLAVOUR_ORDER|TOP_LEVEL))=(.*)", re.M
+)
+_SAVED = re.compile(r"^(saved_entry|next_entry)=(.+)", re.M)
+# Titles are translated, but an entry's always holds the release, and ends in a bracket for recovery mode.
+_ENTRY_ID = re.compile(r"gnulinux-(\d\S{1,80}?)-(advanced|recovery)-")
+_ENTRY_TITLE = re.compile(r"(?<![\w.])(\d{1,3}\.\d{1,3}\.\d[\w.+~-]{0,80}+)( \()?")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    release: str
+    recovery: bool = False  # it starts no network, and so no ssh
+
+
+@dataclass(frozen=True, slots=True)
+class BootMenu:
+    default: str = "0"  # a number, id or title for each level of the menu, joined by ">"
+    once: str = ""  # what `grub-reboot` chose, for one boot
+    set_in: str = ""  # the file that the default is from
+    is_saved: bool = False  # GRUB_DEFAULT=saved
+    flat: bool = False
+    has_recovery: bool = True
+    preferred: tuple[str, ...] = ()  # endings of the releases that are listed first
+    listed: str = ""  # the menu as last written, where a user may read it
+    doubt: str | None = "GRUB's settings were not read"  # why the newest kernel is only assumed
+
+    @classmethod
+    def of(cls, machine: MachineFiles | None) -> "BootMenu":
+        if machine is None:
+            return cls()
+        texts = {inside: _text(machine, inside) for inside in (SETTINGS, *_drop_ins(machine))}
+        values, set_in = {}, ""
+        for inside, text in texts.items():
+            for name, written in _ASSIGNMENT.findall(text or ""):
+                values[name] = _shell_word(written)
+                set_in = f"/{inside}" if name == "GRUB_DEFAULT" else set_in
+        environment = _text(machine, ENVIRONMENT)
+        saved = dict(_SAVED.findall(environment or ""))
+        default = values.get("GRUB_DEFAULT", "0")
+        closed = [inside for inside, text in texts.items() if text is None and not (inside == SETTINGS and set_in)]
+        closed += [ENVIRONMENT] if default == "saved" and environment is None else []
+        doubt = f"/{closed[0]} could not be read" if closed else None
+        if re.search("[$`]", default):
+            default, doubt = "0", f"GRUB_DEFAULT in {set_in} is worked out by a script"
+        top = values.get("GRUB_TOP_LEVEL", "").partition("/vmlinuz-")[2]
+        return cls(
+            default=(saved.get("saved_entry") if default == "saved" else default) or "0",
+            once=saved.get("next_entry", ""),
+            set_in=set_in,
+            is_saved=default == "saved",
+            flat=values.get("GRUB_DISABLE_SUBMENU") in ("y", "yes", "true"),
+            has_recovery=values.get("GRUB_DISABLE_RECOVERY") != "true",
+            preferred=(*filter(None, [top]), *(f"-{name}" for name in values.get("GRUB_FLAVOUR_ORDER", "").split())),
+            listed=machine.text(MENU),
+            doubt=doubt,
+        )
+
+    @classmethod
+    def pinned_to(cls, release: str) -> "BootMenu":
+        return cls(f"1>gnulinux-{release}-advanced-", doubt=None)
+
+    @property
+    def setting(self) -> str:
+        """As the owner would find it written."""
+        return (
+            f'GRUB_DEFAULT=saved, with "{self.default}" saved,' if self.is_saved else f'GRUB_DEFAULT="{self.default}"'
+        )
+
+    @property
+    def counts_entries(self) -> bool:
+        """It means another kernel whenever one is added or removed."""
+        return self.default.split(">")[0 if self.flat else -1].isdecimal()
+
+    @property
+    def named_kernel(self) -> str | None:
+        entry = _named(self.default.split(">")[-1])
+        return entry.release if entry else None
+
+    def usual(self, kernels: Sequence[str]) -> Entry | None:
+        """`kernels` are oldest first. None where the default is no kernel of theirs, such as another system."""
+        return self._chosen(self.default, kernels)
+
+    def coming(self, kernels: Sequence[str]) -> list[str]:
+        """The release that boots next and, if that is for one boot only, the one after. Failing both, the newest."""
+        entries = (self._chosen(path, kernels) for path in (self.once, self.default) if path)
+        return list(dict.fromkeys(entry.release for entry in entries if entry)) or list(kernels[-1:])
+
+    def first(self, kernels: Sequence[str]) -> str:
+        return self._ordered(kernels)[0]
+
+    def _ordered(self, kernels: Sequence[str]) -> list[str]:
+        newest_first = kernels[::-1]
+        return sorted(newest_first, key=lambda release: [not release.endswith(end) for end in self.preferred])
+
+    def _chosen(self, path: str, kernels: Sequence[str]) -> Entry | None:
+        """GRUB takes the first entry of a menu in which it finds nothing."""
+        modes = (False, True) if self.has_recovery else (False,)
+        entries = [Entry(release, recovery) for release in self._ordered(kernels) for recovery in modes]
+        if not entries:
+            return None
+        outer, _, inner = path.partition(">")
+        if number := re.match(r"[0-9]{1,6}", outer):
+            if int(number[0]) >= (len(entries) if self.flat else 2):
+                return None
+            in_submenu = int(number[0]) == 1
+        else:
+            in_submenu = bool(inner) and self._exists(outer) and not _named(outer)
+        if not (self.flat or in_submenu):
+            return entries[0]
+        wanted = outer if self.flat else inner
+        if number := re.match(r"[0-9]{1,6}", wanted):
+            return entries[int(number[0])] if int(number[0]) < len(entries) else entries[0]
+        named = _named(wanted)
+        return named if named in entries and self._exists(wanted) else entries[0]
+
+    def _exists(self, name: str) -> bool:
+        """An id copied from another machine has that one's disk in it."""
+        return "menuentry " not in self.listed or f"'{name}'" in self.listed
+
+
+def _named(text: str) -> Entry | None:
+    if found := _ENTRY_ID.match(text):
+        return Entry(found[1], found[2] == "recovery")
+    found = _ENTRY_TITLE.search(text)
+    return Entry(found[1], bool(found[2])) if found else None
+
+
+def _drop_ins(machine: MachineFiles) -> list[str]:
+    return sorted(inside for inside in machine.readable(DROP_INS) if "/." not in inside)
+
+
+def _text(machine: MachineFiles, inside: str) -> str | None:
+    """None tells a closed or absent file from an empty one."""
+    try:
+        with machine.source(inside).open():
+            return machine.text(inside)
+    except (InputError, OSError):
+        return None
+
+
+def _shell_word(written: str) -> str:
+    """Unquoted, `1>2` is the value 1 and a redirection."""
+    word = re.match(r"""(?:"(?:\\.|[^"\\])*+"|'[^']*+'|\\.|[^\s"'\\;&|<>])*+""", written)
+    return "".join(shlex.split(word[0] if word else ""))

@@ -104,7 +104,7 @@ def _doubts(posterior: Posterior, leader: Hypothesis, verdict: Verdict) -> Itera
         if (symptom.fault or symptom.failed_runs) and leader.cause is not Cause.HALF_LOADED:
             yield Doubt.INDIRECT
     elif is_undone:
-        if reset_of(leader) is Reset.REBOOT and not posterior.was_slow_after(Reset.REBOOT):
+        if reset_of(leader) is Reset.REBOOT and posterior.reboot_may_cure:
             yield Doubt.REBOOT_MAY_BE_THE_CURE
     elif cure.reset is Reset.MEASURE or leader in cure.superseded or (drop and drop.pattern):
         yield Doubt.INDIRECT

@@ -71,7 +71,7 @@ def _observations(symptom: Symptom, study: Study) -> Iterator[Observation]:
     if symptom.held_back:
         yield symptom.held_back
     if symptom.fault or symptom.failed_runs:
-        yield Failure(symptom.fault.kind if symptom.fault else None)
+        yield Failure(symptom.fault.kind, bool(symptom.fault.module_kernel)) if symptom.fault else Failure(None)
 
 
 def _is_dated(hypothesis: Hypothesis, symptom: Symptom, history: History) -> bool:

@@ -39,6 +39,7 @@ class OtherSeries:
 @dataclass(frozen=True, slots=True)
 class Failure:
     kind: FaultKind | None  # None for runs that gave no speed
+    lacks_module: bool = False  # the running kernel is known to
 
 
 Observation = Trial | Shape | OtherSeries | Control | HeldBack | Failure
@@ -59,7 +60,8 @@ def likelihood(hypothesis: Hypothesis, observation: Observation) -> tuple[float,
             return priors.READING_COMES_FROM[observation.by].get(hypothesis.cause, priors.READING_OTHERWISE), None
         case Failure():
             kind = hypothesis.category if hypothesis.cause is Cause.CHANGE and hypothesis.category else hypothesis.cause
-            return priors.FAULT_COMES_FROM[observation.kind].get(kind, priors.FAULT_OTHERWISE), None
+            causes = priors.MODULE_LOST_BY if observation.lacks_module else priors.FAULT_COMES_FROM[observation.kind]
+            return causes.get(kind, priors.FAULT_OTHERWISE), None
 
 
 def cures(hypothesis: Hypothesis, trial: Trial) -> float:

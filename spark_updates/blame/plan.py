@@ -33,7 +33,7 @@ def plan(posterior: Posterior, suspicion: Suspicion) -> Proposal | None:
     """None when it is settled, or nothing is left worth trying."""
     chances, cure = posterior.chances, posterior.cure
     # However unlikely, a state that a reboot clears stays in play until a reboot has failed.
-    needs_control = not posterior.was_slow_after(Reset.REBOOT) and (cure is None or cure.reset.includes(Reset.REBOOT))
+    needs_control = posterior.reboot_may_cure and (cure is None or cure.reset.includes(Reset.REBOOT))
     alive = frozenset(
         item for item, chance in chances.items() if chance > _NEGLIGIBLE or (needs_control and _is_control(item))
     )

@@ -129,6 +129,11 @@ FAULT_COMES_FROM: dict[FaultKind | None, dict[Category | Cause, float]] = {
     FaultKind.ON_CPU: _LOSES_CUDA,
     None: _LOSES_CUDA,  # runs that gave no speed
 }
+MODULE_LOST_BY: dict[Category | Cause, float] = {
+    Category.KERNEL: 1.0,
+    Category.KERNEL_MODULE: 0.5,
+    Category.DRIVER: 0.1,
+}
 FAULT_OTHERWISE = 0.001
 HALF_LOADED_WEIGHT = 8.0
 

@@ -11,7 +11,10 @@ from spark_updates.knowledge.gpus import load_gpus
 from spark_updates.model.blame import Blame
 from spark_updates.model.changelog import Changelog
 from spark_updates.model.component import Category
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.machine import Fact, FaultKind, GpuFault
 from spark_updates.model.timeline import Change, Machine
+from spark_updates.model.wrong_kernel import Mistake, WrongKernel
 from spark_updates.preflight.advisories import standing_advisories
 from spark_updates.report.views.blame import BlameView
 from spark_updates.report.wording.telling import Telling
@@ -27,13 +30,36 @@ def question_about(case: Case, gpu: str | None = None) -> Question:
 
 
 def blame_view(case: Case, question: Question, everything: bool = False, online: bool = False) -> BlameView:
-    first, *others = machines = [(one.evidence, _described(one, question)) for one in case.machines]
+    wrong_kernels = [_wrong_kernel(one) for one in case.machines]
+    first, *others = machines = [
+        (_with_its_fault(one, wrong), _described(one, question))
+        for one, wrong in zip(case.machines, wrong_kernels, strict=True)
+    ]
     blame = analyse(*first, question, others)
-    slow = next(one for one, (_, machine) in zip(case.machines, machines, strict=True) if machine is blame.machine)
-    telling = _with_commands(Telling(blame, question, slow.evidence, blame.machine, len(machines)), slow)
+    place = next(place for place, (_, machine) in enumerate(machines) if machine is blame.machine)
+    slow = case.machines[place]
+    telling = Telling(blame, question, slow.evidence, blame.machine, len(machines), wrong_kernels[place])
+    telling = _with_commands(telling, slow)
     advisories = standing_advisories(slow.evidence, slow.timeline, load_advisories())
     changelogs = _changelogs(slow, blame, everything, online) if slow.machine or online else {}
     return BlameView(case, telling, changelogs, advisories, everything)
+
+
+def _wrong_kernel(case: Case) -> WrongKernel | None:
+    if Fact.KERNEL not in case.evidence.facts or not case.evidence.installed:
+        return None
+    from spark_updates.preflight.wrong_kernel import wrong_kernel
+
+    return wrong_kernel(case)
+
+
+def _with_its_fault(case: Case, wrong: WrongKernel | None) -> Evidence:
+    """A kernel with no module has had no GPU since it booted, whether or not any message says so."""
+    if wrong is None or wrong.mistake is not Mistake.NO_MODULE:
+        return case.evidence
+    since = max((boot.time for boot in case.timeline.boots), default=None)
+    fault = GpuFault(FaultKind.NO_DRIVER, "", since, running_kernel=wrong.running, module_kernel=wrong.meant)
+    return replace(case.evidence, gpu_faults=[*case.evidence.gpu_faults, fault])
 
 
 def _described(case: Case, question: Question) -> Machine:
@@ -48,6 +74,8 @@ def _with_commands(telling: Telling, case: Case) -> Telling:
     target = proposal.undoes if proposal else guilty
     if target is None or target.change is None:
         return telling
+    if proposal and telling.wrong_kernel and target.category is Category.KERNEL:
+        return replace(telling, way_back=telling.wrong_kernel.step)
     if steps := target.change.way_back:
         return replace(telling, way_back=steps[0]) if proposal else replace(telling, remedy=steps[1:])
     if target.change.installed_at is None or target.change.place:

@@ -69,6 +69,12 @@ class Posterior:
         """The one that says most: an undoing before a mere reset."""
         return max((trial for trial in self.trials if trial.fast), key=lambda trial: bool(trial.undone), default=None)
 
+    @property
+    def reboot_may_cure(self) -> bool:
+        """None has failed, and the trouble is not a missing module."""
+        fault = self.symptom.fault
+        return not (self.was_slow_after(Reset.REBOOT) or (fault and fault.module_kernel))
+
     def was_slow_after(self, reset: Reset) -> bool:
         return any(not trial.fast and trial.reset.includes(reset) for trial in self.trials)
 

@@ -43,7 +43,7 @@ def _page(view: View, blocks: list[Block], options: RenderOptions, share: float)
             one.name: one.timeline for one in sorted(case.machines, key=lambda one: one.timeline is not timeline)
         }
     most_plots, most_runs = max(2, int(share * _MOST_PLOTS)), int(share**0.2 * _MOST_RUNS)
-    frame = Frame(timelines, None, focus, case.zone, most_plots, most_runs)
+    frame = Frame(timelines, view.standing, focus, case.zone, most_plots, most_runs)
     content = {
         "title": view.title,
         "zone": str(case.zone),

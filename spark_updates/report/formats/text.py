@@ -8,6 +8,7 @@ from spark_updates.report.blocks import Block, Charts, Code, Folded, Heading, He
 from spark_updates.report.cleaning import clean, map_strings
 from spark_updates.report.formats.columns import table_lines, wrap
 from spark_updates.report.formats.plot import plot_caption, plot_lines
+from spark_updates.report.shell_lines import shell_lines
 from spark_updates.report.style import RenderOptions, Style
 from spark_updates.report.view import View
 
@@ -85,7 +86,9 @@ class _Screen:
                 rest = wrap(" ".join(rest), max(10, self.options.width - deeper))
             yield from (f"{'':{deeper}}{line}" for line in rest)
             yield from self._items(Items(item.details, bulleted=bool(lead)), deeper)
-            yield from (f"{'':{deeper + 2}}{self._painted(command, _CYAN)}" for command in item.commands)
+            for command in item.commands:
+                lines = shell_lines(command, self.options.width - deeper - 2)
+                yield from (f"{'':{deeper + 2}}{self._painted(line, _CYAN)}" for line in lines)
 
     def _words(self, text: str, colour: str, indent: int = 0) -> Iterator[str]:
         return (f"{'':{indent}}{self._painted(line, colour)}" for line in wrap(text, self.options.width - indent))

@@ -14,8 +14,9 @@ from spark_updates.model.pending import Finding
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change, Timeline
 from spark_updates.report.blocks import Block, Charts, Code, Heading, Headline, Item, Items, Paragraph, Table
-from spark_updates.report.one_screen import on_one_screen
+from spark_updates.report.one_screen import COLUMNS, on_one_screen
 from spark_updates.report.records import change_record, drop_record, experiment_record
+from spark_updates.report.shell_lines import shell_lines
 from spark_updates.report.style import Style
 from spark_updates.report.view import View
 from spark_updates.report.views.changelog import changelog_record
@@ -202,4 +203,8 @@ class BlameView(View):
 def _step_blocks(steps: Sequence[Step]) -> Iterator[Block]:
     for step in steps:
         yield Paragraph(step.text)
-        yield from [Code(step.commands)] if step.commands else []
+        yield from (
+            [Code([line for command in step.commands for line in shell_lines(command, COLUMNS - 2)])]
+            if step.commands
+            else []
+        )

@@ -128,6 +128,8 @@ def _for_an_open_case(telling: Telling, symptom: Symptom) -> Iterator[Step]:
         or Doubt.MAY_BE_NOISE in blame.decision.doubts
     ):
         return
+    if symptom.fault and symptom.fault.module_kernel:
+        return
     if symptom.fault or symptom.failed_runs:
         yield (
             _LOOK_AT_FAULT.get(symptom.fault.kind, _LOOK_OUTSIDE_THE_ENGINE)

@@ -11,6 +11,7 @@ from spark_updates.model.machine import FaultKind
 from spark_updates.model.notice import Notice, Topic
 from spark_updates.model.runs import Phase
 from spark_updates.model.wording import counted, figure, listed, percent
+from spark_updates.model.wrong_kernel import Mistake
 from spark_updates.report.wording.calm import arithmetic, calm_story
 from spark_updates.report.wording.telling import Telling, sentence, series_listed
 from spark_updates.series.priors import SAME_SPEED
@@ -29,12 +30,19 @@ _DOUBTS = {
     Doubt.UNDATED: "The runs carry no dates: this holds if the slow ones came after it.",
     Doubt.REBOOT_MAY_BE_THE_CURE: "The reboot that came with the rollback may have been the cure instead.",
 }
+_MISTAKES = {
+    Mistake.PIN_MISSES: "GRUB does not find `{}`",
+    Mistake.DEFAULT_SHIFTED: "`{}` counts entries, and a new kernel moved them",
+}
 _ONLY_LEADS = (Doubt.MEMORY, Doubt.OTHER_MACHINE, Doubt.PROSE, Doubt.ONE_RUN)  # saying so once is enough
 
 
 def story(telling: Telling) -> list[str]:
     blame, symptom = telling.blame, telling.symptom
     sentences = [*_phases(telling), *(calm_story(blame.check) if blame.check else ())]
+    if (wrong := telling.wrong_kernel) and wrong.mistake in _MISTAKES:
+        why = _MISTAKES[wrong.mistake].format(wrong.setting or "GRUB_DEFAULT")
+        sentences.append(f"It booted kernel {wrong.running}, not {wrong.meant}: {why}.")
     if symptom:
         sentences += _of_the_symptom(telling, symptom)
     return [*sentences, *(words for notice in blame.notices if (words := _remark(telling, notice)))]
@@ -133,7 +141,7 @@ def _of_the_gpu(telling: Telling, symptom: Symptom) -> Iterator[str]:
     leader = telling.blame.decision.leader
     if leader and leader.cause is Cause.HALF_LOADED:
         yield "The NVIDIA libraries and the loaded kernel module differ, so new GPU work fails."
-    elif leader and symptom.fault and symptom.fault.kind is FaultKind.NO_DRIVER:
+    elif leader and symptom.fault and symptom.fault.kind is FaultKind.NO_DRIVER and not symptom.fault.module_kernel:
         yield "A kernel that arrives without its NVIDIA module is the usual cause."
 
 

@@ -15,6 +15,7 @@ from spark_updates.model.settings import SettingMove
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change, Machine
 from spark_updates.model.wording import day, listed
+from spark_updates.model.wrong_kernel import WrongKernel
 
 _CAUSES = {
     Cause.CHANGE: "the update that you rolled back",
@@ -44,6 +45,7 @@ class Telling:
     evidence: Evidence
     machine: Machine
     machines: int = 1
+    wrong_kernel: WrongKernel | None = None
     way_back: Step | None = None  # for the change that the next experiment undoes
     remedy: Sequence[Step] = ()  # what keeps the guilty change away, and how that is lifted
 

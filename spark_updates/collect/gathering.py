@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
+from spark_updates.collect.containers import Inspected
 from spark_updates.collect.paths import Progress
 from spark_updates.collect.places import INSTALLED, Kind, Place
 from spark_updates.model.errors import AbsentError, InputError, NoAccessError, NotEvidenceError
@@ -37,6 +38,7 @@ class Gatherer:
     options: ReadOptions
     progress: Progress
     started: Mapping[Command, Future[Output]] = field(default_factory=dict)
+    runtimes: Mapping[str, Future[Inspected]] = field(default_factory=dict)
     already_warned: bool = False  # of the files' lines; a file that cannot be read is still news
 
     def gather(self, kind: Kind) -> Evidence:

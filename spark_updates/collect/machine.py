@@ -47,6 +47,7 @@ def read_machine(machine: MachineFiles, options: ReadOptions, progress: Progress
     if machine.captured:
         # The records say what was read and missed on the machine, in place of what is and is not in the archive.
         evidence.read, evidence.missing = [], []
+        evidence.changes, records.changes = [*records.changes, *evidence.changes], []  # the newer sighting first
         evidence.absorb(records)
     elif not machine.live and not evidence.has_records:
         raise _nothing_there(machine, evidence)

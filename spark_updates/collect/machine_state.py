@@ -1,4 +1,4 @@
-"""Everything but packages and saved runs: boots, the kernel log, firmware, the GPU and facts."""
+"""Everything but packages and saved runs: boots, the kernel log, firmware, the GPU, engines and facts."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -7,10 +7,11 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import TypeVar
 
+from spark_updates.collect.containers import RUNTIMES, inspect_all
 from spark_updates.collect.facts import current_boot, machine_facts
 from spark_updates.collect.gathering import Gatherer
-from spark_updates.collect.gpu_processes import engine_setups
 from spark_updates.collect.places import BOOTS, FIRMWARE, GPU, GPU_PROCESSES, KERNEL_LOG
+from spark_updates.collect.stack import read_stack
 from spark_updates.model.errors import InputError
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Boot
@@ -26,9 +27,14 @@ _Record = TypeVar("_Record")
 @contextmanager
 def commands_started(gatherer: Gatherer) -> Iterator[Gatherer]:
     """On a live machine they all run at once, while the files are read."""
-    commands = _COMMANDS if gatherer.machine.live else ()
-    with ThreadPoolExecutor(len(_COMMANDS)) as pool:
-        yield replace(gatherer, started={item: pool.submit(gatherer.machine.output, item) for item in commands})
+    machine = gatherer.machine
+    commands, runtimes = (_COMMANDS, RUNTIMES) if machine.answers_commands else ((), ())
+    with ThreadPoolExecutor(len(_COMMANDS) + len(RUNTIMES)) as pool:
+        yield replace(
+            gatherer,
+            started={item: pool.submit(machine.output, item) for item in commands},
+            runtimes={name: pool.submit(inspect_all, machine, name) for name in runtimes},
+        )
 
 
 def read_state(gatherer: Gatherer) -> Evidence:
@@ -40,9 +46,12 @@ def read_state(gatherer: Gatherer) -> Evidence:
         evidence.missing = [item for item in evidence.missing if item.topic is not BOOTS.topic]
     if boot := current_boot(machine, evidence):
         evidence.boots.append(boot)
+    on_gpu = ""
     if processes := gatherer.started.get(GPU_PROCESSES):
         with suppress(InputError):  # the GPU's own entry says why
-            evidence.setups += engine_setups(machine, processes.result().stdout.decode(errors="replace"))
+            on_gpu = processes.result().stdout.decode(errors="replace")
+    gatherer.progress("Looking for engines")
+    evidence.absorb(read_stack(machine, gatherer.options, on_gpu, gatherer.runtimes))
     evidence.boots = _without_journal_start(_distinct(evidence.boots, lambda item: replace(item, source="")))
     evidence.firmware = _distinct(evidence.firmware, lambda item: replace(item, source=""))
     # kern.log and the journal hold the same messages.

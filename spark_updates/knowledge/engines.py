@@ -10,7 +10,7 @@ from typing import Any
 from spark_updates.knowledge.tables import load_table
 
 # For the readers of an engine's own logs and files.
-VLLM, SGLANG, LLAMA_CPP = "vLLM", "SGLang", "llama.cpp"
+VLLM, SGLANG, LLAMA_CPP, OLLAMA = "vLLM", "SGLang", "llama.cpp", "Ollama"
 
 _SEPARATOR = "[ ._-]"
 
@@ -23,8 +23,9 @@ class Engine:
     image_words: tuple[str, ...] = ()
     versioned_images: tuple[str, ...] = ()  # those whose tag is the engine's version
     process_words: tuple[str, ...] = ()
-    packages: tuple[str, ...] = ()  # Python's
+    packages: tuple[str, ...] = ()  # Python's and conda's
     measure: tuple[str, ...] = ()  # lines of shell, with {model}
+    port: int | None = None  # where it listens unless told otherwise
 
     @classmethod
     def from_toml(cls, entry: Mapping[str, Any]) -> "Engine":
@@ -32,11 +33,13 @@ class Engine:
             raise ValueError(f"unknown key {min(unknown)}")
         if not _is_word(entry["name"]):
             raise ValueError("name must be a name")
-        lists = {key: value for key, value in entry.items() if key != "name"}
+        if type(entry.get("port", 0)) is not int:
+            raise ValueError("port must be a number")
+        lists = {key: value for key, value in entry.items() if key not in ("name", "port")}
         for key, value in lists.items():
             if not isinstance(value, list) or not all(map(_is_word, value)):
                 raise ValueError(f"{key} must be a list of words")
-        return cls(entry["name"], **{key: tuple(value) for key, value in lists.items()})
+        return cls(entry["name"], port=entry.get("port"), **{key: tuple(value) for key, value in lists.items()})
 
     def measure_commands(self, model: str | None) -> tuple[str, ...]:
         """Empty for an engine with no tool of its own. A model that could pass for an option is left out."""

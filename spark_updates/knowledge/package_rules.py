@@ -1,12 +1,14 @@
 """Which category a package name belongs to, and why."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase
+from glob import escape
 from typing import Any
 
+from spark_updates.knowledge.engines import load_engines
 from spark_updates.knowledge.tables import load_table
 from spark_updates.model.component import Category
 
@@ -45,17 +47,24 @@ class PackageRule:
 
 
 ROUTINE = PackageRule((), Category.ROUTINE, "Not known to touch GPU work.")
+RUNS_THE_MODEL = "It is the code that runs the model."
 
 
 class PackageRules:
     """The first rule that matches a whole name, without its `:arch`, decides."""
 
     def __init__(self, rules: list[PackageRule]) -> None:
+        self._rules = rules
         self._patterns = [(pattern, rule) for rule in rules for pattern in rule.patterns]
         literals = (re.split(r"[*?]|\[[^]]*\]", pattern) for pattern, _ in self._patterns)
         self._ends = [(rank, parts[0], parts[-1]) for rank, parts in enumerate(literals)]
         self._by_opening: dict[str, list[tuple[int, str, str]]] = {}
         self._found: dict[str, int] = {}
+
+    def with_loaded(self, names: Collection[str]) -> "PackageRules":
+        """A package whose files the engine has loaded is not routine."""
+        loaded = PackageRule(tuple(map(escape, sorted(names))), Category.LIBRARY, "The engine has its files loaded.")
+        return PackageRules([*self._rules, loaded]) if names else self
 
     def rule_for(self, name: str) -> PackageRule:
         rank = self.rank(name)
@@ -83,3 +92,17 @@ class PackageRules:
 
 def load_package_rules() -> PackageRules:
     return PackageRules(load_table("packages.toml", "rule", PackageRule.from_toml))
+
+
+def load_python_rules() -> PackageRules:
+    """For packages in Python and conda environments."""
+    engines = [
+        PackageRule(tuple(map(normalised, engine.packages)), Category.ENGINE, RUNS_THE_MODEL, name=engine.name)
+        for engine in load_engines()
+    ]
+    return PackageRules([*engines, *load_table("python_packages.toml", "rule", PackageRule.from_toml)])
+
+
+def normalised(name: str) -> str:
+    """As pip compares names."""
+    return re.sub(r"[-_.]+", "-", name).lower()

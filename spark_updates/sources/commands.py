@@ -1,9 +1,12 @@
 """Runs read-only commands, in the C locale and always with a time-out."""
 
 import os
+import select
 import shutil
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,3 +47,33 @@ def run_command(
             raise AbsentError(arguments[0], "not installed", advice) from error
         raise InputError(arguments[0], f"cannot be run ({error.strerror})", "Try it by hand.") from error
     return Output(done.returncode, done.stdout, done.stderr)
+
+
+def start_of_output(arguments: Sequence[str], seconds: float, size: int) -> tuple[bytes, bool]:
+    """What a command prints on both streams within those bounds, and whether that was all."""
+    deadline = time.monotonic() + seconds
+    content = bytearray()
+    try:
+        process = subprocess.Popen(
+            arguments, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+    except OSError as error:
+        raise InputError(arguments[0], f"cannot be run ({error.strerror})", "Try it by hand.") from error
+    assert process.stdout is not None
+    with process:
+        try:
+            while len(content) < size and (left := deadline - time.monotonic()) > 0:
+                if select.select([process.stdout], [], [], left)[0]:
+                    if not (block := os.read(process.stdout.fileno(), limits.MIB)):
+                        return _if_it_worked(process, bytes(content)), True
+                    content += block
+        finally:
+            process.kill()
+    return bytes(content[:size]), False
+
+
+def _if_it_worked(process: "subprocess.Popen[bytes]", content: bytes) -> bytes:
+    with suppress(subprocess.TimeoutExpired):
+        if process.wait(1):
+            return b""
+    return content

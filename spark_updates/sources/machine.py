@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
@@ -16,6 +16,7 @@ from spark_updates.sources.user_folders import data_folder
 
 _MOST_LINKS = 40  # Linux's own limit
 _SMALL_FILE_BYTES = limits.MIB
+_PLAUSIBLE_SECONDS = range(10**9, 2**32)
 STORE_FILE = "runs.db"
 # What a snapshot adds to the machine's own paths. The manifest is its first member.
 SNAPSHOT_MANIFEST = "spark-updates/manifest.json"
@@ -47,6 +48,10 @@ class MachineFiles:
     @classmethod
     def this_one(cls) -> "MachineFiles":
         return cls(Path("/"), "this machine", live=True)
+
+    @property
+    def answers_commands(self) -> bool:
+        return self.live
 
     @property
     def store_path(self) -> Path:
@@ -127,6 +132,23 @@ class MachineFiles:
             if text:
                 return text
         return ""
+
+    def tail(self, inside: str, size: int = _SMALL_FILE_BYTES) -> bytes:
+        """The end of a file that grows; empty if it cannot be read."""
+        try:
+            with self.source(inside).open() as stream:
+                stream.seek(max(0, stream.seek(0, 2) - size))
+                return stream.read(size)
+        except (InputError, OSError):
+            return b""
+
+    def modified(self, inside: str) -> datetime | None:
+        """To the second. None also for a time that a packer set to the epoch."""
+        try:
+            seconds = int(self.path(inside).stat().st_mtime)
+        except (InputError, OSError):
+            return None
+        return datetime.fromtimestamp(seconds, UTC) if seconds in _PLAUSIBLE_SECONDS else None
 
     def output(self, command: Command) -> Output:
         """Runs it here; elsewhere, what was saved of it. Raises InputError when there is neither."""

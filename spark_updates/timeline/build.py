@@ -6,7 +6,7 @@ from spark_updates.knowledge.package_rules import PackageRules
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact
 from spark_updates.model.packages import AptRun
-from spark_updates.model.timeline import Timeline
+from spark_updates.model.timeline import Change, Timeline
 from spark_updates.timeline.activation import activate
 from spark_updates.timeline.apt_events import distinct_runs, events_missing_from
 from spark_updates.timeline.boots import merge_boots
@@ -16,6 +16,10 @@ from spark_updates.timeline.updates import group_updates
 
 
 def build_timeline(evidence: Evidence, rules: PackageRules) -> Timeline:
+    if evidence.inventories:
+        from spark_updates.timeline.engine_starts import loaded_packages, sightings
+
+        rules = rules.with_loaded(loaded_packages(sightings(evidence.inventories)))
     apt_runs = distinct_runs(evidence.apt_runs)
     events, warnings = _events(evidence, apt_runs)
     updates, last_versions = [], {}
@@ -28,8 +32,13 @@ def build_timeline(evidence: Evidence, rules: PackageRules) -> Timeline:
     boots = merge_boots(evidence.boots)
     running = evidence.facts.get(Fact.KERNEL)
     updates = activate(with_firmware(updates, evidence.firmware), boots, evidence.driver_loads, running)
+    undated: list[Change] = []
+    if evidence.changes or evidence.inventories:
+        from spark_updates.timeline.stack import with_stack
+
+        updates, undated = with_stack(updates, evidence)
     has_later_boots = bool(running and boots and boots[-1].kernel and not boots[-1].ran(running))
-    return Timeline(tuple(updates), tuple(boots), tuple(warnings), last_versions, has_later_boots)
+    return Timeline(tuple(updates), tuple(boots), tuple(warnings), last_versions, has_later_boots, tuple(undated))
 
 
 def _events(evidence: Evidence, apt_runs: list[AptRun]) -> tuple[pl.DataFrame | None, list[str]]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
-from spark_updates.knowledge.package_rules import ROUTINE, PackageRules, Role
+from spark_updates.knowledge.package_rules import ROUTINE, PackageRule, PackageRules, Role
 from spark_updates.model.component import Category
 from spark_updates.model.packages import Action, Outcome, PackageEvent
 from spark_updates.model.timeline import Activation, Change
@@ -42,7 +42,8 @@ def risky_changes(events: Sequence[PackageEvent], rules: PackageRules) -> tuple[
         _change(category, move, rules)
         for category in Category
         if category in groups
-        for move in _moves(groups[category])
+        for kind in _kinds(category, groups[category], rules)
+        for move in _moves(kind)
     ]
     return changes, routine
 
@@ -67,6 +68,19 @@ def _home(category: Category, role: Role | None, moving: set[Category]) -> Categ
     return category
 
 
+def _kinds(category: Category, events: list[PackageEvent], rules: PackageRules) -> list[list[PackageEvent]]:
+    """Libraries have nothing to do with each other, so BLAS and an allocator are two changes."""
+    if category is not Category.LIBRARY:
+        return [events]
+    kinds: dict[PackageRule, list[PackageEvent]] = defaultdict(list)
+    companions = []
+    for event in events:
+        is_main = _role(event, rules, set()) is Role.MAIN
+        (kinds[rules.rule_for(event.name)] if is_main else companions).append(event)
+    first, *others = kinds.values()
+    return [first + companions, *others]
+
+
 def _moves(events: list[PackageEvent]) -> list[list[PackageEvent]]:
     """An upgrade and its rollback in one sitting are two changes."""
     moves: list[list[PackageEvent]] = [[]]
@@ -85,7 +99,15 @@ def _change(category: Category, events: list[PackageEvent], rules: PackageRules)
     def standing(event: PackageEvent) -> tuple[bool, bool, bool, bool, int]:
         rule = rules.rule_for(event.name)
         foreign = rule.category is not category or rule.role is Role.COMPANION
-        return foreign, event.action.removes, event.undone, event.action is Action.REINSTALL, rules.rank(event.name)
+        # When a library goes, another does its work unasked. Of anything else, what arrives says more.
+        is_lesser = event.action.removes != (category is Category.LIBRARY)
+        return (
+            foreign or (event.config_only and category is Category.LIBRARY),
+            is_lesser,
+            event.undone,
+            event.action is Action.REINSTALL,
+            rules.rank(event.name),
+        )
 
     # A package that arrives under a new name has no old version, so one that was upgraded speaks better.
     ranked = sorted(events, key=standing)

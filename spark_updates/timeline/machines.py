@@ -1,9 +1,10 @@
 """What the evidence says of the machine as a whole."""
 
-from spark_updates.model.component import Category
-from spark_updates.model.evidence import Evidence
+from spark_updates.model.component import Category, Scope
+from spark_updates.model.evidence import Evidence, Lack, Topic
 from spark_updates.model.machine import Fact
 from spark_updates.model.timeline import Machine, Timeline
+from spark_updates.timeline.engine_starts import engines_measured
 
 
 def describe_machine(evidence: Evidence, timeline: Timeline, gpu_name: str | None) -> Machine:
@@ -14,8 +15,22 @@ def describe_machine(evidence: Evidence, timeline: Timeline, gpu_name: str | Non
         is_up_to_date=evidence.machine is not None,
         may_be_spark=gpu_name == "GB10" if gpu_name else _may_be_spark(evidence, timeline),
         in_container=contained.pop() if len(contained) == 1 else None,
-        engine_is_seen=any(change.category is Category.ENGINE for change in timeline.changes),
+        engine_is_seen=_engine_is_seen(evidence, timeline),
     )
+
+
+def _engine_is_seen(evidence: Evidence, timeline: Timeline) -> bool:
+    """Another engine's history says nothing of the one that was measured, nor an environment's of a container."""
+    if any(gap.topic is Topic.ENGINE and gap.lack is Lack.UNUSABLE for gap in evidence.missing):
+        return False
+    changes = [change for change in timeline.changes if change.category is Category.ENGINE]
+    inventories = evidence.inventories
+    if any(run.in_container or "image" in run.software for run in evidence.runs):
+        changes = [change for change in changes if change.scope is Scope.CONTAINER]
+        inventories = [inventory for inventory in inventories if inventory.runtime]
+    known = {change.name for change in changes} | {engine for inventory in inventories for engine in inventory.engines}
+    wanted = engines_measured(evidence.runs) - {None}
+    return bool(known) and (wanted <= known or Category.ENGINE.usual_name in known)
 
 
 def _may_be_spark(evidence: Evidence, timeline: Timeline) -> bool:

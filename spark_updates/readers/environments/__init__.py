@@ -1,5 +1,15 @@
 """What changes outside apt: Python environments, containers and checkouts."""
 
-from spark_updates.readers.format import Format
+from spark_updates.readers.format import Format, TextFormat
 
-FORMATS: tuple[Format, ...] = ()
+_INSTALLERS = (
+    "Successfully installed ",
+    "Successfully uninstalled ",
+    "Package  ",
+    *(f"=={digit}" for digit in range(10)),
+)
+
+FORMATS: tuple[Format, ...] = (
+    TextFormat("conda history", "environments.conda_history", (" <==",)),
+    TextFormat("pip or uv output", "environments.installer_output", _INSTALLERS),
+)

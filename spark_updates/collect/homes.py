@@ -1,0 +1,91 @@
+"""Finds environments and checkouts in a machine's homes, without walking all of them."""
+
+import os
+import time
+from collections import deque
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import PurePosixPath
+
+from spark_updates.model.errors import InputError
+from spark_updates.sources.machine import MachineFiles
+
+_DEPTH = 3
+_MOST_ENTRIES = 2000  # of one folder: one with more holds data
+_SECONDS = 0.5
+_MOST_LISTED = 200
+_PASSED_OVER = {"node_modules", "__pycache__", "site-packages", "snap", "pkgs"}
+_HIDDEN = (".venv", ".env", ".virtualenv", ".conda", ".mamba", ".micromamba", ".pyenv", ".pixi")  # the others hold none
+_DEEPER = (".local/share/uv/tools", ".local/share/pipx/venvs", ".local/pipx/venvs", ".local/share/mamba/envs")
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+CHECKOUT_MARK = "src/llama.cpp"
+
+
+@dataclass
+class Finds:
+    """Paths under the root."""
+
+    environments: list[str] = field(default_factory=list)
+    checkouts: list[str] = field(default_factory=list)
+    is_cut_short: bool = False
+
+
+def homes_of(machine: MachineFiles) -> list[str]:
+    """The user's own comes first."""
+    own = [os.path.expanduser("~").strip("/")] if machine.live else []
+    homes = dict.fromkeys([*own, *machine.readable("home/*"), "root"])
+    return [home for home in homes if home and os.path.isdir(_real(machine, home))]
+
+
+def place_of(machine: MachineFiles, inside: str) -> str:
+    """As its owner would type it."""
+    homes = [os.path.expanduser("~").strip("/")] if machine.live else machine.readable("home/*")
+    if len(homes) == 1 and homes[0] and inside.startswith(f"{homes[0]}/"):
+        return f"~{inside.removeprefix(homes[0])}"
+    return f"/{inside}"
+
+
+def search_homes(machine: MachineFiles) -> Finds:
+    """Nearest first, so that running out of time loses the least likely places."""
+    finds, homes = Finds(), homes_of(machine)
+    waiting = deque((home, _real(machine, home), 0) for home in homes)
+    for home in homes:
+        listed = machine.text(f"{home}/.conda/environments.txt").splitlines()[:_MOST_LISTED]
+        finds.environments += [f"{home}/.local", *(line.strip("/ \r") for line in listed if line.startswith("/"))]
+        waiting.extend((f"{home}/{name}", _real(machine, f"{home}/{name}"), _DEPTH - 1) for name in _DEEPER)
+    deadline = time.monotonic() + _SECONDS
+    while waiting and time.monotonic() < deadline:
+        inside, real, depth = waiting.popleft()
+        if any(os.path.lexists(f"{real}/{mark}") for mark in _ENVIRONMENT_MARKS):
+            finds.environments.append(inside)
+            if depth:
+                waiting.append((f"{inside}/envs", _real(machine, f"{inside}/envs"), _DEPTH - 1))
+                continue
+        if os.path.lexists(f"{real}/.git") and os.path.lexists(f"{real}/{CHECKOUT_MARK}"):
+            finds.checkouts.append(inside)
+        if depth < _DEPTH:
+            waiting.extend((f"{inside}/{name}", f"{real}/{name}", depth + 1) for name in _folders(real))
+    finds.is_cut_short = bool(waiting)
+    return finds
+
+
+def above(inside: str) -> list[str]:
+    """The folders that hold it, nearest first."""
+    return [str(parent) for parent in PurePosixPath(inside).parents if parent.name]
+
+
+def _folders(real: str) -> list[str]:
+    """Links are not followed: they may lead out of a root, or to a share that hangs."""
+    try:
+        with os.scandir(real) as entries:
+            names = [entry.name for entry in islice(entries, _MOST_ENTRIES) if entry.is_dir(follow_symlinks=False)]
+    except OSError:
+        return []
+    return sorted(name for name in names if name not in _PASSED_OVER and (name[0] != "." or name.startswith(_HIDDEN)))
+
+
+def _real(machine: MachineFiles, inside: str) -> str:
+    try:
+        return str(machine.path(inside))
+    except InputError:  # a link loop holds nothing
+        return os.devnull

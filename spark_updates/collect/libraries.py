@@ -1,0 +1,52 @@
+"""Which packages an engine's loaded files belong to."""
+
+import re
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+
+from spark_updates.knowledge.package_rules import normalised
+from spark_updates.model.errors import InputError
+from spark_updates.model.stack import Library
+from spark_updates.sources.machine import MachineFiles
+
+_IN_SITE = re.compile(r"(.*/(?:site|dist)-packages/([^/.]+))")
+_NEVER_LOADED = ("linux-headers-", "linux-modules-", "fonts-", "texlive-")  # and their lists are the longest
+_MOST_LIBRARIES = 1000
+
+
+def libraries_of(machine: MachineFiles, mapped: Mapping[str, bool], environment: str | None) -> tuple[Library, ...]:
+    """Of a Python package, with its many extensions, only the folder is kept."""
+    found: dict[str, Library] = {}
+    on_host = [
+        path for path in mapped if not (environment and environment != "usr" and path.startswith(f"/{environment}/"))
+    ]
+    owners = _dpkg_owners(machine, on_host)
+    for path, is_gone in sorted(mapped.items()):
+        if path in on_host:
+            found[path] = Library(path, owners.get(_unmerged(path)), deleted=is_gone)
+        elif package := _IN_SITE.match(path):
+            is_gone |= package[1] in found and found[package[1]].deleted
+            found[package[1]] = Library(package[1], normalised(package[2]), True, is_gone)
+        elif "/lib-dynload/" not in path:
+            found[path] = Library(path, None, True, is_gone)
+    return tuple(found.values())[:_MOST_LIBRARIES]
+
+
+def _dpkg_owners(machine: MachineFiles, paths: Collection[str]) -> dict[str, str]:
+    """A file that an upgrade replaced is listed under its new number, so both are cut after the first."""
+    wanted = set(map(_unmerged, paths))
+    owners: dict[str, str] = {}
+    with suppress(InputError, OSError):
+        for listing in machine.path("var/lib/dpkg/info").glob("*.list") if wanted else ():
+            if listing.name.startswith(_NEVER_LOADED) or listing.is_symlink() or not listing.is_file():
+                continue
+            if b".so" in (content := listing.read_bytes()):
+                lines = (line for line in content.decode(errors="replace").split("\n") if ".so" in line)
+                name = listing.stem.partition(":")[0]
+                owners |= dict.fromkeys(wanted.intersection(map(_unmerged, lines)), name)
+    return owners
+
+
+def _unmerged(path: str) -> str:
+    """dpkg may list /lib for /usr/lib."""
+    return re.sub(r"(\.so\.[0-9]+)\.[0-9.]+$", r"\1", path.removeprefix("/usr"))

@@ -1,0 +1,175 @@
+"""What `docker inspect` and `podman inspect` say of images and containers.
+
+Their variables, commands and labels may hold secrets, so only those listed here leave this module.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from spark_updates.knowledge.engines import LLAMA_CPP, SGLANG, VLLM, engine_named
+from spark_updates.model.stack import Container, Image, Inventory
+from spark_updates.readers.context.engines import setup_from_command
+
+_VERSIONS = {
+    "ai.vllm.image.tag": VLLM,
+    "com.nvidia.vllm.version": VLLM,
+    "VLLM_VERSION": VLLM,
+    "com.nvidia.sglang.version": SGLANG,
+    "SGLANG_VERSION": SGLANG,
+    "TRT_LLM_VERSION": "TensorRT-LLM",
+    "PYTORCH_VERSION": "torch",
+}
+_VERSION = re.compile(r"(?:.{0,200}:)?v?([0-9]{1,4}\.[0-9][\w.+]{0,40}|b[0-9]{3,6})", re.ASCII)
+_REFERENCE = re.compile(r"[A-Za-z0-9][\w.:/@-]{0,400}", re.ASCII)
+_ID = re.compile(r"(?:sha256:)?([0-9a-f]{12})[0-9a-f]*")
+
+
+def inventories_of(
+    runtime: str, images: Sequence[Any], containers: Sequence[Any], on_gpu: Collection[str], now: datetime
+) -> list[Inventory]:
+    """One for each repository that holds an engine, or whose container is among `on_gpu`."""
+    used: dict[str, list[Container]] = defaultdict(list)
+    engines: dict[str, str | None] = {}
+    by_id = {_id(_at(record, "Id")): record for record in images}
+    for record in containers:
+        if container := _container(record, by_id):
+            used[place := repository(container.tag)].append(container)
+            command = [word for key in ("Entrypoint", "Cmd") for word in _words(_at(record, "Config", key))]
+            setup = setup_from_command("", 0, command, image=container.tag)
+            if setup or container.id in on_gpu:
+                engines[place] = engines.get(place) or (setup.engine if setup else None)
+    held: dict[str, list[Image]] = defaultdict(list)
+    for image_id, record in by_id.items():
+        places = {place for place, its in used.items() if any(item.image == image_id for item in its)}
+        for place in places | set(map(repository, _names(record))) if image_id else ():
+            named = setup_from_command("", 0, [], image=place)
+            engine, version = _engine(record, engines.get(place) or (named.engine if named else None))
+            held[place].append(_image(image_id, record, place, version))
+            if engine:
+                engines[place] = engines.get(place) or engine
+    return [
+        Inventory(
+            place,
+            now,
+            (engine,) if engine else (),
+            runtime=runtime,
+            images=tuple(sorted(held[place], key=lambda image: (image.built or now, image.id))),
+            containers=tuple(sorted(used[place], key=lambda container: container.created)),
+        )
+        for place, engine in sorted(engines.items())
+    ]
+
+
+def published_address(record: Any, url: str) -> str | None:
+    """Where the host reaches what a container serves at `url`."""
+    if _at(record, "HostConfig", "NetworkMode") == "host":
+        return url
+    bindings = _at(record, "NetworkSettings", "Ports", f"{url.rpartition(':')[2]}/tcp")
+    for binding in bindings if isinstance(bindings, list) else ():
+        host, port = str(_at(binding, "HostIp") or "0.0.0.0"), str(_at(binding, "HostPort"))
+        if re.fullmatch(r"[0-9.]{7,15} [0-9]{1,5}", f"{host} {port}"):
+            return f"{url.partition(':')[0]}://{'127.0.0.1' if host == '0.0.0.0' else host}:{port}"
+    return None
+
+
+def short_id(record: Any) -> str:
+    return _id(_at(record, "Id"))
+
+
+def repository(reference: str) -> str:
+    return re.sub(r":[^/]*$", "", _short_name(reference).partition("@")[0])
+
+
+def _short_name(reference: str) -> str:
+    return reference.removeprefix("docker.io/").removeprefix("library/")
+
+
+def _tag(reference: str) -> str:
+    name = _short_name(reference)
+    return f"{name}:latest" if name == repository(name) else name
+
+
+def _container(record: Any, images: Mapping[str, Any]) -> Container | None:
+    image, created = _id(_at(record, "Image")), _time(_at(record, "Created"))
+    asked = [*_words(_at(record, "Config", "Image")), *_names(images.get(image))]
+    tag = next((name for name in asked if _REFERENCE.fullmatch(name) and not _ID.fullmatch(name)), None)
+    name = str(_at(record, "Name")).lstrip("/")
+    if not (short_id(record) and image and created and tag and _REFERENCE.fullmatch(name)):
+        return None
+    finished = None if _at(record, "State", "Running") else _time(_at(record, "State", "FinishedAt")) or created
+    started = _time(_at(record, "State", "StartedAt"))
+    return Container(short_id(record), name, _tag(tag), image, created, started, finished)
+
+
+def _image(image_id: str, record: Any, place: str, version: str | None) -> Image:
+    def own(key: str) -> Iterator[str]:
+        return (name for name in _words(_at(record, key)) if _REFERENCE.fullmatch(name) and repository(name) == place)
+
+    tags = tuple(map(_tag, own("RepoTags")))
+    from_tags = (setup.version for tag in tags if (setup := setup_from_command("", 0, [], image=tag)))
+    return Image(
+        image_id,
+        tags,
+        next(own("RepoDigests"), None),
+        version or next(filter(None, from_tags), None),
+        _version(_stated(record).get("CUDA_VERSION")),
+        _time(_at(record, "Created")),
+        _time(_at(record, "Metadata", "LastTagTime")),
+    )
+
+
+def _engine(record: Any, known: str | None) -> tuple[str | None, str | None]:
+    """Most images inherit Ubuntu's version label, so it counts only for llama.cpp, whose builds look different."""
+    stated = _stated(record)
+    for key, engine in _VERSIONS.items():
+        if known in (None, engine) and (version := _version(stated.get(key))):
+            return engine, version
+    build = _version(stated.get("org.opencontainers.image.version")) or ""
+    title = engine_named(str(stated.get("org.opencontainers.image.title")))
+    known = known or (title.name if title else None)
+    return known, build if known == LLAMA_CPP and build.startswith("b") else None
+
+
+def _stated(record: Any) -> dict[str, Any]:
+    labels = _at(record, "Config", "Labels")
+    variables = dict(text.partition("=")[::2] for text in _words(_at(record, "Config", "Env")))
+    return variables | (labels if isinstance(labels, dict) else {})
+
+
+def _version(text: Any) -> str | None:
+    found = _VERSION.match(text) if isinstance(text, str) else None
+    return found[1] if found else None
+
+
+def _names(record: Any) -> list[str]:
+    """An image that has lost its tag keeps its digest or, under podman, its history."""
+    names = (name for key in ("RepoTags", "RepoDigests", "NamesHistory") for name in _words(_at(record, key)))
+    return [name for name in names if _REFERENCE.fullmatch(name)]
+
+
+def _at(record: Any, *keys: str) -> Any:
+    for key in keys:
+        record = record.get(key) if isinstance(record, dict) else None
+    return record
+
+
+def _words(value: Any) -> list[str]:
+    return [word for word in (value if isinstance(value, list) else [value]) if word and isinstance(word, str)]
+
+
+def _id(value: Any) -> str:
+    found = _ID.fullmatch(value) if isinstance(value, str) else None
+    return found[1] if found else ""
+
+
+def _time(value: Any) -> datetime | None:
+    """Year 1 stands for never, and 1970 for a build that hides its time."""
+    with suppress(TypeError, ValueError, OverflowError):
+        time = datetime.fromisoformat(value)
+        if time.tzinfo and 2000 < time.year < 2200:
+            return time.astimezone(UTC).replace(microsecond=0)
+    return None

@@ -1,0 +1,127 @@
+"""What pip and uv print, pip's `--log`, and two listings of one environment.
+
+  Successfully uninstalled vllm-0.90.0          - vllm==0.90.0          vllm==0.90.0        vllm    0.90.0
+Successfully installed six-1.17.0 vllm-0.91.0   + vllm==0.91.0          (pip freeze)        (pip list)
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, tzinfo
+from itertools import groupby, pairwise
+
+from spark_updates.knowledge.package_rules import load_python_rules, normalised
+from spark_updates.model.component import Category
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.stack import Distribution
+from spark_updates.readers.clock import to_utc
+from spark_updates.readers.document import Document
+from spark_updates.readers.environments.moves import Move, change_of, paired
+from spark_updates.readers.environments.way_back import UNNAMED
+from spark_updates.readers.format import ReadOptions
+
+_NAME, _VERSION = r"([A-Za-z0-9][\w.-]{0,200})", r"([0-9][\w.+!]{0,100})"
+_PIP = re.compile(r"Successfully (un)?installed (.*)")
+_PIP_PACKAGE = re.compile(f"{_NAME}-{_VERSION}", re.ASCII)
+_PIP_LOG_TIME = re.compile(r"[0-9]{4}-[0-9-]{5}T[0-9:]{8}(?=,[0-9]{3} )")
+_PIP_CHATTER = re.compile(
+    r"\s*(?:Collecting \S+(?: \(from .*)?$|Downloading \S+\.(?:whl|metadata|tar\.gz)|Using cached \S|Requirement already satisfied"
+    r"|Installing collected packages|Attempting uninstall|Found existing installation|Uninstalling \S+:$|Would install |━"
+    r"|(?:Resolved|Prepared|Installed|Uninstalled|Audited|Would \w+) [0-9]+ packages?|Using Python [0-9])"
+)
+_UV = re.compile(rf"\s*([-+~]) ?{_NAME}=={_VERSION}(?: \(from .*)?\s*", re.ASCII)
+_UV_PLACE = re.compile(r"Using Python \S+ environment at: (/\S{1,500})")
+_LISTED = re.compile(rf"\s*{_NAME}(?:=={_VERSION}| {{1,200}}{_VERSION}(?: +/\S+)?)\s*", re.ASCII)
+_LIST_HEADING = re.compile(r"\s*Package +Version\b")
+_UV_PREAMBLE = 6  # lines
+
+
+def read(document: Document, options: ReadOptions) -> Evidence:
+    rules = load_python_rules()
+    lines = document.unclaimed_lines()
+    evidence = Evidence()
+    for place, moves in (*_pip(document, lines, options.zone), *_uv(document, lines), *_listings(document, lines)):
+        change = change_of(moves, place, rules)
+        if change.installed_at or change.category is not Category.ROUTINE:
+            evidence.changes.append(change)
+    document.claim(number for number, line in enumerate(lines, 1) if _PIP_CHATTER.match(line))
+    return evidence
+
+
+def _pip(document: Document, lines: list[str], zone: tzinfo) -> Iterator[tuple[str, list[Move]]]:
+    gone: list[Distribution] = []
+    last = 0
+    for number, line in enumerate(lines, 1):
+        if "Rolling back uninstall" in line:
+            gone = []
+        elif said := _PIP.search(line):
+            time = _time_of(line, zone) or document.docker_times.get(number)
+            named = filter(None, map(_PIP_PACKAGE.fullmatch, said[2].split()))
+            packages = [Distribution(normalised(found[1]), found[2], time, "pip") for found in named]
+            document.claim([number] if packages else [])
+            if said[1]:
+                gone, last = gone + packages, number
+            elif packages:
+                yield UNNAMED, paired(gone, packages, document.name, number)
+                gone = []
+    # Unless it was `pip uninstall`, the paste stops before the line that says what came instead.
+    if gone and "Attempting uninstall" not in document.text:
+        yield UNNAMED, paired(gone, [], document.name, last)
+
+
+def _time_of(line: str, zone: tzinfo) -> datetime | None:
+    with suppress(ValueError):
+        if stamp := _PIP_LOG_TIME.match(line):
+            return to_utc(datetime.fromisoformat(stamp[0]), zone)
+    return None
+
+
+def _uv(document: Document, lines: list[str]) -> Iterator[tuple[str, list[Move]]]:
+    for first, rows in _stretches(lines, _UV):
+        above = "\n".join(lines[max(0, first - 1 - _UV_PREAMBLE) : first - 1]).rpartition("Resolved ")
+        if "Would " in above[2]:  # a dry run prints the same lines
+            continue
+        gone, come = (
+            [Distribution(normalised(row[2]), row[3], None, "uv") for row in rows if row[1] in signs]
+            for signs in ("-~", "+~")
+        )
+        # A list with dashes for bullets is no uninstall.
+        if come or "Uninstalled " in above[2]:
+            place = _UV_PLACE.search(above[0] or above[2])
+            yield place[1] if place else UNNAMED, paired(gone, come, document.name, first)
+            document.claim(range(first, first + len(rows)))
+
+
+def _listings(document: Document, lines: list[str]) -> Iterator[tuple[str, list[Move]]]:
+    """People cut listings down, so only a package that is in both counts."""
+    listings = []
+    for first, rows in _stretches(lines, _LISTED):
+        if all(row[2] for row in rows) or _LIST_HEADING.match(lines[max(0, first - 3)]):
+            packages = (Distribution(normalised(row[1]), row[2] or row[3], None, "pip") for row in rows)
+            listings.append((first, {package.name: package for package in packages}))
+            document.claim(range(first, first + len(rows)))
+    for (end, old), (line, new) in pairwise(listings):
+        if _is_now(lines, end) and not _is_now(lines, line):
+            old, new = new, old
+        moved = [
+            Move(old[name], now, None, document.name, line) for name, now in new.items() if old.get(name, now) != now
+        ]
+        if moved:
+            yield UNNAMED, moved
+
+
+def _is_now(lines: list[str], first: int) -> bool:
+    """People paste the present above the past."""
+    heading = " ".join(line[:200] for line in lines[max(0, first - 5) : first - 1] if not _LISTED.fullmatch(line))
+    said = re.findall(r"\b(?:(after|now|new|slow|current)|before|old|fast|previous)\b", heading.lower())
+    return bool(said and said[-1])
+
+
+def _stretches(lines: list[str], row: re.Pattern[str]) -> Iterator[tuple[int, list[re.Match[str]]]]:
+    """Lines in a row that match, with the number of the first."""
+    number = 1
+    for matches, group in groupby(map(row.fullmatch, lines), bool):
+        rows = list(group)
+        if matches:
+            yield number, list(filter(None, rows))
+        number += len(rows)

@@ -1,0 +1,221 @@
+"""Ollama's journal. From 0.30 it runs llama-server, whose lines give the speeds; before that it logs none.
+
+time=2026-03-01T10:00:00.000Z level=INFO source=routes.go:1564 msg="Listening on 127.0.0.1:11434 (version 0.20.2)"
+time=2026-03-01T10:00:09.000Z level=INFO source=ggml.go:494 msg="offloaded 20/37 layers to GPU"
+[GIN] 2026/03/01 - 10:00:20 | 200 | 10.204s |       127.0.0.1 | POST     "/api/chat"
+"""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from itertools import pairwise
+from statistics import median
+
+import polars as pl
+
+from spark_updates.knowledge.engines import OLLAMA
+from spark_updates.knowledge.package_rules import RUNS_THE_MODEL
+from spark_updates.model.component import Category
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.machine import FaultKind, GpuFault
+from spark_updates.model.runs import EngineSetup, Metric, Phase, Run, TimeSource
+from spark_updates.model.step import Step
+from spark_updates.model.timeline import Activation, Change
+from spark_updates.model.wording import counted
+from spark_updates.readers.format import ReadOptions
+from spark_updates.readers.servers import llama_log
+from spark_updates.readers.servers.stamps import dated, located
+from spark_updates.sources.source import Source
+
+_FORMAT, _TOOL = "ollama-log", "Ollama log"
+_OWN = r"level=[A-Z]+ source=\w+\.go:[0-9]|\[GIN\] [0-9]|general\.name +(?:str +)?= |\| n_gen = "
+LINE = f"{llama_log.LINE}|{_OWN}"
+_ANOTHER_PROGRAM = r"^[^\[]* llama-server\[[0-9]+\]: "
+# Its `server config` line also holds proxy passwords, so only these are taken from it.
+_VARIABLES = ("CONTEXT_LENGTH", "FLASH_ATTENTION", "KV_CACHE_TYPE", "NUM_PARALLEL", "GPU_OVERHEAD", "LLM_LIBRARY")
+_SAID = {
+    "version": r"Listening on \S+ \(version ([0-9][0-9A-Za-z.+-]{0,40})\)",
+    "library": r'msg="inference compute".* library=([A-Za-z0-9_]{1,20})',
+    "blob": r"(?:--model |loading model ')\S*/blobs/sha256-([0-9a-f]{6})",
+    "name": r"general\.name +(?:str +)?= (\S.{0,100})",
+    "layers": r"offloaded ([0-9]{1,4}/[0-9]{1,4}) layers to GPU",
+    "took": r'\| 200 \| +([0-9][0-9.hms]{0,30}) \|[^|]*\| POST +"/(?:api/chat|api/generate|v1/chat/completions)"',
+    **{name: rf" OLLAMA_{name}:([A-Za-z0-9_.]{{1,20}})[ \]]" for name in _VARIABLES},
+}
+_GIN_TIME = r"\[GIN\] ([0-9]{4}/[0-9]{2}/[0-9]{2} - [0-9:]{8})"
+_DURATION = re.compile(r"(?:([0-9]+)h)?(?:([0-9]+)m)?([0-9]+(?:\.[0-9]+)?)s")
+_LAYERS = "layers-on-gpu"
+
+
+@dataclass
+class _Load:
+    """From one start, or one loading of a model, to the next."""
+
+    line: int
+    time: datetime | None = None
+    version: str | None = None
+    library: str | None = None
+    blob: str | None = None
+    name: str | None = None
+    settings: dict[str, str] = field(default_factory=dict)
+    requests: list[tuple[int, datetime | None, float]] = field(default_factory=list)
+
+
+def scan(lines: pl.DataFrame) -> pl.DataFrame:
+    text = pl.col("text")
+    lines = lines.with_columns(foreign=text.str.contains(_ANOTHER_PROGRAM))
+    gin_time = text.str.extract(_GIN_TIME).str.replace(" - ", " ").str.replace_all("/", "-")
+    own = (
+        located(lines.filter(~pl.col("foreign") & text.str.contains("|".join(_SAID.values()))))
+        .select("line", pl.coalesce("stamp", gin_time), **{key: text.str.extract(said) for key, said in _SAID.items()})
+        .with_columns(own=True)
+    )
+    served = lines.filter(text.str.contains(llama_log.LINE))
+    timed = llama_log.scan(served.drop("foreign")).join(served.select("line", "foreign"), "line")
+    return pl.concat([own, timed], how="diagonal_relaxed")
+
+
+def read(rows: pl.DataFrame, source: Source, options: ReadOptions) -> Evidence:
+    rows = rows.sort("line")
+    own, about_times = dated(rows.filter("own"), source, options)
+    loads = _loads(own)
+    theirs = rows.filter(pl.col("own").is_null()).drop("own", *_SAID)
+    evidence = Evidence(changes=list(_upgrades(loads)), gpu_faults=list(_lost_gpu(loads, source.name)))
+    if (served := theirs.filter(~pl.col("foreign")))["speed"].is_not_null().any():
+        # llama-server's lines have no clock, so outside a journal they take the time of Ollama's line above.
+        stamps = rows.select("line", above=pl.col("stamp").forward_fill()).unique("line")
+        served = served.join(stamps, "line", maintain_order="left").with_columns(stamp=pl.col("above")).drop("above")
+        timed = llama_log.read(served, source, options)
+        runs, evidence.warnings = timed.runs, timed.warnings
+    else:
+        runs = list(_durations(loads, source.name))
+        evidence.warnings = [f"{source.name}: {_why_no_speeds(runs)}", *about_times]
+    evidence.runs = _as_ollamas(runs, loads)
+    versions = {load.version: load.line for load in loads}
+    evidence.setups = [EngineSetup(source.name, line, OLLAMA, version) for version, line in versions.items() if version]
+    if not (others := theirs.filter("foreign")).is_empty():
+        evidence.absorb(llama_log.read(others, source, options))
+    return evidence
+
+
+def _loads(rows: pl.DataFrame) -> list[_Load]:
+    loads, variables = [_Load(0)], {}
+    for row in rows.iter_rows(named=True):
+        load, line, time = loads[-1], row["line"], row["time"]
+        if said := {f"OLLAMA_{name}": row[name] for name in _VARIABLES if row[name]}:
+            variables = said
+        if row["version"]:
+            loads.append(load := _Load(line, time, row["version"], settings=dict(variables)))
+        elif row["blob"] or (row["layers"] and _LAYERS in load.settings):
+            blob = row["blob"] or load.blob
+            loads.append(load := _Load(line, time, load.version, load.library, blob, settings=dict(variables)))
+        load.library = row["library"] or load.library
+        load.name = load.name or (row["name"] and row["name"].strip())
+        load.settings |= {_LAYERS: row["layers"]} if row["layers"] else {}
+        if took := _DURATION.fullmatch(row["took"] or ""):
+            load.requests.append((line, time, 3600 * int(took[1] or 0) + 60 * int(took[2] or 0) + float(took[3])))
+    return loads
+
+
+def _as_ollamas(runs: Sequence[Run], loads: Sequence[_Load]) -> list[Run]:
+    """A setting that moves only with the version is Ollama's choice or its default, and no suspect of its own."""
+    values: dict[tuple[str | None, str | None, str], set[str]] = defaultdict(set)
+    for load in loads:
+        for key, value in load.settings.items():
+            values[load.blob, load.version, key].add(value)
+    chosen = {(blob, key) for (blob, _, key), seen in values.items() if len(seen) > 1}
+    names = {load.blob: load.name for load in loads if load.name}
+    lines, result = [load.line for load in loads], []
+    for run in runs:
+        load = loads[bisect_right(lines, run.line) - 1]
+        name = names.get(load.blob)
+        is_plain = name and list(names.values()).count(name) == 1
+        result.append(
+            replace(
+                run,
+                format=_FORMAT,
+                tool=_TOOL,
+                model=name if is_plain else f"{name or 'model'} {load.blob}" if load.blob else run.model,
+                software={"engine": f"{OLLAMA} {load.version}"} if load.version else {},
+                settings={key: value for key, value in load.settings.items() if (load.blob, key) in chosen},
+                note="; ".join(filter(None, (run.note, _on_the_cpu(load)))) or None,
+            )
+        )
+    return result
+
+
+def _on_the_cpu(load: _Load) -> str:
+    on_gpu, _, total = load.settings.get(_LAYERS, "").partition("/")
+    return f"{int(total) - int(on_gpu)} of {total} layers are on the CPU" if total and int(on_gpu) < int(total) else ""
+
+
+def _durations(loads: Sequence[_Load], source: str) -> Iterator[Run]:
+    """A request's time depends on what was asked, so it counts only for a model whose layers moved."""
+    placings = defaultdict(set)
+    for load in loads:
+        if load.requests and _LAYERS in load.settings:
+            placings[load.blob].add(_on_the_cpu(load))
+    for load in (load for load in loads if len(placings[load.blob]) > 1):
+        days = defaultdict(list)
+        for request in load.requests:
+            days[request[1] and request[1].date()].append(request)
+        for requests in days.values():
+            line, time, _ = requests[len(requests) // 2]
+            took = Metric("request_ms", round(1000 * median(r[2] for r in requests), 1), "ms", False, Phase.OVERALL)
+            note = f"median of {counted(len(requests), 'request')}"
+            if took.value > 0:
+                yield Run(_FORMAT, _TOOL, source, line, (took,), time, TimeSource.CONTENT if time else None, note=note)
+
+
+def _why_no_speeds(runs: Sequence[Run]) -> str:
+    if runs:
+        return "layers moved between GPU and CPU. Ollama logged no speeds, so whole requests' times stand in, roughly."
+    return "Ollama logged no speeds. `spark-updates bench` measures it."
+
+
+def _upgrades(loads: Sequence[_Load]) -> Iterator[Change]:
+    """Its installer keeps no log, but starts it at once."""
+    for old, new in pairwise(loads):
+        if old.version and new.version and old.version != new.version and new.time:
+            fitted = {
+                load.blob
+                for load in loads
+                if load.version == old.version and _LAYERS in load.settings and not _on_the_cpu(load)
+            }
+            spilt = next(
+                (
+                    said
+                    for load in loads
+                    if load.version == new.version and load.blob in fitted
+                    if (said := _on_the_cpu(load))
+                ),
+                "",
+            )
+            move = f"{old.version} -> {new.version}{f' ({spilt})' if spilt else ''}"
+            dating = (new.time, new.time, Activation.AT_ONCE)
+            change = Change(Category.ENGINE, OLLAMA, move, RUNS_THE_MODEL, old.version, new.version, (), *dating)
+            yield replace(change, way_back=_old_release(old.version))
+
+
+def _old_release(version: str) -> tuple[Step, ...]:
+    beside = (
+        "docker run --rm --gpus all -p 127.0.0.1:11435:11434 -e OLLAMA_NOPRUNE=1 \\",
+        f"  -v /usr/share/ollama/.ollama/models:/root/.ollama/models:ro ollama/ollama:{version}",
+    )
+    install = "curl -fsSL https://ollama.com/install.sh | {}sh"
+    return (
+        Step("Run the old release beside the new one, on port 11435, with the same models", beside),
+        Step("Install the old release; it does not upgrade itself", (install.format(f"OLLAMA_VERSION={version} "),)),
+        Step("To try the newest again", (install.format(""),)),
+    )
+
+
+def _lost_gpu(loads: Sequence[_Load], source: str) -> Iterator[GpuFault]:
+    """Only the last start counts, and only where an earlier one found a GPU."""
+    found = [load for load in loads if load.library]
+    with_gpu = [index for index, load in enumerate(found) if load.library != "cpu"]
+    if with_gpu and with_gpu[-1] < len(found) - 1:
+        yield GpuFault(FaultKind.ON_CPU, "Ollama found no GPU (library=cpu)", found[with_gpu[-1] + 1].time, source)

@@ -1,0 +1,93 @@
+"""Changes that dpkg never sees, among the others."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from spark_updates.knowledge.package_rules import load_python_rules
+from spark_updates.model.component import Category
+from spark_updates.model.evidence import Evidence
+from spark_updates.model.stack import Inventory
+from spark_updates.model.timeline import Change, Update
+from spark_updates.readers.environments.way_back import BESIDE
+from spark_updates.timeline.engine_starts import (
+    Seen,
+    engines_measured,
+    from_next_start,
+    library_changes,
+    loaded_packages,
+    sightings,
+)
+from spark_updates.timeline.environments import environment_changes
+from spark_updates.timeline.images import image_changes
+
+
+def with_stack(updates: list[Update], evidence: Evidence) -> tuple[list[Update], list[Change]]:
+    """Each is an update of its own. Also gives the changes that have no time."""
+    places = by_place(evidence.inventories)
+    seen = sorted(sightings(evidence.inventories), key=lambda one: one.time)
+    loaded, measured = loaded_packages(seen), engines_measured(evidence.runs)
+
+    def judged(change: Change) -> Change:
+        if change.category is Category.ROUTINE:
+            return change
+        if not change.place and change.packages and change.packages[0].name in loaded:
+            change = replace(change, in_use=True)
+        if _is_beside_the_point(change, places.get(change.place, ()), seen, measured):
+            change = replace(change, bears_on_gpu=False)
+        return from_next_start(change, seen, evidence.runs)
+
+    # The machine's own record is read before a saved one, and is the newer.
+    changes = list(
+        {change.id: change for change in reversed([*_derived(places, evidence), *evidence.changes])}.values()
+    )
+    changes = [change for change in reversed(changes) if not _is_a_way_back(change, places)]
+    changes += library_changes(seen, [*changes, *(change for update in updates for change in update.changes)])
+    own = [Update(c.installed_at, c.installed_at, (judged(c),)) for c in changes if c.installed_at]
+    if loaded:
+        updates = [replace(update, changes=tuple(map(judged, update.changes))) for update in updates]
+    return _merged(updates, own), [change for change in changes if not change.installed_at]
+
+
+def by_place(inventories: Sequence[Inventory]) -> dict[str, list[Inventory]]:
+    """Oldest first."""
+    places = defaultdict(list)
+    for inventory in sorted(inventories, key=lambda item: (item.time, len(item.processes))):
+        places[inventory.place].append(inventory)
+    return dict(places)
+
+
+def _derived(places: dict[str, list[Inventory]], evidence: Evidence) -> Iterator[Change]:
+    rules = load_python_rules()
+    for inventories in places.values():
+        yield from environment_changes(inventories, rules, evidence.runs)
+        yield from image_changes(inventories)
+
+
+def _is_a_way_back(change: Change, places: dict[str, list[Inventory]]) -> bool:
+    """The second environment that we suggest is an experiment, and no suspect."""
+    return change.place.endswith(BESIDE) and change.place.removesuffix(BESIDE) in places
+
+
+def _is_beside_the_point(
+    change: Change, inventories: Sequence[Inventory], seen: Sequence[Seen], measured: set[str | None]
+) -> bool:
+    """The runs are of another engine, or of one that has run from elsewhere since before the change."""
+    held = {engine for inventory in inventories for engine in inventory.engines}
+    held |= {change.name} if change.category is Category.ENGINE and not change.place and not change.packages else set()
+    if not (held and measured) or None in measured or any(one.place == change.place for one in seen):
+        return False
+    installed = change.earliest or change.installed_at
+    elsewhere = {one.process.engine for one in seen if installed and one.process.started < installed < one.time}
+    return held.isdisjoint(measured) or (bool(change.place) and measured <= elsewhere)
+
+
+def _merged(updates: list[Update], others: list[Update]) -> list[Update]:
+    """dpkg's keep their order, even where a clock jumped back."""
+    waiting = sorted(others, key=lambda update: update.start)[::-1]
+    merged = []
+    for update in updates:
+        while waiting and waiting[-1].start < update.start:
+            merged.append(waiting.pop())
+        merged.append(update)
+    return [*merged, *reversed(waiting)]

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 
 from spark_updates.bench import host, workload
 from spark_updates.bench.client import Client
-from spark_updates.bench.measure import Measurement, Progress, measure, warm_up
+from spark_updates.bench.measure import Measurement, Progress, measure
+from spark_updates.bench.running import with_command_line
 from spark_updates.bench.server import Server
 from spark_updates.collect.case import Case
 from spark_updates.model.machine import Fact
@@ -17,7 +18,6 @@ def take_run(
     client: Client, server: Server, local: bool, case: Case, seconds: float, progress: Progress
 ) -> tuple[Run, Measurement]:
     """This machine's kernel, driver, boot and GPU say nothing of a server elsewhere, so only a local run has them."""
-    warm_up(client, server)
     if not local:
         measurement = measure(client, server, seconds, progress)
         run = _run(server, measurement)
@@ -25,6 +25,7 @@ def take_run(
     with host.sampling_gpu(case.zone) as readings:
         measurement = measure(client, server, seconds, progress)
     run, gpu = _run(server, measurement), host.typical_reading(list(readings))
+    run = with_command_line(run, client.address, case.evidence.inventories, case.now)
     driver = case.evidence.facts.get(Fact.DRIVER) or (gpu and gpu.driver)
     software = {**run.software, "kernel": platform.release(), **({"driver": driver} if driver else {})}
     return replace(

@@ -6,9 +6,9 @@ from enum import StrEnum
 from typing import Any
 
 from spark_updates.bench.client import Client
-from spark_updates.bench.values import count_at, parse_json, text_at, value_at
 from spark_updates.model.errors import UsageError
 from spark_updates.model.wording import listed
+from spark_updates.readers.json_values import count_at, member, parse_json, text_at
 
 # SGLang's answer also holds its API key, so only these are kept.
 _SGLANG_SETTINGS = (
@@ -62,7 +62,7 @@ class Server:
 
 
 def discover(client: Client, asked: str | None, last_measured: str | None) -> Server:
-    entries = value_at(parse_json(client.get("/v1/models")), "data")
+    entries = member(parse_json(client.get("/v1/models")), "data")
     models = {name: entry for entry in (entries if isinstance(entries, list) else ()) if (name := text_at(entry, "id"))}
     model = _choose(client, list(models), asked, last_measured)
     entry = models.get(model)

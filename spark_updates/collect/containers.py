@@ -7,6 +7,7 @@ import shutil
 from dataclasses import dataclass, field
 from typing import Any
 
+from spark_updates.collect.homes import own_home
 from spark_updates.model.errors import AbsentError, InputError, NoAccessError
 from spark_updates.sources.machine import Command, MachineFiles
 
@@ -64,10 +65,10 @@ def _require_local(machine: MachineFiles, runtime: str) -> None:
 
 
 def _has_podman_store(machine: MachineFiles) -> bool:
-    data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
+    data = os.environ.get("XDG_DATA_HOME") or f"/{own_home()}/.local/share"
     store = f"{data}/containers/storage" if os.getuid() else "/var/lib/containers/storage"
-    elsewhere = (os.environ.get("CONTAINERS_STORAGE_CONF"), os.path.expanduser("~/.config/containers/storage.conf"))
-    return os.path.exists(machine.path(store)) or any(path and os.path.exists(path) for path in elsewhere)
+    elsewhere = (os.environ.get("CONTAINERS_STORAGE_CONF"), f"/{own_home()}/.config/containers/storage.conf")
+    return any(path and machine.readable(path) for path in (store, *elsewhere))
 
 
 def _ask(machine: MachineFiles, runtime: str, arguments: tuple[str, ...]) -> str:

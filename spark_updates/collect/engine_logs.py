@@ -58,8 +58,9 @@ def _logs(machine: MachineFiles, present: list[Inventory]) -> Iterator[_Log]:
         yield _journal("ollama.service", OLLAMA, is_user_unit=False)
     for inventory in present:
         # A container that was replaced but not removed holds the speeds from before.
-        is_running = any(not container.finished for container in inventory.containers)
-        for container in inventory.containers[-2:] if is_running and inventory.engines and inventory.runtime else ():
+        if not (inventory.runtime and inventory.engines) or all(item.finished for item in inventory.containers):
+            continue
+        for container in inventory.containers[-2:]:
             command = (
                 inventory.runtime,
                 "logs",

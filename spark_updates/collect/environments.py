@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from spark_updates.collect.checkouts import editable_changes
-from spark_updates.collect.homes import place_of
+from spark_updates.collect.homes import own_home, place_of
 from spark_updates.knowledge.package_rules import PackageRules, load_python_rules, normalised
 from spark_updates.model.component import Category
 from spark_updates.model.errors import InputError
@@ -35,10 +35,12 @@ def read_named_environments(folders: Sequence[Path], options: ReadOptions) -> Ev
     machine = MachineFiles(Path("/"), "this machine", live=True)
     evidence, rules = Evidence(), load_python_rules()
     for folder in folders:
-        inside = _prefix(os.path.abspath(os.path.expanduser(folder))).strip("/")
+        inside = _prefix(
+            os.path.normpath(Path.cwd() / re.sub("^~(?=/)", lambda _: f"/{own_home()}", str(folder)))
+        ).strip("/")
         found = read_environment(machine, inside, options, rules, is_wanted=True)
         if not found.inventories:
-            cause = "is not a Python or conda environment" if os.path.exists(f"/{inside}") else "no such folder"
+            cause = "is not a Python or conda environment" if os.path.lexists(f"/{inside}") else "no such folder"
             raise InputError(str(folder), cause, "Give --env the folder that holds pyvenv.cfg or conda-meta.")
         evidence.absorb(found)
     return evidence

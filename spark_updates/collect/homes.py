@@ -5,7 +5,7 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 from itertools import islice
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from spark_updates.model.errors import InputError
 from spark_updates.sources.machine import MachineFiles
@@ -30,16 +30,24 @@ class Finds:
     is_cut_short: bool = False
 
 
+def own_home() -> str:
+    """Under the root; empty for a user who has none."""
+    try:
+        return str(Path.home()).strip("/")
+    except RuntimeError:
+        return ""
+
+
 def homes_of(machine: MachineFiles) -> list[str]:
     """The user's own comes first."""
-    own = [os.path.expanduser("~").strip("/")] if machine.live else []
+    own = [own_home()] if machine.live else []
     homes = dict.fromkeys([*own, *machine.readable("home/*"), "root"])
-    return [home for home in homes if home and os.path.isdir(_real(machine, home))]
+    return [home for home in homes if home and os.path.lexists(_real(machine, home) + "/.")]
 
 
 def place_of(machine: MachineFiles, inside: str) -> str:
     """As its owner would type it."""
-    homes = [os.path.expanduser("~").strip("/")] if machine.live else machine.readable("home/*")
+    homes = [own_home()] if machine.live else machine.readable("home/*")
     if len(homes) == 1 and homes[0] and inside.startswith(f"{homes[0]}/"):
         return f"~{inside.removeprefix(homes[0])}"
     return f"/{inside}"

@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
 
 from spark_updates.collect.homes import CHECKOUT_MARK, above
 from spark_updates.knowledge.engines import OLLAMA, engine_launchers, engine_named, load_engines
@@ -43,7 +45,7 @@ class Process:
 
     def link(self, name: str) -> str:
         try:
-            return os.readlink(self.machine.path(f"proc/{self.pid}") / name)
+            return str((self.machine.path(f"proc/{self.pid}") / name).readlink())
         except (InputError, OSError):
             return ""
 
@@ -136,10 +138,14 @@ def _line_of(pid: int | None, processes: Mapping[int, Process]) -> Iterator[int]
 def _arguments(process: Process) -> list[str]:
     """From the program's name on, without the Python that runs it."""
     words = process.words
-    if _PYTHON.fullmatch(os.path.basename(words[0])):
+    if _PYTHON.fullmatch(_last_part(words[0])):
         first = next((index for index, word in enumerate(words) if index and not word.startswith("-")), len(words))
         words = words[first:]
-    return [os.path.basename(words[0]), *words[1:]] if words else []
+    return [_last_part(words[0]), *words[1:]] if words else []
+
+
+def _last_part(path: str) -> str:
+    return path.rpartition("/")[2]
 
 
 def _launched(process: Process, programs: Collection[str]) -> EngineSetup | None:
@@ -171,7 +177,9 @@ def _sighting(head: Process, family: list[Process], setup: EngineSetup, workers:
             launcher=_arguments(head)[0] if is_server else "",
             model=setup.model,
             flags=dict(setup.flags),
-            url=_address(head, setup.engine) if is_server and head.is_trusted else None,
+            url=_address(head, setup.engine)
+            if is_server and head.is_trusted and (container is None or container[1])
+            else None,
             container=container[1] if container else None,
             unit=unit[1] if unit and not container else None,
             is_user_unit=bool(unit) and "/user@" in head.group,
@@ -183,7 +191,7 @@ def _sighting(head: Process, family: list[Process], setup: EngineSetup, workers:
     libraries: dict[str, bool] = {}
     for member in family:
         libraries |= {path: is_gone or libraries.get(path, False) for path, is_gone in member.libraries.items()}
-    typed = os.path.normpath(os.path.join(head.link("cwd"), head.words[0])) if "/" in head.words[0] else ""
+    typed = os.path.normpath(Path(head.link("cwd"), head.words[0])) if "/" in head.words[0] else ""
     program = (head.link("exe").removesuffix(" (deleted)") or typed).strip("/")
     checkout = next((folder for folder in above(program) if machine.readable(f"{folder}/{CHECKOUT_MARK}")), None)
     environment = None if checkout else _environment(head, typed, libraries)
@@ -208,7 +216,7 @@ def _environment(head: Process, typed: str, libraries: Collection[str]) -> str |
             return folder
     if sites := Counter(found[1] for found in map(_SITE.match, libraries) if found):
         return sites.most_common(1)[0][0]
-    is_python = _PYTHON.fullmatch(os.path.basename(head.words[0]))
+    is_python = _PYTHON.fullmatch(_last_part(head.words[0]))
     named = (_variable(head, "VIRTUAL_ENV") or _variable(head, "CONDA_PREFIX")) if is_python else ""
     if named:
         return named.strip("/")
@@ -223,7 +231,7 @@ def _variable(process: Process, name: str) -> str:
 
 def _option(process: Process, name: str) -> str:
     words = [part for word in process.words for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    given = [value for flag, value in zip(words, words[1:], strict=False) if flag == f"--{name}"]
+    given = [value for flag, value in pairwise(words) if flag == f"--{name}"]
     is_llama = _arguments(process)[0].startswith("llama-")
     return given[-1] if given else _variable(process, f"LLAMA_ARG_{name.upper()}") if is_llama else ""
 

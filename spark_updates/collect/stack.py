@@ -49,14 +49,14 @@ def read_stack(
     return evidence
 
 
-def engine_processes(machine: MachineFiles) -> list[tuple[Sighting, EngineProcess]]:
+def engine_processes(machine: MachineFiles) -> list[EngineProcess]:
     """The servers as they are now, each with the address at which this machine reaches it."""
-    found = [(item, process) for item in running_engines(machine) if (process := _with_libraries(machine, item))]
+    found = [sighting.process for sighting in running_engines(machine) if sighting.process]
     answers = []
-    for runtime in RUNTIMES if any(process.container for _, process in found) else ():
+    for runtime in RUNTIMES if any(process.container for process in found) else ():
         with suppress(InputError):
             answers.append(inspect_all(machine, runtime))
-    return [(sighting, _published(process, answers)) for sighting, process in found]
+    return [_published(process, answers) for process in found]
 
 
 def unseen(name: str, cause: str, lack: Lack = Lack.UNUSABLE) -> SourceMissing:
@@ -65,8 +65,7 @@ def unseen(name: str, cause: str, lack: Lack = Lack.UNUSABLE) -> SourceMissing:
 
 def _with_libraries(machine: MachineFiles, sighting: Sighting) -> EngineProcess | None:
     libraries = libraries_of(machine, sighting.libraries, sighting.environment or sighting.checkout)
-    process = sighting.process and replace(sighting.process, libraries=libraries)
-    return replace(process, url=None) if process and sighting.in_container and not process.container else process
+    return sighting.process and replace(sighting.process, libraries=libraries)
 
 
 def _installed(

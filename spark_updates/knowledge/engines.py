@@ -53,6 +53,7 @@ class _Table:
     by_spelling: Mapping[str, Engine]
     spellings: str
     in_text: re.Pattern[str]
+    launchers: tuple[str, ...]
 
 
 def load_engines() -> tuple[Engine, ...]:
@@ -61,7 +62,7 @@ def load_engines() -> tuple[Engine, ...]:
 
 
 def engine_launchers() -> tuple[str, ...]:
-    return tuple(launcher for engine in load_engines() for launcher in engine.launchers)
+    return _table().launchers
 
 
 def engine_spellings() -> str:
@@ -84,7 +85,8 @@ def _table() -> _Table:
     longest_first = sorted((text for text, _ in spelled), key=len, reverse=True)
     either = "|".join(f"{_SEPARATOR}?".join(map(re.escape, re.split(_SEPARATOR, text))) for text in longest_first)
     by_spelling = {_key(text): engine for text, engine in reversed(spelled)}
-    return _Table(engines, by_spelling, either, re.compile(rf"(?<![a-z])(?:{either})(?![a-z])"))
+    launchers = tuple(launcher for engine in engines for launcher in engine.launchers)
+    return _Table(engines, by_spelling, either, re.compile(rf"(?<![a-z])(?:{either})(?![a-z])"), launchers)
 
 
 def _key(spelling: str) -> str:

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from spark_updates.knowledge.tables import load_table
+from spark_updates.sources.user_folders import config_folder
 
 # Cards that the table lacks still count as named: a post about one of them and a Spark names two.
 _OTHER_GPU = (
@@ -34,19 +37,30 @@ class Gpu:
         return cls(name, bandwidth, tuple(aliases))
 
 
-def load_gpus() -> list[Gpu]:
-    return load_table("gpus.toml", "gpu", Gpu.from_toml)
+def load_gpus() -> tuple[Gpu, ...]:
+    return _gpus_for(config_folder())
+
+
+@cache
+def _gpus_for(_folder: Path) -> tuple[Gpu, ...]:
+    """Read once, since each file of a folder asks."""
+    return tuple(load_table("gpus.toml", "gpu", Gpu.from_toml))
 
 
 def gpus_named_in(text: str, gpus: Sequence[Gpu]) -> list[str]:
     """Each once, by its name in the table or, if it is not there, as written."""
+    names, pattern = _spellings(tuple(gpus))
+    keys = {_key(found): found.upper() for found in pattern.findall(text.lower())}
+    return list(dict.fromkeys(names.get(key) or names.get(f"rtx{key}", written) for key, written in keys.items()))
+
+
+@cache
+def _spellings(gpus: tuple[Gpu, ...]) -> tuple[Mapping[str, str], re.Pattern[str]]:
     spellings = [(spelling, gpu.name) for gpu in gpus for spelling in (gpu.name, *gpu.aliases)]
     names = {_key(spelling): name for spelling, name in reversed(spellings)}
     longest_first = sorted((spelling.lower() for spelling, _ in spellings), key=len, reverse=True)
     known = "|".join("[ _-]?".join(map(re.escape, _SEPARATORS.split(spelling))) for spelling in longest_first)
-    pattern = rf"(?<![a-z0-9])(?:{known}|{_OTHER_GPU}){_OTHER_MODEL}(?![a-z0-9]|-updates)"
-    keys = {_key(found): found.upper() for found in re.findall(pattern, text.lower())}
-    return list(dict.fromkeys(names.get(key) or names.get(f"rtx{key}", written) for key, written in keys.items()))
+    return names, re.compile(rf"(?<![a-z0-9])(?:{known}|{_OTHER_GPU}){_OTHER_MODEL}(?![a-z0-9]|-updates)")
 
 
 def find_gpu(name: str, gpus: Sequence[Gpu]) -> Gpu | None:

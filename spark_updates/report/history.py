@@ -53,7 +53,9 @@ def boot_words(boot: Boot) -> str:
 
 
 def origin_words(update: Update) -> str:
-    """Who ran it, as far as apt's history says."""
+    """Who ran it, as far as apt's history says, or where it was."""
+    if place := update.changes[0].place:
+        return f"in {place}"
     commands = dict.fromkeys(run.command for run in update.apt_runs if run.command and not run.unattended)
     quoted = dict.fromkeys(f"`{_short_command(command)}`" for command in commands)
     unattended = ["unattended upgrade"] if any(run.unattended for run in update.apt_runs) else []
@@ -74,10 +76,18 @@ def _shortened(text: str, length: int) -> str:
 
 
 def activation_words(change: Change, zone: tzinfo) -> str:
-    if change.activation is Activation.AT_BOOT and change.active_at:
+    if change.earliest:
+        return f"at some time since {minute(change.earliest, zone)}"
+    if not change.category.needs_boot and change.activation is Activation.WAITING:
+        return "not in use yet"
+    if change.active_at and (change.activation is Activation.AT_BOOT or change.active_at != change.installed_at):
         return f"active from {minute(change.active_at, zone)}"
     if change.activation is Activation.UNKNOWN and change.active_by:
         return f"active by {minute(change.active_by, zone)}"
+    if change.place and change.activation is Activation.UNKNOWN:
+        return "not known to have run"
+    if change.place and change.packages:
+        return "active from the engine's next start"
     return _ACTIVATIONS.get(change.activation, "")
 
 

@@ -13,6 +13,7 @@ from spark_updates.collect.places import GPU_QUERY
 from spark_updates.collect.snapshot_format import manifest_text, records_text
 from spark_updates.model.errors import InputError, UsageError
 from spark_updates.model.machine import GpuReading
+from spark_updates.model.runs import SAVED_PREFIX
 from spark_updates.readers.machine.nvidia_smi_query import parse_query_csv
 from spark_updates.readers.record_codec import Clean
 from spark_updates.snapshot.packages import changelogs, installed_packages, package_logs
@@ -21,6 +22,7 @@ from spark_updates.snapshot.pending import pending_update
 from spark_updates.sources.archive import scratch_folder
 from spark_updates.sources.machine import SNAPSHOT_MANIFEST, SNAPSHOT_RECORDS, SNAPSHOT_STORE, STORE_FILE, MachineFiles
 from spark_updates.sources.zones import named_zone
+from spark_updates.store.changes import save
 from spark_updates.store.saved import copy_store
 
 _MORE_SAMPLES = 4
@@ -42,7 +44,7 @@ def capture(machine: MachineFiles, case: Case, clean: Clean, progress: Progress)
             changelogs(machine, case),
             pending_update(machine, captured, clean),
             _zone(machine, case.zone),
-            _saved_runs(machine, clean),
+            _saved_runs(machine, case, clean),
         )
     )
     manifest = Member(SNAPSHOT_MANIFEST, manifest_text(captured).encode())
@@ -68,10 +70,14 @@ def _zone(machine: MachineFiles, zone: tzinfo) -> Iterator[Member]:
         yield Member("etc/timezone", f"{zone}\n".encode())
 
 
-def _saved_runs(machine: MachineFiles, clean: Clean) -> Iterator[Member]:
-    """A store that cannot be read has its warning among the records."""
+def _saved_runs(machine: MachineFiles, case: Case, clean: Clean) -> Iterator[Member]:
+    """With those from the engine's log. A store that cannot be read has its warning among the records."""
     with scratch_folder() as folder, suppress(InputError):
         copy = folder / STORE_FILE
-        copy_store(machine.store_path, copy, clean)
+        store = machine.store_path
+        if logged := [run for run in case.evidence.runs if not run.source.startswith(SAVED_PREFIX)]:
+            copy_store(store, store := folder / "both.db", str)
+            save(store, logged)
+        copy_store(store, copy, clean)
         if copy.exists():
             yield Member(SNAPSHOT_STORE, copy.read_bytes())

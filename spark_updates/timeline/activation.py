@@ -7,6 +7,7 @@ from datetime import datetime
 from itertools import pairwise
 
 from spark_updates.model.component import Category
+from spark_updates.model.kernel_release import as_cut
 from spark_updates.model.machine import Boot, DriverLoad
 from spark_updates.model.timeline import Activation, Change, Update
 from spark_updates.timeline.versions import release_before, short_move, upstream
@@ -77,7 +78,7 @@ class _Records:
         self._boot_times = [boot.time for boot in boots]
         self._by_kernel: dict[str | None, list[Boot]] = {}
         for boot in boots:
-            self._by_kernel.setdefault(boot.kernel and boot.kernel[:16], []).append(boot)
+            self._by_kernel.setdefault(boot.kernel and as_cut(boot.kernel), []).append(boot)
 
     def dated(self, change: Change, replaced_at: datetime | None) -> Change:
         installed = change.installed_at
@@ -101,7 +102,7 @@ class _Records:
             named = [
                 boot.time
                 for release in change.kernel_releases
-                for boot in self._by_kernel.get(release[:16], ())
+                for boot in self._by_kernel.get(as_cut(release), ())
                 if boot.time > installed and boot.ran(release)
             ]
             return min([*named, *([next_boot.time] if next_boot and next_boot.kernel is None else [])], default=None)

@@ -73,7 +73,7 @@ def _kinds(category: Category, events: list[PackageEvent], rules: PackageRules) 
     if category is not Category.LIBRARY:
         return [events]
     kinds: dict[PackageRule, list[PackageEvent]] = defaultdict(list)
-    companions = []
+    companions: list[PackageEvent] = []
     for event in events:
         is_main = _role(event, rules, set()) is Role.MAIN
         (kinds[rules.rule_for(event.name)] if is_main else companions).append(event)

@@ -51,7 +51,7 @@ def image_changes(inventories: Sequence[Inventory]) -> Iterator[Change]:
         if last is None or last.image != container.image:
             image = images[container.image]
             change = _change(repository, images[last.image] if last else repository.before(image), image, container.tag)
-            bounds = [repository.arrival(image)[0], last and _last_seen(last, container, inventories)]
+            bounds = [repository.arrival(image)[0], _last_seen(last, container, inventories) if last else None]
             yield _dated(change, max(filter(None, bounds), default=None), container.created, is_used=True)
     if inventories:
         yield from _unused(repository)
@@ -98,7 +98,7 @@ def _dated(change: Change, start: datetime | None, end: datetime, is_used: bool)
 def _change(repository: _Repository, old: Image | None, new: Image, tag: str) -> Change:
     present = repository.inventories[-1]
     by_version = bool(new.version) and (old is None or old.version not in (None, new.version))
-    was, now = (side and (side.version if by_version else side.id) for side in (old, new))
+    was, now = ((side.version if by_version else side.id) if side else None for side in (old, new))
     engine = next(iter(present.engines), None)
     name = engine if engine and by_version else f"{engine or 'engine'} image"
     cuda = old and old.cuda_version and new.cuda_version not in (None, old.cuda_version)

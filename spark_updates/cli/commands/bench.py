@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
+from spark_updates.cli.environments import Environments
 from spark_updates.cli.inputs import MachineOptions, open_case
 from spark_updates.cli.output import OutputOptions, show
 from spark_updates.cli.terminal import say
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from spark_updates.bench.server import Server
     from spark_updates.collect.case import Case
     from spark_updates.model.runs import Run
+    from spark_updates.report.views.bench import BenchView
 
 _DAY_SECONDS = 86_400
 
@@ -29,7 +31,10 @@ class Gate(StrEnum):
 @dataclass(frozen=True)
 class ServerOptions:
     url: Annotated[
-        str | None, Option("--url", metavar="URL", help="The server, with or without /v1. Default: the last one.")
+        str | None,
+        Option(
+            "--url", metavar="URL", help="The server, with or without /v1. Default: the last one, or the one that runs."
+        ),
     ] = None
     model: Annotated[str | None, Option(metavar="NAME", help="Needed once, where the server has several.")] = None
     api_key_file: Annotated[
@@ -55,16 +60,34 @@ def command(
     ] = False,
     seconds: Annotated[float, Option(metavar="N", help="How long to measure. At least 3 requests are made.")] = 25,
     fail_on: Annotated[Gate | None, Option(help="Exit 3 when this run is in a drop that has not recovered.")] = None,
+    env: Environments = None,
 ) -> None:
     """Measure a running OpenAI-compatible server, save the run and compare it with earlier ones.
 
     \b
     Examples:
+      spark-updates bench                          the engine that is running
       spark-updates bench --url http://localhost:8000
       spark-updates bench --note "older kernel"    the same server again
       spark-updates bench --fail-on drop           for a nightly timer
     """
+    with measured(target, seconds, note, after_unplug, env) as view:
+        show(view, output)
+    if fail_on and view.comparison.in_a_drop:
+        raise Exit(3)
+
+
+@contextmanager
+def measured(
+    target: ServerOptions,
+    seconds: float,
+    note: str | None = None,
+    after_unplug: bool = False,
+    env: list[Path] | None = None,
+) -> Iterator["BenchView"]:
+    """Finds the server, measures it and saves the run."""
     from spark_updates.bench.compare import compare
+    from spark_updates.bench.measure import warm_up
     from spark_updates.bench.remembered import Remembered, remember
     from spark_updates.bench.run import take_run
     from spark_updates.report.views.bench import BenchView
@@ -78,7 +101,9 @@ def command(
             client, server, said_local = _find_server(target)
             local = client.address.on_this_machine if said_local is None else said_local
             read_saved(MachineFiles.this_one().store_path)  # a damaged store fails now, not after the wait
-            case = stack.enter_context(open_case(None, MachineOptions()))
+            with _progress_bar():
+                warm_up(client, server)  # first, so that the engine is seen with all that it loads
+            case = stack.enter_context(open_case(None, MachineOptions(env=env)))
             with _progress_bar() as progress:
                 run, measurement = take_run(client, server, local, case, seconds, progress)
         run = _saved(replace(run, note=note, after_unplug=after_unplug), case)
@@ -86,21 +111,18 @@ def command(
             Remembered(client.address.url, server.model, said_local)
         )
         comparison = compare(run, case, local)
-        show(BenchView(comparison.case, client.address.url, measurement, comparison), output)
-    if fail_on and comparison.in_a_drop:
-        raise Exit(3)
+        yield BenchView(comparison.case, client.address.url, measurement, comparison)
 
 
 def _find_server(target: ServerOptions) -> tuple["Client", "Server", bool | None]:
     from spark_updates.bench.address import parse_address
     from spark_updates.bench.client import Client
     from spark_updates.bench.remembered import recall
+    from spark_updates.bench.running import address_to_measure
     from spark_updates.bench.server import discover
 
     last = recall()
-    url = last.url if last and target.url is None else target.url
-    if url is None:
-        raise UsageError("Name the server with --url, such as --url http://localhost:8000. It is remembered.")
+    url = address_to_measure(last) if target.url is None else target.url
     client = Client(parse_address(url, target.api_key_file), target.timeout)
     if last is None or last.url != client.address.url:
         return client, discover(client, target.model, None), target.local

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from spark_updates.cli.environments import Environments
 from spark_updates.cli.inputs import MachineOptions, open_case
 from spark_updates.cli.output import refuse_to_overwrite_an_input, write_stdout
 from spark_updates.cli.terminal import progress_line, say
@@ -18,8 +19,10 @@ def command(
         Option("-o", "--output", metavar="FILE.tar.gz", help="Default: a dated name, here.", readable=False),
     ] = None,
     root: Annotated[
-        Path | None, Option(metavar="DIR|SNAPSHOT", help="Capture this copy, not this machine.", readable=False)
+        list[Path] | None, Option(metavar="DIR|SNAPSHOT", help="Capture this copy, not this machine.", readable=False)
     ] = None,
+    host: Annotated[list[str] | None, Option(metavar="NAME", help="Capture this machine over ssh.")] = None,
+    env: Environments = None,
     tz: Annotated[str | None, Option(metavar="ZONE", help="Zone of times that carry none.")] = None,
     no_redact: Annotated[bool, Option("--no-redact", help="Keep user names, host names and addresses.")] = False,
 ) -> None:
@@ -32,6 +35,7 @@ def command(
       spark-updates snapshot -o slow.tar.gz
       spark-updates blame --root slow.tar.gz    later, on any machine
     """
+    from spark_updates.collect.engine_logs import add_engine_logs
     from spark_updates.redact.secrets import remove_secrets
     from spark_updates.report.masking import masker_for
     from spark_updates.snapshot.capture import capture
@@ -40,10 +44,11 @@ def command(
     to_stdout = str(output) == "-"
     if to_stdout and sys.stdout.isatty():
         raise UsageError("A snapshot is not text. Name a file with -o, or redirect the output.")
-    with open_case(None, MachineOptions(root=root, tz=tz)) as case, progress_line() as progress:
+    with open_case(None, MachineOptions(root=root, host=host, env=env, tz=tz)) as case, progress_line() as progress:
         assert case.machine is not None
         file = output or Path(f"spark-updates-{case.now.astimezone(case.zone):%Y%m%d-%H%M%S}.tar.gz")
         refuse_to_overwrite_an_input(file, case)
+        add_engine_logs(case)
         masker = masker_for(case)
 
         def clean(text: str) -> str:
@@ -61,7 +66,7 @@ def command(
         "update": len(case.timeline.updates),
         "boot": len(case.timeline.boots),
         "installed package": len(evidence.installed),
-        "saved run": len(evidence.runs),
+        "run": len(evidence.runs),
     }
     contents = [counted(number, noun) for noun, number in held.items()] + ["GPU readings"] * bool(evidence.gpu_readings)
     say(f"Wrote {'the snapshot' if to_stdout else file} ({len(archive) / 1000:,.0f} kB): {listed(contents)}.")

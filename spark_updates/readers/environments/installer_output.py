@@ -25,8 +25,9 @@ _PIP = re.compile(r"Successfully (un)?installed (.*)")
 _PIP_PACKAGE = re.compile(f"{_NAME}-{_VERSION}", re.ASCII)
 _PIP_LOG_TIME = re.compile(r"[0-9]{4}-[0-9-]{5}T[0-9:]{8}(?=,[0-9]{3} )")
 _PIP_CHATTER = re.compile(
-    r"\s*(?:Collecting \S+(?: \(from .*)?$|Downloading \S+\.(?:whl|metadata|tar\.gz)|Using cached \S|Requirement already satisfied"
-    r"|Installing collected packages|Attempting uninstall|Found existing installation|Uninstalling \S+:$|Would install |━"
+    r"\s*(?:Collecting \S+(?: \(from .*)?$|Downloading \S+\.(?:whl|metadata|tar\.gz)|Using cached \S"
+    r"|Requirement already satisfied|Installing collected packages|Attempting uninstall"
+    r"|Found existing installation|Uninstalling \S+:$|Would install |━"
     r"|(?:Resolved|Prepared|Installed|Uninstalled|Audited|Would \w+) [0-9]+ packages?|Using Python [0-9])"
 )
 _UV = re.compile(rf"\s*([-+~]) ?{_NAME}=={_VERSION}(?: \(from .*)?\s*", re.ASCII)

@@ -41,7 +41,7 @@ class Move:
     def event(self) -> PackageEvent:
         old, new = self.old, self.new
         is_rebuilt = bool(old and new and (old.version == new.version or self.leaves_the_gpu))
-        was, now = (side and (_with_build(side) if is_rebuilt else side.version) for side in (old, new))
+        was, now = ((_with_build(side) if is_rebuilt else side.version) if side else None for side in (old, new))
         if not (old and new):
             action = Action.INSTALL if new else Action.REMOVE
         elif _order(old) == _order(new):

@@ -72,11 +72,15 @@ class TimelineView(View):
             hidden = not self.every_package and any(change.packages for change in self.timeline.changes)
             note = f"Times are in {self.case.zone}." + (" `--all` lists every package." if hidden else "")
             blocks += [Items(items, bulleted=False), Paragraph(note, quiet=True)]
+        if undated := self.case.timeline.undated:
+            items = [change_item(change, self.case.zone, with_packages=self.every_package) for change in undated]
+            blocks += [Paragraph("With no date:"), Items(items, bulleted=False)]
         return blocks
 
     def data(self) -> dict[str, Any]:
         return {
             "updates": [_update_record(update) for update in self.timeline.updates],
+            "undated": [change_record(change) for change in self.case.timeline.undated],
             "boots": [{"time": boot.time, "kernel": boot.kernel} for boot in self.timeline.boots],
         }
 
@@ -92,7 +96,8 @@ class TimelineView(View):
                 ]
                 if not change.packages:
                     versions = (change.old_version, change.new_version)
-                    rows.append((change.installed_at, change.name, None, "flash", *versions, None, *shared))
+                    action = "flash" if change.category is Category.FIRMWARE else "change"
+                    rows.append((change.installed_at, change.name, None, action, *versions, None, *shared))
         return rows
 
     def _period(self, timeline: Timeline) -> str:
@@ -105,6 +110,8 @@ class TimelineView(View):
 
     def _summary(self) -> list[Block]:
         updates, whole = self.timeline.updates, self.case.timeline
+        if whole.undated and not whole.updates:
+            return [Headline(f"{counted(len(whole.undated), 'change')} outside apt.")]
         if not whole.updates:
             advice = "Name a dpkg.log or apt's history.log, or use `--root` for a copy of another machine's files."
             return [Headline("No package history was found."), Paragraph(advice)]
@@ -114,6 +121,8 @@ class TimelineView(View):
         names = Counter(change.name for change in self.timeline.changes if change.risk is Risk.HIGH)
         high = listed((name if times == 1 else f"{name} ({times} times)" for name, times in names.most_common()), 4)
         risks = f"High-risk changes: {high}." if names else "No driver, kernel, kernel module or libc change."
+        engines = dict.fromkeys(c.name for c in reversed(self.timeline.changes) if c.category is Category.ENGINE)
+        risks += f" The engine's software changed: {listed(engines, 3)}." if engines else ""
         kind = "" if self.least_risk is Risk.LOW else f" of {self.least_risk} risk"
         kind += " or more" if self.least_risk is Risk.MEDIUM else ""
         return [Headline(f"{counted(len(updates), 'update')}{kind} {self._period(self.timeline)}. {risks}", "timeline")]

@@ -101,7 +101,7 @@ def read_case(request: Request, progress: Progress) -> Case:
     if not request.several:
         names = listed((owner.name for owner in owners if owner.name), most=4)
         raise UsageError(f"These are the logs of several machines ({names}), and this command reads one. Name one.")
-    return side_by_side([case_of(owner, request, owner.name) for owner in owners], doubts)
+    return joint_case([case_of(owner, request, owner.name) for owner in owners], doubts)
 
 
 def read_owner(opened: Opened, options: ReadOptions, progress: Progress) -> Owner:
@@ -133,7 +133,7 @@ def case_of(owner: Owner, request: Request, name: str | None = None) -> Case:
     return Case(evidence, files, options, load_package_rules(), tuple(request.paths), name, owner.host_names)
 
 
-def side_by_side(parts: Sequence[Case], doubts: Sequence[str]) -> Case:
+def joint_case(parts: Sequence[Case], doubts: Sequence[str]) -> Case:
     evidence = Evidence(machine=listed(filter(None, (part.evidence.machine for part in parts))) or None)
     for own in (part.evidence for part in parts):
         sources = Evidence(read=own.read, missing=own.missing, warnings=own.warnings, unread=own.unread)

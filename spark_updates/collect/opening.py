@@ -16,7 +16,8 @@ class Opened:
     files: MachineFiles
     zone: tzinfo  # of its logs
     doubts: tuple[str, ...] = ()
-    host: str | None = None  # the name by which ssh reached it
+    asked_as: str = ""  # on the command line
+    host: str | None = None  # its name there, if ssh reached it
     clock_lead: timedelta = timedelta()  # over this machine's
 
 
@@ -45,6 +46,6 @@ def open_machines(
 
 def in_its_zone(files: MachineFiles, given: tzinfo | None) -> Opened:
     if known := given or zone_of(files):
-        return Opened(files, known)
+        return Opened(files, known, (), files.name)
     zone = local_zone()
-    return Opened(files, zone, (f"{files.name} names no time zone, so {zone} is assumed. Name one with --tz.",))
+    return Opened(files, zone, (f"{files.name} names no time zone, so {zone} is assumed. Name one with --tz.",), files.name)

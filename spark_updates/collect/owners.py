@@ -44,6 +44,13 @@ class Owner:
         return owner
 
     @classmethod
+    def of_files(cls, place: Path, pieces: Sequence[Evidence]) -> "Owner":
+        place = _absolute(str(place))
+        owner = cls(label_of(place), labels={key_of(label_of(place))}, folders=[place], pieces=list(pieces))
+        owner.take_name_from_runs()
+        return owner
+
+    @classmethod
     def of_host(cls, name: str) -> "Owner":
         return cls(name, {key_of(name)})
 
@@ -106,6 +113,10 @@ def name_apart(owners: Sequence[Owner]) -> None:
         for owner in (owner for owner in owners if counts[owner.name] > 1 and owner.folders):
             path = owner.folders[0]
             owner.name = str(Path(*path.parts[-depth:-1], label_of(path)) if depth else path)
+    counts = Counter()
+    for owner in owners:
+        counts[owner.name] += 1
+        owner.name = owner.name if counts[owner.name] == 1 else f"{owner.name} ({counts[owner.name]})"
 
 
 def _claim_runs(only: Owner) -> list[str]:
@@ -132,9 +143,7 @@ def _log_folders(pieces: Sequence[Evidence], opened: Sequence[Owner]) -> Iterato
         inside = [piece for piece in pieces if _path(piece).is_relative_to(folder)]
         deeper = [other for other in homes if other != home and other.is_relative_to(folder)]
         own = [piece for piece in inside if not any(map(_path(piece).is_relative_to, deeper))]
-        owner = Owner(label_of(folder), labels={key_of(label_of(folder))}, folders=[folder], pieces=own)
-        owner.take_name_from_runs()
-        yield owner
+        yield Owner.of_files(folder, own)
 
 
 def _log_home(log: Path) -> Path:

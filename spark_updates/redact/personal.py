@@ -2,7 +2,8 @@
 
 import ipaddress
 import re
-from collections.abc import Callable, Iterable
+import string
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
 
 
@@ -69,12 +70,18 @@ _BEFORE_A_VERSION = (
 )
 _FILE_NAME_END = r"[\w.-]{0,80}\.(?:csv|tsv|jsonl?|txt|log|md|xlsx|gz|html|ya?ml)\b"
 _DOMAIN = rf"\bHOST\d{{1,4}}\.(?!{_FILE_NAME_END})((?:[a-z][a-z0-9-]{{0,62}}\.){{1,5}}[a-z]{{2,24}})(?![\w-])"
-# These name nobody: words of the report or of package names, and what follows the packages `hostname` and `uuid`.
+# These name nobody: words of the report, of its commands or of package names,
+# and what follows the packages `hostname` and `uuid`.
 _ANONYMOUS = re.compile(
     r"(?i:root|admin|user|ubuntu|debian|nvidia|spark|dgx|gx10|gb10|localhost|host|server|linux|kernel|driver|docker"
-    r"|gpu|cuda|test|bench|runs?|data|home|work|model|vllm|ollama|llama|sglang|node|none|null|unknown|redacted)"
+    r"|gpu|cuda|test|bench|runs?|data|home|work|model|vllm|ollama|llama|sglang|node|none|null|unknown|redacted"
+    r"|sudo|apt(?:-get|-mark|-cache)?|dpkg|install|remove|update|upgrade|(?:un)?hold|reboot|systemctl|(?:re)?start|stop"
+    r"|pip3?|python3?|venv|conda|mamba|podman|pull|git|clone|switch|cmake|build|serve|grub|nvidia-smi|fwupdmgr"
+    r"|spark-updates|llama-(?:bench|server)|blame|tried|fast|slow)"
     rf"|{_ARCHITECTURES}|\d+\.\d[\w.-]*|(?:USER|HOST|ADDRESS|SERIAL)\d+"
 )
+_WORD_LETTERS = string.ascii_letters + string.digits + "_.+~-"
+_VERSION_SO_FAR = re.compile(r"v?\d{1,3}\.\d.*|.*\w[~+]")
 _MOST_NAMES = 200
 
 
@@ -82,6 +89,7 @@ class Masker:
     """Replaces each detail with a numbered stand-in, the same one every time, and remembers what kinds it met.
 
     `is_software` says whether a word is a package's name or version, which are never masked.
+    `machines` has the names of each of several: the first machine is HOST1 by any of its names.
     """
 
     def __init__(
@@ -89,13 +97,17 @@ class Masker:
         user_names: Iterable[str] = (),
         host_names: Iterable[str] = (),
         is_software: Callable[[str], bool] = lambda word: False,
+        machines: Sequence[Sequence[str]] = (),
     ) -> None:
         self._is_software = is_software
         self._names: dict[str, Kind] = {}
         self._stand_ins: dict[Kind, dict[str, str]] = {kind: {} for kind in Kind}
+        ranked = sorted((rank, number, name) for number, names in enumerate(machines, 1) for rank, name in enumerate(names))
+        self._machine_numbers = {name.casefold(): number for _, number, name in reversed(ranked)}
+        self._last_numbers = dict.fromkeys(Kind, 0) | {Kind.HOST: len(machines)}
         for name in user_names:
             self._remember(Kind.USER, name)
-        for name in host_names:
+        for name in (*(name for *_, name in ranked), *host_names):
             self._remember(Kind.HOST, name)
             self._remember(Kind.HOST, name.partition(".")[0])
             self._remember(Kind.HOST, name.partition(".")[0].replace("-", "--"))  # as LVM spells it
@@ -133,19 +145,29 @@ class Masker:
         def replaced(found: re.Match[str]) -> str:
             if not applies(found):
                 return found[0]
-            known = self._stand_ins[kind]
-            stand_in = known.setdefault(found[1], f"{kind.name}{len(known) + 1}")
+            stand_in = self._stand_in(kind, found[1])
             return text[found.start() : found.start(1)] + stand_in + text[found.end(1) : found.end()]
 
         return re.sub(pattern, replaced, text)
 
+    def _stand_in(self, kind: Kind, name: str) -> str:
+        known = self._stand_ins[kind]
+        if name not in known:
+            numbers = self._machine_numbers if kind is Kind.HOST else {}
+            number = numbers.get(name.casefold()) or numbers.get(name.casefold().partition(".")[0])
+            self._last_numbers[kind] += number is None
+            known[name] = f"{kind.name}{number or self._last_numbers[kind]}"
+        return known[name]
+
     def _is_name(self, found: re.Match[str]) -> bool:
-        """A plain word inside a longer one is more likely part of a package's name, unless that is a file's."""
+        """It may be part of a version, a package's name or an option. Inside a file's name, it is a name."""
         before, after = _around(found)
-        joined = re.search(r"\w[._+-]$", before) or re.match(r"[._+-]\w", after)
-        if joined:
-            return not found[1].isalpha() or bool(re.match(_FILE_NAME_END, after))
-        return not before.endswith("Package: ") and not self._is_software(found[1])
+        start, end = before[len(before.rstrip(_WORD_LETTERS)) :], after[: len(after) - len(after.lstrip(_WORD_LETTERS))]
+        if start in ("-", "--") or before.endswith("Package: ") or self._is_software(start + found[1] + end.rstrip(".")):
+            return False
+        if not (re.search(r"\w[._+~-]$", before) or re.match(r"[._+-]\w", after)) or re.match(_FILE_NAME_END, after):
+            return True
+        return not (found[1].isalpha() or _VERSION_SO_FAR.fullmatch(start) or re.match(r"\.\d", after))
 
     def _is_ipv4(self, found: re.Match[str]) -> bool:
         """10.3.9.90 is also a version of cuRAND, so what stands around it decides."""

@@ -9,23 +9,26 @@ from functools import cache
 import polars as pl
 
 from spark_updates.collect.case import Case
+from spark_updates.collect.host_names import host_of
+from spark_updates.model.component import Scope
+from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact
 from spark_updates.model.wording import listed
 from spark_updates.redact.personal import Masker
 from spark_updates.report.cleaning import Tree, clean, map_strings
 
-_HOST_COLUMNS = ("host", "hostname")
-
 
 def masker_for(case: Case) -> Masker:
-    evidence = case.evidence
-    users = [run.requested_by.partition(" ")[0] for run in evidence.apt_runs if run.requested_by]
-    hosts = [name for name in (evidence.facts.get(Fact.HOST_NAME), socket.gethostname()) if name]
-    hosts += dict.fromkeys(name for run in evidence.runs for key, name in run.workload.items() if key in _HOST_COLUMNS)
+    every = [part.evidence for part in case.machines]
+    users = [run.requested_by.partition(" ")[0] for own in every for run in own.apt_runs if run.requested_by]
+    hosts = [*case.host_names, *(own.facts.get(Fact.HOST_NAME) for own in every), socket.gethostname()]
+    if not case.parts:
+        hosts += map(host_of, (*case.evidence.runs, *case.evidence.failed_runs))
     with suppress(KeyError, OSError):  # a container may run under a number with no name
         users.append(getpass.getuser())
-    software = cache(lambda: _software_words(case))
-    return Masker(dict.fromkeys(users), hosts, lambda word: word in software())
+    software = cache(lambda: {word for own in every for word in _software_words(own)})
+    machines = [part.host_names for part in case.parts]
+    return Masker(dict.fromkeys(users), filter(None, dict.fromkeys(hosts)), lambda word: word in software(), machines)
 
 
 def shareable(tree: Tree, masker: Masker | None) -> Tree:
@@ -46,9 +49,8 @@ def masking_note(masker: Masker | None) -> str:
     return f"Masked: {listed(masker.masked)}. `--no-redact` keeps them."
 
 
-def _software_words(case: Case) -> set[str]:
+def _software_words(evidence: Evidence) -> set[str]:
     """The package names, and the parts of versions, that could be taken for a name or an address."""
-    evidence = case.evidence
     columns = (log[name].cast(pl.String) for log in evidence.dpkg_logs for name in ("package", "old", "new"))
     texts = [
         *(text for column in columns for text in column.drop_nulls().unique()),
@@ -56,5 +58,10 @@ def _software_words(case: Case) -> set[str]:
         *(f"{package.name} {package.version}" for package in evidence.installed.values()),
         *(f"{e.name} {e.old_version} {e.new_version}" for plan in evidence.plans for e in plan.events),
         *(f"{update.old_version} {update.new_version}" for update in evidence.firmware),
+        *(f"{e.name} {e.old_version} {e.new_version}" for change in evidence.changes for e in change.packages),
+        # An image's name may hold its registry's host, so only an environment's versions count.
+        *(f"{c.old_version} {c.new_version}" for c in evidence.changes if c.component.scope is not Scope.CONTAINER),
+        *(f"{item.name} {item.version}" for inventory in evidence.inventories for item in inventory.packages),
     ]
-    return set(re.findall(r"(?<![\w.+-])(?:[a-z][\w.+-]*|\d+(?:\.\d+){3})", " ".join(texts)))
+    text = " ".join(texts)
+    return {*re.findall(r"[\w.+~-]+", text), *re.findall(r"(?<![\w.+-])\d+(?:\.\d+){3}", text)}

@@ -71,3 +71,29 @@ def test_it_says_what_it_masked():
 )
 def test_other_spellings_of_a_machine_and_its_owner(text, masked):
     assert Masker(host_names=["gpu-lab-07"]).mask(text) == masked
+
+
+@pytest.mark.parametrize(
+    ("host", "text"),
+    [
+        ("gpu16", "sudo apt install nvidia-driver-999=999.10-0ubuntu0~gpu16.04.1"),
+        ("gpu16", "sudo apt-mark hold gpu16-tools."),
+        ("cu130", "torch 9.1.0+cu130"),
+        ("rt1", "kernel 6.99.0-rt1"),
+        ("hold", "sudo apt-mark hold libc6"),
+        ("python3", "python3 -m venv old"),
+        ("risk", "spark-updates timeline --risk high"),
+    ],
+)
+def test_a_host_name_inside_a_version_or_a_command_stays(host, text):
+    assert Masker(host_names=[host], is_software={"gpu16-tools"}.__contains__).mask(text) == text
+
+
+def test_the_same_name_is_masked_where_it_is_one():
+    text = "gpu16 is slow: gpu16:/var/log, 2026-07-01_gpu16/, 1.2-gpu16.csv, ssh gpu16."
+    assert Masker(host_names=["gpu16"]).mask(text) == text.replace("gpu16", "HOST1")
+
+
+def test_machines_keep_their_order_by_any_of_their_names():
+    masker = Masker(host_names=["laptop"], machines=[("ann", "spark-3f2a"), ("ann2",)])
+    assert masker.mask("laptop, ann2, spark-3f2a, ann.local, ann") == "HOST3, HOST2, HOST1, HOST1, HOST1"

@@ -32,7 +32,7 @@ def test_remembered_dates_are_pointed_out(cli):
 def test_a_host_column_is_masked(cli):
     table = cli.file("runs.csv", daily([80, 60], host=["rack-berlin-2"] * 2))
     post = cli.text("blame", table, "--no-system", "--format", "forum")
-    assert "host HOST1" in post and "berlin" not in post
+    assert "HOST1" in post and "berlin" not in post
 
 
 def test_a_masked_copy_of_a_named_file_counts_once(cli):

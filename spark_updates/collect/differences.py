@@ -87,11 +87,16 @@ def _packages(
 
 
 def _grouped(rows: Sequence[Difference]) -> list[Difference]:
-    """Packages of one kind that divide the machines alike are one difference, led by the one that best stands for it."""
+    """Packages of one kind that divide the machines alike are one difference, named after the first."""
     groups: dict[object, list[Difference]] = defaultdict(list)
     driver = next((row for row in rows if row.component == f"{DRIVER}, installed"), None)
     for row in rows:
-        if driver and row.packages and row.category in (Category.DRIVER, Category.KERNEL_MODULE) and _follows(row, driver):
+        if (
+            driver
+            and row.packages
+            and row.category in (Category.DRIVER, Category.KERNEL_MODULE)
+            and _follows(row, driver)
+        ):
             groups[driver.component].append(row)
         elif row.packages and row.category in (Category.DRIVER, Category.LIBC, Category.CUDA):
             groups[row.category, row.component == row.packages[0], _sides(row)].append(row)

@@ -111,7 +111,9 @@ def _fetched(host: str, commands: Sequence[Command], folder: Path, zone: tzinfo 
     if saved := parts.pop("store", b""):
         store.write_bytes(saved)
     files = HostFiles(root, name, live=False, parts=parts, asked=commands, store=store)
-    opened = replace(in_its_zone(files, zone or _linked_zone(parts.get("zone", b""))), asked_as=host, host=name, clock_lead=lead)
+    opened = replace(
+        in_its_zone(files, zone or _linked_zone(parts.get("zone", b""))), asked_as=host, host=name, clock_lead=lead
+    )
     if not lead:
         return opened
     size = f"{counted(abs(lead) // timedelta(minutes=1), 'minute')} {'ahead of' if lead > timedelta() else 'behind'}"

@@ -48,4 +48,6 @@ def in_its_zone(files: MachineFiles, given: tzinfo | None) -> Opened:
     if known := given or zone_of(files):
         return Opened(files, known, (), files.name)
     zone = local_zone()
-    return Opened(files, zone, (f"{files.name} names no time zone, so {zone} is assumed. Name one with --tz.",), files.name)
+    return Opened(
+        files, zone, (f"{files.name} names no time zone, so {zone} is assumed. Name one with --tz.",), files.name
+    )

@@ -38,16 +38,15 @@ class Present:
 def present_of(case: Case) -> Present:
     evidence = case.evidence
     installed = {package.name: package.version for package in evidence.installed.values() if package.arch != "i386"}
-    packages = {**case.timeline.last_versions, **installed} if case.machine is None else installed
-    packages = packages or case.timeline.last_versions
     is_whole = bool(installed) and (case.machine is not None or "dpkg" in installed)
+    packages = installed if is_whole else {**case.timeline.last_versions, **installed}
     inventories = _newest(evidence.inventories)
     versions = [*_host(case, packages, is_whole), *_firmware(evidence), *_engines(evidence, inventories)]
     line = evidence.facts.get(Fact.KERNEL_COMMAND_LINE)
     gpus = (*(reading.name for reading in evidence.gpu_readings), *(run.gpu_name for run in evidence.runs))
     return Present(
         {(category, name): version for category, name, version in versions if version},
-        installed if is_whole else packages,
+        packages,
         is_whole,
         _together((item.name, _with_build(item.version, item.build)) for held in inventories for item in held.packages),
         tuple(word for word in line.split() if not _OWN_PARAMETER.fullmatch(word)) if line else None,
@@ -60,11 +59,19 @@ def _host(case: Case, packages: Mapping[str, str], is_whole: bool) -> Iterator[t
     loads = sorted(evidence.driver_loads, key=lambda load: load.time)
     loaded = _last([*(load.version for load in loads), *(reading.driver for reading in evidence.gpu_readings)])
     booted = _last(boot.kernel for boot in case.timeline.boots)
-    yield Category.DRIVER, f"{DRIVER}, running", evidence.facts.get(Fact.DRIVER) or loaded or _of_runs(evidence, "driver")
+    yield (
+        Category.DRIVER,
+        f"{DRIVER}, running",
+        evidence.facts.get(Fact.DRIVER) or loaded or _of_runs(evidence, "driver"),
+    )
     drivers = [n for n in packages if (rule := rules.rule_for(n)).name == DRIVER and not rule.name_has_version]
     leader = min(drivers, key=rules.rank, default=None)
     yield Category.DRIVER, f"{DRIVER}, installed", packages[leader] if leader else "no package" if is_whole else None
-    yield Category.KERNEL, f"{KERNEL}, running", evidence.facts.get(Fact.KERNEL) or booted or _of_runs(evidence, "kernel")
+    yield (
+        Category.KERNEL,
+        f"{KERNEL}, running",
+        evidence.facts.get(Fact.KERNEL) or booted or _of_runs(evidence, "kernel"),
+    )
     images = (n for n in packages if (rule := rules.rule_for(n)).name == KERNEL and rule.role is Role.MAIN)
     releases = filter(None, map(kernel_release, images))
     yield Category.KERNEL, f"{KERNEL}, newest installed", max(releases, key=cmp_to_key(compare_versions), default=None)

@@ -102,7 +102,9 @@ class Masker:
         self._is_software = is_software
         self._names: dict[str, Kind] = {}
         self._stand_ins: dict[Kind, dict[str, str]] = {kind: {} for kind in Kind}
-        ranked = sorted((rank, number, name) for number, names in enumerate(machines, 1) for rank, name in enumerate(names))
+        ranked = sorted(
+            (rank, number, name) for number, names in enumerate(machines, 1) for rank, name in enumerate(names)
+        )
         self._machine_numbers = {name.casefold(): number for _, number, name in reversed(ranked)}
         self._last_numbers = dict.fromkeys(Kind, 0) | {Kind.HOST: len(machines)}
         for name in user_names:
@@ -163,7 +165,11 @@ class Masker:
         """It may be part of a version, a package's name or an option. Inside a file's name, it is a name."""
         before, after = _around(found)
         start, end = before[len(before.rstrip(_WORD_LETTERS)) :], after[: len(after) - len(after.lstrip(_WORD_LETTERS))]
-        if start in ("-", "--") or before.endswith("Package: ") or self._is_software(start + found[1] + end.rstrip(".")):
+        if (
+            start in ("-", "--")
+            or before.endswith("Package: ")
+            or self._is_software(start + found[1] + end.rstrip("."))
+        ):
             return False
         if not (re.search(r"\w[._+~-]$", before) or re.match(r"[._+-]\w", after)) or re.match(_FILE_NAME_END, after):
             return True

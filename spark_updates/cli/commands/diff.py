@@ -10,7 +10,8 @@ from spark_updates.cli.terminal import progress_line
 def command(
     output: OutputOptions,
     machines: Annotated[
-        list[str], Argument(metavar="MACHINE...", help="Snapshots, roots or hosts. One alone is set beside this machine.")
+        list[str],
+        Argument(metavar="MACHINE...", help="Snapshots, roots or hosts. One alone is set beside this machine."),
     ],
     every_package: Annotated[bool, Option("--all", help="List every package, routine ones too.")] = False,
     tz: Annotated[str | None, Option(metavar="ZONE", help="Zone of times that carry none.")] = None,

@@ -57,6 +57,8 @@ def _timing(hypothesis: Hypothesis, change: Change, suspicion: Suspicion) -> Ite
         why = Why.MAY_HAVE_RESTARTED_THEN
     elif start is None or not history.gaps.is_bounded(hypothesis.gap):
         why = Why.INSTALLED_SOMETIME
+    elif not change.category.needs_boot and change.active_at and change.active_at > change.installed_at:
+        why = Why.STARTED_THEN
     elif change.activation in (Activation.AT_BOOT, Activation.WAITING):
         why = Why.BOOTED_THEN if change.active_at else Why.NOT_BOOTED_SINCE
     else:

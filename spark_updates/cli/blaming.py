@@ -89,7 +89,7 @@ def _with_commands(telling: Telling, case: Case) -> Telling:
 
 def _changelogs(case: Case, blame: Blame, everything: bool, online: bool) -> dict[Change, Changelog]:
     changes = [suspect.change for suspect in blame.suspects if suspect.change.category is not Category.ROUTINE]
-    changes = [change for change in changes[: None if everything else _MOST_CHANGELOGS] if change.packages]
+    changes = [change for change in changes[: None if everything else _MOST_CHANGELOGS] if change.is_from_apt]
     if not changes:
         return {}
     from spark_updates.changelog.loader import changelog_loader

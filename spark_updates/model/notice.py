@@ -16,6 +16,7 @@ class Why(Enum):
     TOLD = auto()
     INSTALLED_THEN = auto()
     BOOTED_THEN = auto()
+    STARTED_THEN = auto()
     NOT_BOOTED_SINCE = auto()
     MAY_HAVE_BOOTED_THEN = auto()
     MAY_HAVE_RESTARTED_THEN = auto()

@@ -54,6 +54,10 @@ class Change:
         return replace(usual, scope=self.scope or usual.scope, name=self.name, place=self.place)
 
     @property
+    def is_from_apt(self) -> bool:
+        return bool(self.packages and self.installed_at and not self.place)
+
+    @property
     def id(self) -> str:
         """`driver-580.173.02-3fa2`. The last part tells apart two moves to one version."""
         version = re.match(r"(?:.*:)?([\w.]*(?:-\d+(?=[.-]))?)", self.new_version or "", re.ASCII)

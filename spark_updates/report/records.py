@@ -34,6 +34,9 @@ def change_record(change: Change) -> dict[str, Any]:
         "installed_at": change.installed_at,
         "active_at": change.active_at,
         "activation": change.activation,
+        "earliest": change.earliest,
+        "place": change.place or None,
+        "in_use": change.in_use,
         "packages": [package_record(event) for event in change.packages],
     }
 

@@ -7,13 +7,14 @@ def lines_of(*blocks):
     return rendered("text", blocks).splitlines()[:-2]
 
 
-def test_items_hang_and_commands_stay_whole():
+def test_items_hang_and_commands_fold_as_a_shell_reads_them():
     command = "sudo apt install " + "package " * 12 + "last"
     assert lines_of(Items([Item("word " * 16, "high", [Item("why")], [command])], numbered=True)) == [
         "  1. HIGH  " + " ".join(["word"] * 14),
         "           word word",
         "           why",
-        f"             {command}",
+        "             sudo apt install " + "package " * 6 + "\\",
+        "               " + "package " * 6 + "last",
     ]
 
 

@@ -90,4 +90,6 @@ class SuspectList:
         return Item(self._dated(change) + unbooted, details=details)
 
     def _dated(self, change: Change) -> str:
-        return f"{change.title}, {self.telling.day(change.installed_at)}" if change.installed_at else change.title
+        more = f"with {len(change.packages) - 1} more" if change.place and len(change.packages) > 1 else ""
+        place = f"in {change.place}" if change.place else ""
+        return ", ".join(filter(None, (change.title, more, place, self.telling.installed(change))))

@@ -88,8 +88,8 @@ def _for_the_guilty(leader: Hypothesis) -> Step:
     if leader.cause is Cause.SETTINGS:
         return Step("That settles it. Keep the earlier settings.")
     old = (leader.change and leader.change.old_version) or "the old version"
-    is_held_by_apt = leader.change is not None and bool(leader.change.packages) and not leader.change.place
-    pin = "" if is_held_by_apt else " (pin it where you install it, and lift the pin when a fix is out)"
+    has_commands = leader.change is not None and (leader.change.is_from_apt or len(leader.change.way_back) > 1)
+    pin = "" if has_commands else " (pin it where you install it, and lift the pin when a fix is out)"
     return Step(f"That settles it. Stay on {old}{pin}, and {_REPORT}")
 
 

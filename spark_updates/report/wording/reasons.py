@@ -14,6 +14,7 @@ _SENTENCES = {
     Why.TOLD: "Only your word shows it.",
     Why.INSTALLED_THEN: "Installed {installed}, {window}.",
     Why.BOOTED_THEN: "Installed {installed} and first booted {active}, {window}.",
+    Why.STARTED_THEN: "Installed {installed} and first used {active}, {window}.",
     Why.NOT_BOOTED_SINCE: "Installed {installed}, {window}, but there has been no boot since.",
     Why.MAY_HAVE_BOOTED_THEN: "Installed {installed}, before the drop. It counts if the next boot came only then.",
     Why.MAY_HAVE_RESTARTED_THEN: "It came before the last fast run, so it matters only if nothing had been restarted.",
@@ -47,6 +48,7 @@ _BRIEFS = {
     Why.BEFORE_THE_DROP: "it was fast with it",
     Why.SAME_VERSION: "the same when fast and slow",
 }
+_ABOUT_TIMING = (Why.INSTALLED_THEN, Why.STARTED_THEN, Why.INSTALLED_SOMETIME, Why.MAY_HAVE_BOOTED_THEN)
 _SAYS_ENOUGH = (Why.TOLD, Why.UNLESS_IN_CONTAINER, Why.HALF_LOADED)
 
 
@@ -62,7 +64,7 @@ def cleared_reasons(telling: Telling, suspect: Suspect) -> list[str]:
 
 def cleared_in_brief(telling: Telling, suspect: Suspect) -> str:
     change = suspect.change
-    when = f" of {telling.day(change.installed_at)}" if change.installed_at else ""
+    when = f" of {telling.day(change.installed_at)}" if change.installed_at and not change.earliest else ""
     return f"{named(change)}{when} ({_BRIEFS[suspect.reasons[0].why]})"
 
 
@@ -98,6 +100,8 @@ def _reason(telling: Telling, reason: Reason, change: Change) -> str:
         return "The running engine does not use it yet."
     if reason.why is Why.NEVER_RAN and change.category is Category.KERNEL:
         return "It has never been booted." if telling.machine.timeline.boots else "The older kernel is still running."
+    if change.earliest and reason.why in _ABOUT_TIMING:
+        return f"It came at some time {telling.installed(change)}; no record says when."
     active, drop, symptom = change.active_at or change.installed_at, reason.drop, telling.symptom
     windows = {
         Sign.DROP: "between the last fast run and the first slow one",
@@ -108,9 +112,11 @@ def _reason(telling: Telling, reason: Reason, change: Change) -> str:
     seen = f", first seen on {telling.day(drop.first_bad)}" if drop and drop.first_bad else ""
     return _SENTENCES[reason.why].format(
         window=windows.get(symptom.sign, "before the trouble") if symptom else "",
-        installed=change.installed_at and telling.day(change.installed_at),
+        installed=telling.installed(change),
         active=active and telling.day(active),
-        once_booted="; it counts once booted" if change.activation is Activation.UNKNOWN else "",
+        once_booted="; it counts once booted"
+        if change.activation is Activation.UNKNOWN and change.category.needs_boot
+        else "",
         later=drop and f"{percent(drop.slowdown)}{seen}",
         done=reason.trial and telling.done(reason.trial),
         version=reason.version,

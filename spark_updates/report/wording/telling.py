@@ -73,6 +73,12 @@ class Telling:
         clocks = [f"{time.astimezone(self.question.zone):%H:%M}" for time in (start, end)]
         return f"on {first}" if clocks[0] == clocks[1] else f"on {first}, between {clocks[0]} and {clocks[1]}"
 
+    def installed(self, change: Change) -> str:
+        """Its day, or the window that is all there is to know. Empty if there is neither."""
+        if change.earliest and change.installed_at:
+            return self.between(change.earliest, change.installed_at)
+        return self.day(change.installed_at) if change.installed_at else ""
+
     def done(self, trial: Trial) -> str:
         """What follows "after": `the rollback on Jul 10`."""
         change, undone = trial.by, next(iter(trial.undone), None)

@@ -22,6 +22,7 @@ _COMMANDS = {
     "blame": "blame",
     "tried": "tried",
     "timeline": "timeline",
+    "diff": "diff",
     "preflight": "preflight",
     "changelog": "changelog",
     "runs": "runs",

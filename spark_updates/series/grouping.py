@@ -15,7 +15,7 @@ _PATH_OPENINGS = ("/", "./", "../", "~")
 
 def group_series(runs: Sequence[Run]) -> list[Series]:
     """Dated runs are put in time order; if any has no date, the order they were given in stands."""
-    apart = len({run.machine for run in runs} - {None}) > 1
+    apart = len({run.machine for run in runs}) > 1
     groups = _grouped(without_copies(runs), apart)
     if len(groups) > limits.SERIES:
         cause = f"the runs form {len(groups):,} series, more than the limit of {limits.SERIES:,}"

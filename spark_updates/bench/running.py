@@ -31,7 +31,7 @@ def address_to_measure(last: Remembered | None) -> str:
         choices = listed((f"{url} ({engine})" for url, engine in engines.items()), 6, "or")
         raise UsageError(f"Several engines are running. Name one with --url: {choices}. It is remembered.")
     raise UsageError(
-        "No running engine was found. Name the server with --url, such as --url http://localhost:8000. It is remembered."
+        "No engine was found. Name the server with --url, such as --url http://localhost:8000. It is remembered."
     )
 
 

@@ -4,12 +4,23 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from spark_updates.collect.case import Case
-from spark_updates.model.evidence import Lack, SourceMissing
+from spark_updates.model.component import Category
+from spark_updates.model.evidence import Lack, SourceMissing, Topic
 from spark_updates.model.wording import counted, listed
 from spark_updates.report.blocks import Block, Heading, Item, Items, Paragraph, Table
 
 _MOST_SOURCES = 40
 _MOST_WARNINGS = 20
+_LINE = 76  # characters of gaps
+_SHORT_NAMES: dict[Topic | None, str] = {
+    Topic.PACKAGE_LOG: "dpkg's log",
+    Topic.APT_HISTORY: "apt's commands",
+    Topic.INSTALLED: "installed packages",
+    Topic.BOOTS: "boots",
+    Topic.KERNEL_LOG: "the kernel log",
+    Topic.FIRMWARE: "firmware",
+    Topic.GPU: "the GPU",
+}
 
 
 def whose_history(case: Case) -> str:
@@ -22,13 +33,30 @@ def whose_history(case: Case) -> str:
 
 
 def in_brief(case: Case) -> list[str]:
-    """For a terminal: one source for each gap, with its cause only when it is there but cannot be used."""
-    gaps = []
-    for adds, missing in _gaps(case).items():
-        fault = next((gap for gap in missing if gap.lack is Lack.UNUSABLE), None)
-        name = f"{fault.name}: {fault.cause}" if fault else missing[0].name.rpartition("/")[2]
-        gaps.append(f"{adds} ({name})")
-    return [whose_history(case), *([f"Missing: {'; '.join(gaps)}."] if gaps else [])]
+    """For a terminal: whose history, and in one line the gaps that matter most."""
+    if case.evidence.machine is None:
+        is_blind = case.timeline.updates and not _shows_an_engine(case)
+        return [whose_history(case) + (" Not seen: the engine's history (add `--env DIR`)." if is_blind else "")]
+    gaps = [_in_a_word(missing) for missing in _gaps(case).values()]
+    shown = next((count for count in range(len(gaps), 1, -1) if len("; ".join(gaps[:count])) <= _LINE), 1)
+    more = f"; {len(gaps) - shown} more in `--json`" if len(gaps) > shown else ""
+    return [whose_history(case), *([f"Not seen: {'; '.join(gaps[:shown])}{more}."] if gaps else [])]
+
+
+def _in_a_word(missing: list[SourceMissing]) -> str:
+    gap = next((gap for gap in missing if gap.lack is Lack.UNUSABLE), missing[0])
+    what = _SHORT_NAMES.get(gap.topic, gap.would_add)
+    if gap.lack is Lack.UNUSABLE:
+        return f"{what} ({gap.name}: {gap.cause.partition('; ')[0]})"
+    if gap.topic is Topic.ENGINE:
+        return f"{what} (none found; try `--env DIR`)"
+    return f"{what} ({'none kept' if gap.lack is Lack.NOT_KEPT else 'not there'})"
+
+
+def _shows_an_engine(case: Case) -> bool:
+    timeline = case.timeline
+    changed = any(change.category is Category.ENGINE for change in (*timeline.changes, *timeline.undated))
+    return changed or any(part.evidence.inventories for part in case.machines)
 
 
 def warning_blocks(warnings: Sequence[str]) -> list[Block]:
@@ -56,8 +84,12 @@ def what_was_read(case: Case) -> list[Block]:
 
 
 def _gaps(case: Case) -> dict[str, list[SourceMissing]]:
-    """By what they would have added."""
+    """By what they would have added: the engine's history first, then what is there but could not be used."""
     gaps = defaultdict(list)
-    for gap in case.evidence.missing:
-        gaps[gap.would_add].append(gap)
+    for gap in sorted(
+        case.evidence.missing, key=lambda gap: (gap.topic is not Topic.ENGINE, gap.lack is not Lack.UNUSABLE)
+    ):
+        # The machine had no engine to be found, but a named file or environment has.
+        if not (gap.topic is Topic.ENGINE and gap.lack is Lack.NOT_THERE and _shows_an_engine(case)):
+            gaps[gap.would_add].append(gap)
     return gaps

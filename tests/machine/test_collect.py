@@ -57,7 +57,7 @@ def test_a_live_machine(live):
     assert [(reading.time, reading.sm_clock_mhz) for reading in evidence.gpu_readings] == [(NOW, 611), (NOW, 650)]
     assert [item.device for item in evidence.firmware] == ["Embedded controller", "Made-up Disk"]
     assert [(setup.engine, setup.in_container) for setup in evidence.setups] == [("vLLM", True)]
-    assert list(missing(evidence)) == ["history.log", "status"]
+    assert list(missing(evidence)) == ["history.log", "status", "--env"]
     assert not evidence.warnings and not evidence.runs
 
 
@@ -75,6 +75,7 @@ def test_each_absent_kind_is_listed_once(live):
         "wtmp and the journal": "journalctl: not installed",
         "the kernel log": "journalctl: not installed",
         "fwupd's history": "fwupdmgr: not installed",
+        "--env": "no environment, image or running engine was found",
     }
     assert all(item.would_add for item in evidence.missing)
 
@@ -169,7 +170,7 @@ def test_a_sos_report(tmp_path):
     assert (evidence.facts[Fact.KERNEL], evidence.facts[Fact.GPU]) == (NEW_KERNEL, "NVIDIA GB10")
     assert (len(evidence.firmware), evidence.kernel_errors[0].xid) == (2, 79)
     assert evidence.gpu_readings[0].time == utc("2026-07-28 09:15:02")
-    assert list(missing(evidence)) == ["history.log"]
+    assert list(missing(evidence)) == ["history.log", "--env"]
 
 
 def test_the_start_of_a_trimmed_journal_is_no_boot(tmp_path):

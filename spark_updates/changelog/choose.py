@@ -17,6 +17,11 @@ from spark_updates.timeline.versions import action_between, short_move
 _LATEST_UPDATES = 3
 
 
+def is_of_the_system(change: Change) -> bool:
+    """An environment's or an image's packages have no Debian changelog, whatever apt has of the same name."""
+    return change.is_from_apt or change.category is Category.FIRMWARE
+
+
 def latest_risky(updates: Sequence[Sequence[Change]], every: bool) -> list[Change]:
     """Newest first: the risky changes of the last few updates that had any."""
     risky = [[change for change in changes if change.risk is not Risk.LOW] for changes in reversed(updates)]
@@ -51,10 +56,10 @@ def installed_version(name: str, case: Case) -> Change:
     packages = case.evidence.installed.values()
     package = case.evidence.installed.get(name) or next((p for p in packages if p.source_package == name), None)
     if package is None and name in list(Category):
-        raise InputError(name, "no such change in the updates that were read", "Name an installed package instead.")
+        raise InputError(name, "no such change in apt's updates", "Name an installed package instead.")
     if package is None:
         advice = "`spark-updates timeline --all` lists the packages; add --pending for an update still to come."
-        raise InputError(name, "no such package in the updates that were read, nor among those installed", advice)
+        raise InputError(name, "no such package in apt's updates, nor among those that it installed", advice)
     return _made_up([_event(package.name, package.arch, None, package.version)], case)[0]
 
 

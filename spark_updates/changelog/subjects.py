@@ -33,7 +33,7 @@ def is_wrapper(source_package: str) -> bool:
 
 def subjects_of(change: Change, installed: Mapping[str, InstalledPackage], rules: PackageRules) -> list[Subject]:
     moved = [event for event in change.packages if event.new_version and event.new_version != event.old_version]
-    if not moved:
+    if change.place or not moved:
         return []
     if change.category is Category.KERNEL:
         return [_kernel_subject(change, moved, installed)]

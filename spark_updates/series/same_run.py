@@ -59,9 +59,10 @@ def _keys(run: Run) -> tuple[Hashable, ...]:
     figures = run.tool, tuple((metric.name, metric.value) for metric in run.metrics)
     labels = run.model, run.concurrency, run.prompt_tokens, run.output_tokens, frozenset(run.workload.items())
     alike = figures, labels
-    # A snapshot masks the names in labels, so a moment that the tool itself stamped does without them.
-    stamped = (figures, run.time, run.line) if _is_stamped(run) else alike
-    return (alike, "time", run.time or run.line), (alike, "line", run.line), alike, stamped
+    # A snapshot masks names. A moment that the tool itself stamped does without labels, and any other without folders.
+    unmasked = () if _is_stamped(run) else (PurePath(run.model or "").name, *labels[1:])
+    in_place = figures, run.time, run.line, unmasked
+    return (alike, "time", run.time or run.line), (alike, "line", run.line), alike, in_place
 
 
 def _is_stamped(run: Run) -> bool:

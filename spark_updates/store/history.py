@@ -73,7 +73,7 @@ _SECTIONS = (
         "change",
         Change,
         lambda evidence: evidence.changes,
-        lambda change: (change.name, change.place, change.old_version, change.new_version, change.installed_at),
+        lambda change: change.id,
     ),
     _INVENTORIES,
 )
@@ -89,7 +89,10 @@ def read_history(connection: sqlite3.Connection) -> Evidence:
 def add_history(connection: sqlite3.Connection, evidence: Evidence, clean: Clean) -> None:
     """A fuller sighting, such as a log that has grown, takes the place of the earlier one."""
     kept = [inventory for _, inventory in _saved(connection, _INVENTORIES)]
-    evidence = replace(evidence, inventories=list(_changed(kept, evidence.inventories, clean)))
+    # These are told apart by free text, so they are compared as they would be stored.
+    changes = from_plain(list[Change], to_plain(evidence.changes, clean))
+    inventories = from_plain(list[Inventory], to_plain(evidence.inventories, clean))
+    evidence = replace(evidence, changes=changes, inventories=list(_changed(kept, inventories)))
     for section in _SECTIONS:
         known: dict[Hashable, dict[int | None, Any]] = {}
         for position, item in _saved(connection, section):
@@ -103,11 +106,10 @@ def add_history(connection: sqlite3.Connection, evidence: Evidence, clean: Clean
             alike[connection.execute("INSERT OR REPLACE INTO history VALUES (?, ?, ?)", row).lastrowid] = item
 
 
-def _changed(kept: Iterable[Inventory], seen: Iterable[Inventory], clean: Clean) -> Iterator[Inventory]:
+def _changed(kept: Iterable[Inventory], seen: Iterable[Inventory]) -> Iterator[Inventory]:
     """Those that differ from the one before in their place. Going back to an earlier content is news too."""
-    stored = (from_plain(Inventory, to_plain(inventory, clean)) for inventory in seen)
     latest: dict[str, Inventory] = {}
-    for inventory in sorted((*kept, *stored), key=lambda one: one.time):
+    for inventory in sorted((*kept, *seen), key=lambda one: one.time):
         last = latest.get(inventory.place)
         if last is None or replace(last, time=inventory.time) != inventory:
             yield inventory

@@ -1,10 +1,14 @@
+import os
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import pytest
 
 from spark_updates.report.blocks import Headline, Item, Items
+from spark_updates.store.changes import save
 from tests.builders import NEW_KERNEL, OLD_KERNEL, boots, daily, driver, kernel, read, remove, steady, upgrade
 from tests.report.sketches import rendered
+from tests.store.helpers import FULL_RUN, store_path
 
 XID = "2026-07-06T09:00:00.000000+00:00 somebox kernel: NVRM: Xid (PCI:000f:01:00): 119, Timeout after 6s\n"
 LOG = (
@@ -125,3 +129,27 @@ def test_the_options_of_a_posts_author_are_pointed_out(cli, post, options):
     text = post.replace("the file to `spark-updates`.", f"the file to `spark-updates` with `{options}`.")
     (warning,) = cli.json("runs", cli.file("post.txt", text), "--no-system")["warnings"]
     assert warning.endswith(f"give {options}.")
+
+
+def test_a_change_outside_apt_reads_back_and_is_no_debian_package(cli):
+    cli.file("serve/pyvenv.cfg", "home = /usr/bin\n")
+    for name, day in (("vllm-0.91.0", 6), ("nvidia_cublas_cu12-99.4.5.8", 6), ("tiktoken-9.0", 1)):
+        record = cli.folder / cli.file(f"serve/lib/python3.12/site-packages/{name}.dist-info/INSTALLER", "pip\n")
+        for path in (record, record.parent):
+            os.utime(path, (datetime(2026, 7, day, 1).timestamp(),) * 2)
+    cli.file("runs.csv", daily(steady(107, 5) + steady(60, 7)))
+    author = ("runs.csv", "--env", "serve", "--no-system")
+    cli.file("post.md", cli.text("blame", *author, "--format", "forum"))
+    ours, theirs = (cli.json("blame", *given) for given in (author, READER))
+    assert (ours["verdict"], theirs["verdict"], theirs["warnings"]) == ("engine", "engine", [])
+    assert theirs["suspects"][0]["id"] == ours["suspects"][0]["id"]
+    evidence = read((cli.folder / "post.md").read_text())
+    assert "99.4.5.8" in [event.new_version for change in evidence.changes for event in change.packages]
+    assert (evidence.dpkg_logs, [inventory.engines for inventory in evidence.inventories]) == ([], [("vLLM",)])
+    assert "vllm" not in cli.run("changelog", "--env", "serve", "--no-system").out.lower()
+
+
+def test_a_failed_run_reads_back(cli):
+    save(store_path(), [FULL_RUN, replace(FULL_RUN, metrics=(), time=FULL_RUN.time + timedelta(days=1))])
+    evidence = read(cli.text("runs", "--format", "forum"))
+    assert (len(evidence.runs), [run.metrics for run in evidence.failed_runs]) == (1, [()])

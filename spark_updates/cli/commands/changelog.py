@@ -67,6 +67,7 @@ def _is_path(word: str) -> bool:
 
 def _updates(case: "Case", pending: bool, since: str | None) -> list[tuple["Change", ...]]:
     """Oldest first. A plan among the paths is what the user asks about."""
+    from spark_updates.changelog.choose import is_of_the_system
     from spark_updates.preflight.plans import choose_plan, planned_changes
 
     if pending or (case.evidence.plans and (case.machine or not case.timeline.updates)):
@@ -75,4 +76,5 @@ def _updates(case: "Case", pending: bool, since: str | None) -> list[tuple["Chan
         advice = "Name a dpkg.log or a .deb, or give --root."
         raise InputError(case.evidence.machine or "changelog", "no package history was found", advice)
     start = parse_when("--since", since, case.zone, case.now).start if since else None
-    return [update.changes for update in case.timeline.updates if start is None or update.end >= start]
+    updates = (update for update in case.timeline.updates if start is None or update.end >= start)
+    return [tuple(filter(is_of_the_system, update.changes)) for update in updates]

@@ -90,6 +90,7 @@ def _gathered(records: dict[str, list[Any]], planned: list[PackageEvent], source
         runs=[run for run in records["run"] if run.metrics],
         failed_runs=[run for run in records["run"] if not run.metrics],
         changes=records["change"],
+        inventories=records["inventory"],
         experiments=records["experiment"],
         setups=records["setup"],
         gpus_mentioned=list(system.gpus_mentioned),

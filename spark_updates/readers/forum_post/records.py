@@ -19,6 +19,7 @@ from spark_updates.model.machine import Boot, DriverLoad, Fact, FirmwareUpdate, 
 from spark_updates.model.packages import AptRun, InstalledPackage
 from spark_updates.model.pending import Plan
 from spark_updates.model.runs import EngineSetup, Run
+from spark_updates.model.stack import Inventory
 from spark_updates.model.timeline import Change
 from spark_updates.readers.notes import without_noted_deeds
 from spark_updates.readers.record_codec import DAMAGE, defaults, from_plain, to_plain
@@ -42,6 +43,7 @@ KINDS: dict[str, type] = {
     "run": Run,
     "experiment": Experiment,
     "change": Change,
+    "inventory": Inventory,
     "boot": Boot,
     "driver-load": DriverLoad,
     "firmware": FirmwareUpdate,

@@ -2,24 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import IntEnum
 from heapq import nsmallest
-from itertools import count
+from itertools import count, filterfalse
 from typing import Any
 
+from spark_updates.changelog.choose import is_of_the_system
 from spark_updates.model.component import Category
 from spark_updates.model.drops import Drop
 from spark_updates.model.packages import Action, Outcome, PackageEvent
 from spark_updates.model.pending import Plan
 from spark_updates.model.runs import Series
+from spark_updates.model.stack import EngineProcess
 from spark_updates.model.timeline import Change, Update
-from spark_updates.model.wording import counted, listed
+from spark_updates.model.wording import count, filterfalseed, listed
 from spark_updates.preflight.inventory import Inventory
 from spark_updates.report.history import notable_boots
 from spark_updates.report.view import View
+from spark_updates.timeline.stack import by_place
 
 _MOST_PIECES = 2000  # no post has room for more
 _MOST_OF_A_CHANGE = 8  # packages
@@ -49,11 +52,10 @@ class PostData:
         self._view, self._drop = view, drop
         self._focus = view.focus
         self._places = count()
-        self._recorded = {change.id: change for change in view.case.evidence.changes}
         self._totals: Counter[str] = Counter()
         by_noun: dict[tuple[str, Need], list[Piece]] = {}
         packages = self._plan(view.plan) if view.plan else self._metapackages() if drop else ()
-        for piece in (*self._runs(series), *self._records(), *packages, *self._history()):
+        for piece in (*self._runs(series), *self._records(), *packages, *self._history(), *self._stack()):
             self._totals[piece.noun] += 1
             by_noun.setdefault((piece.noun, piece.need), []).append(piece)
         # Within one need the kinds take turns, so that none crowds out the others.
@@ -132,21 +134,24 @@ class PostData:
         with_routine = set(map(id, nearest))
         for update in timeline.updates:
             yield from self._update(update, id(update) in with_routine)
-        others = {change.id: change for change in timeline.changes if not self._is_apts(change)} | self._recorded
-        for change in others.values():
-            need = Need.ROUTINE if change.category is Category.ROUTINE else Need.VERSIONS
-            brief = replace(
-                change, packages=[replace(event, source="", line=0) for event in change.packages[:_MOST_OF_A_CHANGE]]
-            )
-            yield self._piece(brief, "other change", need, change.installed_at)
 
-    def _is_apts(self, change: Change) -> bool:
-        """Those are posted as dpkg's own lines, and any other whole."""
-        return not change.place and change.id not in self._recorded
+    def _stack(self) -> Iterator[Piece]:
+        """Changes outside apt go whole, in place of the inventories that they were worked out from."""
+        timeline = self._view.timeline
+        for change in (*filterfalse(is_of_the_system, timeline.changes), *timeline.undated):
+            need = Need.ROUTINE if change.category is Category.ROUTINE else Need.VERSIONS
+            events = [replace(event, source="", line=0) for event in change.packages[:_MOST_OF_A_CHANGE]]
+            yield self._piece(replace(change, packages=events), "non-apt change", need, change.installed_at)
+        # What is left of those says which engines were looked at, and which of apt's libraries they had loaded.
+        in_use = {change.packages[0].name for change in timeline.changes if change.is_from_apt and change.in_use}
+        for *_, latest in by_place(self._view.case.evidence.inventories).values():
+            processes = tuple(_with_libraries_of(in_use, process) for process in latest.processes)
+            brief = replace(latest, packages=(), images=(), containers=(), processes=processes)
+            yield self._piece(brief, "environment", Need.VERSIONS, None)
 
     def _update(self, update: Update, with_routine: bool) -> Iterator[Piece]:
         events: list[tuple[PackageEvent, str, Need]] = []
-        for change in filter(self._is_apts, update.changes):
+        for change in (change for change in update.changes if change.is_from_apt):
             if change.category is not Category.ROUTINE:
                 events += [(event, "risky package", need) for event, need in _risky_events(change)]
             elif with_routine:
@@ -160,6 +165,11 @@ class PostData:
             yield self._piece(event, noun, need, event.time)
         for run in update.apt_runs:
             yield self._piece(run, "apt command", Need.ROUTINE, run.start)
+
+
+def _with_libraries_of(packages: Container[str | None], process: EngineProcess) -> EngineProcess:
+    one_each = {library.package: library for library in process.libraries if library.package in packages}
+    return replace(process, libraries=tuple(one_each.values()), flags={}, url=None, log_file=None)
 
 
 def _risky_events(change: Change) -> Iterator[tuple[PackageEvent, Need]]:

@@ -1,3 +1,0 @@
-from spark_updates.readers.record_codec import Clean
-
-__all__ = ["Clean"]

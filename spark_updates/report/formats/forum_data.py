@@ -18,7 +18,7 @@ from spark_updates.model.pending import Plan
 from spark_updates.model.runs import Series
 from spark_updates.model.stack import EngineProcess
 from spark_updates.model.timeline import Change, Update
-from spark_updates.model.wording import count, filterfalseed, listed
+from spark_updates.model.wording import counted, listed
 from spark_updates.preflight.inventory import Inventory
 from spark_updates.report.history import notable_boots
 from spark_updates.report.view import View

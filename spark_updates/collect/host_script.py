@@ -1,9 +1,11 @@
-"""The script that reads a machine over ssh. It is made of constants alone, writes nothing there, and needs no root."""
+"""What read_host.sh is to run and send. Nothing from the command line or from a reply goes into it."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 
 from spark_updates.collect import places
+from spark_updates.knowledge.engines import load_engines
 from spark_updates.sources.machine import APT_PLAN, BOOT_SPACE, STORE_FILE, Command
 
 _KINDS = [kind for kind in vars(places).values() if isinstance(kind, places.Kind)]
@@ -20,8 +22,8 @@ _ARCHIVED = (
     "var/lib/apt/periodic/update-success-stamp",
     "var/lib/dkms/nvidia*",
     "run/reboot-required*",
+    "home/*/.conda/environments.txt",
 )
-# tar would store these as empty.
 _KERNEL_FILES = (
     *(f"proc/{name}" for name in ("version", "cmdline", "stat", "driver/nvidia/version", "device-tree/model")),
     *(f"proc/sys/kernel/{name}" for name in ("osrelease", "hostname", "random/boot_id")),
@@ -30,39 +32,13 @@ _KERNEL_FILES = (
     "sys/class/dmi/id/sys_vendor",
     "sys/class/dmi/id/product_name",
 )
-_SCRIPT = """\
-cd /
-export LC_ALL=C LANGUAGE= PATH="$PATH:/usr/sbin:/sbin"
-ask() {{
-  number=$1 seconds=$2; shift 2
-  command -v "$1" >/dev/null || return
-  part out "$number"
-  {{ said=$(timeout -k 1 "$seconds" "$@" 2>&1 >&3); status=$?; }} 3>&1
-  part err "$number"; printf %s "$said"
-  part status "$number"; echo "$status"
-}}
-send() {{ for file; do [ -f "$file" ] && [ -r "$file" ] && part file "$file" && head -c 1048576 "$file"; done; }}
-part clock; date +%s
-part zone; readlink etc/localtime
-{commands}
-send {kernel_files}
-for pid in $(timeout -k 1 8 nvidia-smi --query-compute-apps=pid --format=csv,noheader | grep -x '[0-9]*'); do
-  send "proc/$pid/cgroup"
-done
-part sizes; stat -c '%s %n' boot/vmlinu[xz]-* boot/initrd.img-*
-part store; cat "${{XDG_DATA_HOME:-$HOME/.local/share}}/spark-updates/{store}"
-part closed; for file in {archived}; do [ -e "$file" ] && [ ! -r "$file" ] && echo "$file"; done
-part archive; tar -chf - --no-recursion --ignore-failed-read {archived} | gzip -1"""
 
 
 def script(commands: Sequence[Command]) -> str:
-    lines = "\n".join(_command_lines(commands))
-    text = _SCRIPT.format(
-        commands=lines, kernel_files=" ".join(_KERNEL_FILES), store=STORE_FILE, archived=" ".join(_ARCHIVED)
-    )
-    return f"{{\n{text}\n}} 2>/dev/null"  # most of the files are absent from any one machine
-
-
-def _command_lines(commands: Sequence[Command]) -> Iterator[str]:
-    for number, command in enumerate(commands):
-        yield f"ask {number} {command.seconds:g} {shlex.join(command.arguments)}"
+    words = sorted({word for engine in load_engines() for word in engine.process_words})
+    lists = {"KERNEL_FILES": _KERNEL_FILES, "ARCHIVED": _ARCHIVED, "ENGINE_WORDS": words, "STORE": [STORE_FILE]}
+    lines = [f"{name}=" + shlex.quote("\n".join(items)) for name, items in lists.items()]
+    asks = (f"ask {number} {item.seconds:g} {shlex.join(item.arguments)}" for number, item in enumerate(commands))
+    body = Path(__file__).with_name("read_host.sh").read_text("utf-8")
+    # Most of the files are absent from any one machine, and that is no error.
+    return "\n".join([*lines, "commands() {", *asks, "}", "{", body, "} 2>/dev/null"])

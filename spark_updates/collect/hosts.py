@@ -1,12 +1,14 @@
 """Machines that are read over ssh. A reply is trusted no more than any archive."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
 from spark_updates.collect.host_script import COMMANDS, PENDING_COMMANDS, script
@@ -16,11 +18,14 @@ from spark_updates.model.wording import counted
 from spark_updates.sources import ssh
 from spark_updates.sources.archive import scratch_folder, unpack_archive
 from spark_updates.sources.commands import Output
+from spark_updates.sources.folders import natural_order
+from spark_updates.sources.limits import MIB
 from spark_updates.sources.machine import STORE_FILE, Command, MachineFiles
 from spark_updates.sources.source import Source, unreadable
 from spark_updates.sources.zones import named_zone
 
 _MOST_AT_ONCE = 16
+_LONGEST_LISTING, _DEEPEST = 4 * MIB, 16
 _TIMED_OUT = (124, 137)  # `timeout`'s exit statuses
 _CLOCKS_AGREE = timedelta(minutes=2)
 
@@ -45,31 +50,57 @@ class HostFiles(MachineFiles):
         return f"{self.name}:/{inside}"
 
     def find(self, pattern: str) -> list[str]:
-        return [*super().find(pattern), *(inside for inside in self._lines("closed") if fnmatchcase(inside, pattern))]
+        folder, _, wanted = pattern.rpartition("/")
+        named = (f"{folder}/{name}" for name in self._unarchived.get(folder, ()) if fnmatchcase(name, wanted))
+        return sorted({*super().find(pattern), *named}, key=natural_order)
 
     def sizes(self, pattern: str) -> dict[str, int]:
-        noted = (re.fullmatch(r"([0-9]{1,15}) (.+)", line) for line in self._lines("sizes"))
-        return {found[2]: int(found[1]) for found in noted if found and fnmatchcase(found[2], pattern)}
+        return {inside: self._listed[inside][0] for inside in self.readable(pattern) if inside in self._listed}
+
+    def modified(self, inside: str) -> datetime | None:
+        listed = self._listed.get(inside)
+        return datetime.fromtimestamp(listed[1], UTC) if listed else super().modified(inside)
 
     def source(self, inside: str) -> Source:
-        if inside in self._lines("closed"):
+        if inside in self._closed:
             raise unreadable(self.label(inside), PermissionError())
         content = self.parts.get(f"file {inside}")
         return super().source(inside) if content is None else Source.from_bytes(self.label(inside), content)
 
     def output(self, command: Command) -> Output:
+        """A container runtime's commands go by their first two words, since the script picks the ids itself."""
         program = command.arguments[0]
-        if command not in self.asked:
-            raise AbsentError(program, "not asked over ssh", "Run spark-updates on that machine.")
-        out, err, status = (self.parts.get(f"{kind} {self.asked.index(command)}") for kind in ("out", "err", "status"))
-        if out is None or not re.fullmatch(rb"[0-9]{1,3}\n", status or b""):
+        name = self.asked.index(command) if command in self.asked else " ".join(command.arguments[:2])
+        out, err, status = (self.parts.get(f"{kind} {name}", b"") for kind in ("out", "err", "status"))
+        if not re.fullmatch(rb"[0-9]{1,3}\n", status):
             raise AbsentError(program, "not installed", f"Install it on {self.name}.")
-        if int(status or 0) in _TIMED_OUT:
+        if int(status) in _TIMED_OUT:
             raise InputError(program, f"no answer within {command.seconds:g} seconds", "Try it by hand.")
-        return Output(int(status or 0), out, err or b"")
+        return Output(int(status), out, err)
+
+    @cached_property
+    def _closed(self) -> set[str]:
+        return set(self._lines("closed"))
+
+    @cached_property
+    def _listed(self) -> dict[str, tuple[int, int]]:
+        """The size and the time of files whose content was not sent."""
+        lines = (re.fullmatch(r"([0-9]{1,15}) ([0-9]{1,10}) (.+)", line) for line in self._lines("listed"))
+        return {found[3]: (int(found[1]), int(found[2])) for found in lines if found}
+
+    @cached_property
+    def _unarchived(self) -> dict[str, set[str]]:
+        """By folder, the names of what is known but is not in the archive."""
+        sent = (name.removeprefix("file ") for name in self.parts if name.startswith("file "))
+        names = defaultdict(set)
+        for inside in (*self._closed, *self._listed, *sent):
+            steps = inside.split("/")[:_DEEPEST]
+            for depth in range(1, len(steps)):
+                names["/".join(steps[:depth])].add(steps[depth])
+        return names
 
     def _lines(self, part: str) -> list[str]:
-        return self.parts.get(part, b"")[:100_000].decode(errors="replace").splitlines()
+        return self.parts.get(part, b"")[:_LONGEST_LISTING].decode(errors="replace").split("\n")
 
 
 @contextmanager

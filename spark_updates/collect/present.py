@@ -99,10 +99,10 @@ def _engines(evidence: Evidence, inventories: list[Inventory]) -> Iterator[tuple
     yield Category.ENGINE, "image, running", ", ".join(sorted({f"{item.tag} ({item.image})" for item in running}))
 
 
-def _newest(inventories: Iterable[Inventory]) -> list[Inventory]:
+def _newest(inventories: list[Inventory]) -> list[Inventory]:
     """Those of the last reading. Earlier ones may be of places that are gone."""
-    ordered = sorted(inventories, key=lambda held: held.time)
-    return list({held.place: held for held in ordered if held.time == ordered[-1].time}.values())
+    last = max((held.time for held in inventories), default=None)
+    return [held for held in inventories if held.time == last]
 
 
 def _together(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:

@@ -1,17 +1,21 @@
 """Runs a script on another machine through the user's own ssh, and splits up the reply."""
 
+import os
 import re
 import secrets
 import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 from spark_updates.model.errors import AbsentError, InputError, LimitError, UsageError
 from spark_updates.sources.limits import MIB
 
 SECONDS = 180
 REPLY_BYTES = 256 * MIB
+_MOST_PARTS = 10_000
 # Batch mode never asks for a password. The rest turns off what the user's configuration may have meant for logins.
 _OPTIONS = (
     "BatchMode=yes",
@@ -40,32 +44,35 @@ def ask(host: str, script: str, folder: Path) -> dict[str, bytes]:
     """What the script printed after each `part NAME`. A login's own greeting comes before the first, and is dropped."""
     check_host_name(host)
     marker = secrets.token_hex(16)  # no log can hold it
-    files = question, reply, complaint = folder / "question", folder / "reply", folder / "complaint"
-    question.write_text(_FRAME.format(marker=marker, script=script))
-    status = _run(host, *files)
-    _, *parts = reply.read_bytes().split(f"\n{marker} ".encode())
-    reply.unlink()
+    # The files have no name, as a reply may hold a container's secrets.
+    with TemporaryFile(dir=folder) as stdin, TemporaryFile(dir=folder) as stdout, TemporaryFile(dir=folder) as stderr:
+        stdin.write(_FRAME.format(marker=marker, script=script).encode())
+        stdin.seek(0)
+        status = _run(host, stdin, stdout, stderr)
+        stdout.seek(0)
+        stderr.seek(0)
+        reply, complaint = stdout.read(REPLY_BYTES), stderr.read(REPLY_BYTES)
+    _, *parts = reply.split(f"\n{marker} ".encode(), _MOST_PARTS)
     found = {name.decode(errors="replace"): content for name, _, content in (p.partition(b"\n") for p in parts)}
     if "end" in found:
         return found
-    said = complaint.read_bytes()[-2000:].decode(errors="replace").strip().rpartition("\n")[2][:200].rstrip(".")
+    said = complaint[-2000:].decode(errors="replace").strip().rpartition("\n")[2][:200].rstrip(".")
     cause = "its reply broke off" if found else "cannot be reached" if status == 255 else "runs no shell for us"
     raise InputError(host, f"{cause} ({said or f'exit status {status}'})", _advice(host))
 
 
-def _run(host: str, question: Path, reply: Path, complaint: Path) -> int:
+def _run(host: str, stdin: IO[bytes], stdout: IO[bytes], stderr: IO[bytes]) -> int:
     arguments = ["ssh", "-T", "-a", "-x", *(f"-o{option}" for option in _OPTIONS), "--", host, "sh -s"]
     deadline = time.monotonic() + SECONDS
-    with question.open("rb") as stdin, reply.open("wb") as stdout, complaint.open("wb") as stderr:
-        try:
-            process = subprocess.Popen(arguments, stdin=stdin, stdout=stdout, stderr=stderr)
-        except OSError as error:
-            raise AbsentError(host, f"ssh cannot be run ({error.strerror})", "Install openssh-client.") from error
+    try:
+        process = subprocess.Popen(arguments, stdin=stdin, stdout=stdout, stderr=stderr)
+    except OSError as error:
+        raise AbsentError(host, f"ssh cannot be run ({error.strerror})", "Install openssh-client.") from error
     try:
         while time.monotonic() < deadline:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(0.05)
-            if reply.stat().st_size + complaint.stat().st_size > REPLY_BYTES:
+            if sum(os.fstat(file.fileno()).st_size for file in (stdout, stderr)) > REPLY_BYTES:
                 cause = f"sent more than the limit of {REPLY_BYTES // MIB} MiB"
                 raise LimitError(host, cause, "Take a snapshot there, and give it to --root.")
             if process.returncode is not None:

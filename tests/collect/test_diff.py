@@ -1,0 +1,116 @@
+import csv
+import io
+
+from tests.builders import NEW_KERNEL, OLD_KERNEL, daily, driver, libc, steady
+
+OLD, NEW = "999.10.01-0ubuntu1", "999.20.02-0ubuntu1"
+
+
+def machine(cli, name, version=OLD, files=(), packages=()):
+    installed = {
+        "nvidia-driver-999-open": version,
+        "libnvidia-compute-999": version,
+        f"linux-image-{OLD_KERNEL}": "6.99.0-1001.1",
+        "libc6": "2.99-0ubuntu1",
+        "tar": "1.0",
+    } | dict(packages)
+    stanzas = (f"Package: {n}\nStatus: install ok installed\nVersion: {v}\n\n" for n, v in installed.items() if v)
+    usual = {"var/lib/dpkg/status": "".join(stanzas), "etc/timezone": "UTC", "etc/hostname": name}
+    for inside, content in (usual | dict(files)).items():
+        cli.file(f"{name}/{inside}", content)
+    return name
+
+
+def differences(cli, *arguments):
+    return {row["component"]: list(row["versions"].values()) for row in cli.json("diff", *arguments)["differences"]}
+
+
+def test_riskiest_first_with_the_drivers_packages_as_one_and_a_count_of_the_routine(cli):
+    second = machine(cli, "bob", NEW, packages={"runc": "1.1", "libc6": "2.99-0ubuntu2", "tar": "1.1", "vim": "9"})
+    report = cli.json("diff", machine(cli, "ann"), second)
+    assert [(row["component"], row["risk"], row["versions"]) for row in report["differences"]] == [
+        ("NVIDIA driver, installed", "high", {"ann": OLD, "bob": NEW}),
+        ("libc6", "high", {"ann": "2.99-0ubuntu1", "bob": "2.99-0ubuntu2"}),
+        ("runc", "medium", {"ann": "not installed", "bob": "1.1"}),
+    ]
+    assert report["routine_packages"] == 2 and report["odd_one_out"] is None
+    assert list(differences(cli, "ann", "bob", "--all"))[3:] == ["tar", "vim"]
+    assert "leads, not findings" in cli.text("diff", "ann", "bob")
+    assert list(csv.reader(io.StringIO(cli.text("diff", "ann", "bob", "--format", "csv"))))[1][3:] == [OLD, NEW]
+
+
+def test_what_runs_is_told_from_what_is_installed(cli):
+    for name, running, loaded in (("ann", OLD_KERNEL, "999.10.01"), ("bob", NEW_KERNEL, "999.20.02")):
+        files = {"proc/sys/kernel/osrelease": running, "sys/module/nvidia/version": loaded}
+        machine(cli, name, NEW, files, {f"linux-image-{NEW_KERNEL}": "6.99.0-1002.1"})
+    assert differences(cli, "ann", "bob") == {
+        "NVIDIA driver, running": ["999.10.01", "999.20.02"],
+        "kernel, running": [OLD_KERNEL, NEW_KERNEL],
+    }
+
+
+def test_disks_and_old_kernels_are_no_lead_but_a_parameter_is(cli):
+    machine(cli, "ann", files={"proc/cmdline": "BOOT_IMAGE=/a root=UUID=1 ro quiet"})
+    machine(cli, "bob", files={"proc/cmdline": "BOOT_IMAGE=/b root=UUID=2 quiet ro"}, packages={"linux-image-6.9.0-1-nvidia": "6.9"})
+    machine(cli, "cat", files={"proc/cmdline": "root=UUID=3 ro quiet iommu=off"})
+    assert differences(cli, "ann", "bob") == {}
+    report = cli.json("diff", "ann", "bob", "cat")
+    assert report["summary"].startswith("cat is the odd one out") and report["odd_one_out"] == "cat"
+    assert report["differences"][0]["versions"]["cat"] == "iommu=off"
+
+
+def test_clock_limits_and_engines_and_unlike_gpus(cli):
+    for name, gpu, clock, version in (("ann", "GB10", 2418, "0.90.0"), ("bob", "L4", 900, "0.91.0")):
+        query = f"==============NVSMI LOG==============\nGPU 00000000:01:00.0\n    Product Name : NVIDIA {gpu}\n"
+        query += f"    Applications Clocks\n        Graphics : {clock} MHz\n"
+        installed = f"home/me/{name}/lib/python3.12/site-packages/vllm-{version}.dist-info/INSTALLER"
+        machine(cli, name, files={"sos_commands/nvidia/nvidia-smi_-q": query, installed: "pip", f"home/me/{name}/pyvenv.cfg": ""})
+    assert differences(cli, "ann", "bob") == {
+        "GPU clock setting": ["2418 MHz", "900 MHz"],
+        "vllm in Python": ["0.90.0", "0.91.0"],
+    }
+    assert "GPUs are unlike" in cli.text("diff", "ann", "bob")
+
+
+def test_what_one_does_not_show_is_no_difference_and_no_all_clear(cli):
+    report = cli.json("diff", machine(cli, "ann", files={"proc/cmdline": "ro"}), machine(cli, "bob"))
+    assert not report["differences"] and "in what could be compared" in report["summary"]
+    assert {"what": "the kernel's command line", "machines": ["bob"]} in report["not_compared"]
+
+
+def test_two_snapshots_of_one_machine(cli):
+    for name, version in (("before", OLD), ("after", NEW)):
+        cli.text("snapshot", "--root", machine(cli, "rack-7", version), "-o", f"{name}.tar.gz")
+    report = cli.json("diff", "before.tar.gz", "after.tar.gz")
+    assert [row["versions"] for row in report["differences"]] == [{"before": OLD, "after": NEW}]
+
+
+def test_folders_of_logs_and_a_missing_file(cli):
+    cli.file("ann/dpkg.log", driver("2026-07-01 10:00", "999.00.00", "999.10.01"))
+    cli.file("bob/dpkg.log", driver("2026-07-01 10:00") + libc("2026-07-02 10:00"))
+    assert differences(cli, "ann", "bob") == {"NVIDIA driver, installed": [OLD, NEW]}
+    result = cli.run("diff", "ann", "absent.tar.gz")
+    assert result.status == 1 and "absent.tar.gz: no such file" in result.err
+
+
+def test_shared_reports_keep_the_machines_apart_and_the_versions_whole(cli):
+    version = "999.20.02-0ubuntu0~gpu16.04.1"
+    machine(cli, "gpu15", files={"var/log/dpkg.log": libc("2026-07-03 10:00")})
+    machine(cli, "gpu16", version, {"var/log/dpkg.log": driver("2026-07-05 18:00").replace(NEW, version)})
+    runs = [cli.file(f"{n}.csv", daily(steady(80, 5) + steady(later, 4))) for n, later in (("gpu15", 80), ("gpu16", 55))]
+    roots = ("--root", "gpu15", "--root", "gpu16")
+    assert f"HOST2: {version}" in cli.text("diff", "gpu15", "gpu16", "--format", "markdown").replace("\\", "")
+    for command in (("diff", "gpu15", "gpu16"), ("timeline", *roots), ("blame", *runs, *roots)):
+        for style in ("markdown", "forum", "html"):
+            text = cli.text(*command, "--format", style)
+            assert "HOST2" in text and "~HOST" not in text and "gpu15" not in text and "gpu16" not in text.replace("~gpu16", "")
+
+
+def test_a_timeline_of_several_names_each_machine(cli):
+    machine(cli, "ann", files={"var/log/dpkg.log": driver("2026-07-05 18:00")})
+    machine(cli, "bob", files={"var/log/dpkg.log": libc("2026-07-03 10:00")})
+    command = ("timeline", "--root", "ann", "--root", "bob")
+    assert [update["machine"] for update in cli.json(*command)["updates"]] == ["bob", "ann"]
+    assert [row["machine"] for row in csv.DictReader(io.StringIO(cli.text(*command, "--format", "csv")))][-2:] == ["ann", "bob"]
+    text = cli.text(*command)
+    assert text.index("ann") < text.index("999.20.02") < text.index("bob") < text.index("libc6")

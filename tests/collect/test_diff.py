@@ -51,7 +51,12 @@ def test_what_runs_is_told_from_what_is_installed(cli):
 
 def test_disks_and_old_kernels_are_no_lead_but_a_parameter_is(cli):
     machine(cli, "ann", files={"proc/cmdline": "BOOT_IMAGE=/a root=UUID=1 ro quiet"})
-    machine(cli, "bob", files={"proc/cmdline": "BOOT_IMAGE=/b root=UUID=2 quiet ro"}, packages={"linux-image-6.9.0-1-nvidia": "6.9"})
+    machine(
+        cli,
+        "bob",
+        files={"proc/cmdline": "BOOT_IMAGE=/b root=UUID=2 quiet ro"},
+        packages={"linux-image-6.9.0-1-nvidia": "6.9"},
+    )
     machine(cli, "cat", files={"proc/cmdline": "root=UUID=3 ro quiet iommu=off"})
     assert differences(cli, "ann", "bob") == {}
     report = cli.json("diff", "ann", "bob", "cat")
@@ -64,7 +69,11 @@ def test_clock_limits_and_engines_and_unlike_gpus(cli):
         query = f"==============NVSMI LOG==============\nGPU 00000000:01:00.0\n    Product Name : NVIDIA {gpu}\n"
         query += f"    Applications Clocks\n        Graphics : {clock} MHz\n"
         installed = f"home/me/{name}/lib/python3.12/site-packages/vllm-{version}.dist-info/INSTALLER"
-        machine(cli, name, files={"sos_commands/nvidia/nvidia-smi_-q": query, installed: "pip", f"home/me/{name}/pyvenv.cfg": ""})
+        machine(
+            cli,
+            name,
+            files={"sos_commands/nvidia/nvidia-smi_-q": query, installed: "pip", f"home/me/{name}/pyvenv.cfg": ""},
+        )
     assert differences(cli, "ann", "bob") == {
         "GPU clock setting": ["2418 MHz", "900 MHz"],
         "vllm in Python": ["0.90.0", "0.91.0"],
@@ -97,13 +106,20 @@ def test_shared_reports_keep_the_machines_apart_and_the_versions_whole(cli):
     version = "999.20.02-0ubuntu0~gpu16.04.1"
     machine(cli, "gpu15", files={"var/log/dpkg.log": libc("2026-07-03 10:00")})
     machine(cli, "gpu16", version, {"var/log/dpkg.log": driver("2026-07-05 18:00").replace(NEW, version)})
-    runs = [cli.file(f"{n}.csv", daily(steady(80, 5) + steady(later, 4))) for n, later in (("gpu15", 80), ("gpu16", 55))]
+    runs = [
+        cli.file(f"{n}.csv", daily(steady(80, 5) + steady(later, 4))) for n, later in (("gpu15", 80), ("gpu16", 55))
+    ]
     roots = ("--root", "gpu15", "--root", "gpu16")
     assert f"HOST2: {version}" in cli.text("diff", "gpu15", "gpu16", "--format", "markdown").replace("\\", "")
     for command in (("diff", "gpu15", "gpu16"), ("timeline", *roots), ("blame", *runs, *roots)):
         for style in ("markdown", "forum", "html"):
             text = cli.text(*command, "--format", style)
-            assert "HOST2" in text and "~HOST" not in text and "gpu15" not in text and "gpu16" not in text.replace("~gpu16", "")
+            assert (
+                "HOST2" in text
+                and "~HOST" not in text
+                and "gpu15" not in text
+                and "gpu16" not in text.replace("~gpu16", "")
+            )
 
 
 def test_a_timeline_of_several_names_each_machine(cli):
@@ -111,6 +127,9 @@ def test_a_timeline_of_several_names_each_machine(cli):
     machine(cli, "bob", files={"var/log/dpkg.log": libc("2026-07-03 10:00")})
     command = ("timeline", "--root", "ann", "--root", "bob")
     assert [update["machine"] for update in cli.json(*command)["updates"]] == ["bob", "ann"]
-    assert [row["machine"] for row in csv.DictReader(io.StringIO(cli.text(*command, "--format", "csv")))][-2:] == ["ann", "bob"]
+    assert [row["machine"] for row in csv.DictReader(io.StringIO(cli.text(*command, "--format", "csv")))][-2:] == [
+        "ann",
+        "bob",
+    ]
     text = cli.text(*command)
     assert text.index("ann") < text.index("999.20.02") < text.index("bob") < text.index("libc6")

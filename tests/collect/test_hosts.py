@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from spark_updates.cli.inputs import MachineOptions, open_case
+from spark_updates.collect.processes import process_ids
 from spark_updates.model.errors import SparkUpdatesError
 from spark_updates.model.evidence import Evidence, Lack, Topic
 from spark_updates.model.machine import Fact
@@ -121,7 +122,8 @@ def test_what_bench_measured_from_here_joins_the_hosts_history(hosts):
     assert [run.machine for run in case.evidence.runs] == ["ann"] and len(case.machines) == 1
 
 
-def test_a_hosts_environments_checkouts_images_and_running_engine(hosts, tmp_path):
+def test_a_hosts_environments_checkouts_images_and_running_engine(hosts, monkeypatch):
+    monkeypatch.setattr("spark_updates.collect.processes.process_ids", process_ids)  # only the host's are listed
     site, image_id, when = "home/me/my serve/lib/python3.12/site-packages", "ab" * 32, utc("2026-07-04 10:00")
     image = {"Id": f"sha256:{image_id}", "RepoTags": ["vllm/vllm-openai:latest"], "Config": {"Env": ["KEY=unseen"]}}
     docker = f"case $1 in images) echo sha256:{image_id};; image) echo '{json.dumps([image])}';; esac"
@@ -143,17 +145,24 @@ def test_a_hosts_environments_checkouts_images_and_running_engine(hosts, tmp_pat
     (vllm,), (engine,) = held["~/my serve"].packages, held["~/my serve"].processes
     assert (vllm.version, vllm.installer, vllm.installed_at) == ("0.91.0", "uv", utc("2026-07-04 10:01"))
     assert engine.model == "example-8b" and held["vllm/vllm-openai"].images[0].id == image_id[:12]
-    assert [(change.move, change.active_at) for change in evidence.changes] == [("aaaaaaa -> bbbbbbb", vllm.installed_at)]
+    assert [(change.move, change.active_at) for change in evidence.changes] == [
+        ("aaaaaaa -> bbbbbbb", vllm.installed_at)
+    ]
 
 
 def test_a_snapshot_of_a_host_is_masked_and_answers_preflight(hosts, cli):
-    files = DRIVER | {"var/lib/dpkg/status": "Package: tar\nStatus: install ok installed\nVersion: 1.0\n", "boot/vmlinuz-1": "x"}
+    files = DRIVER | {
+        "var/lib/dpkg/status": "Package: tar\nStatus: install ok installed\nVersion: 1.0\n",
+        "boot/vmlinuz-1": "x",
+    }
     hosts.add("rack-7", files, {"apt-get": "echo 'Inst tar [1.0] (1.1 Ubuntu:24.04/noble [arm64])'", "nvidia-smi": SMI})
     cli.text("snapshot", "--host", "rack-7", "-o", "far.tar.gz")
     with tarfile.open(cli.folder / "far.tar.gz") as archive:
         assert archive.extractfile("spark-updates/sizes.txt").read() == b"1 boot/vmlinuz-1\n"
         assert b"rack-7" not in b"".join(archive.extractfile(member).read() for member in archive if member.isfile())
-    assert cli.json("timeline", "--root", "far.tar.gz")["updates"] == cli.json("timeline", "--host", "rack-7")["updates"]
+    assert (
+        cli.json("timeline", "--root", "far.tar.gz")["updates"] == cli.json("timeline", "--host", "rack-7")["updates"]
+    )
     assert "1.1" in cli.text("preflight", "--root", "far.tar.gz", "--json")
 
 

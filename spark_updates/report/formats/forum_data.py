@@ -142,12 +142,14 @@ class PostData:
             need = Need.ROUTINE if change.category is Category.ROUTINE else Need.VERSIONS
             events = [replace(event, source="", line=0) for event in change.packages[:_MOST_OF_A_CHANGE]]
             yield self._piece(replace(change, packages=events), "non-apt change", need, change.installed_at)
+        if len(timeline.updates) < len(self._view.case.timeline.updates):
+            return  # an engine with none of its changes would pass for one that never changed
         # What is left of those says which engines were looked at, and which of apt's libraries they had loaded.
         in_use = {change.packages[0].name for change in timeline.changes if change.is_from_apt and change.in_use}
         for *_, latest in by_place(self._view.case.evidence.inventories).values():
             processes = tuple(_with_libraries_of(in_use, process) for process in latest.processes)
             brief = replace(latest, packages=(), images=(), containers=(), processes=processes)
-            yield self._piece(brief, "environment", Need.VERSIONS, None)
+            yield self._piece(brief, "environment", Need.DETAIL, None)
 
     def _update(self, update: Update, with_routine: bool) -> Iterator[Piece]:
         events: list[tuple[PackageEvent, str, Need]] = []

@@ -1,29 +1,45 @@
 """What the names of several files say about their runs, when every one of them says it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import PurePath
 
-from spark_updates.model.runs import Run
+from spark_updates.model.runs import Run, TimeSource
+from spark_updates.readers.dates import month_named
 from spark_updates.readers.run_order import Stage, stage_named, with_cure_noted
 
 _MODEL = re.compile(r"(?<![a-z])[a-z]{2,20}[0-9.]{0,5}[-_:](\d{1,4}(?:\.\d)?b)(?![a-z])")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"(?<![a-z])(?P<month>(?:{'|'.join(_MONTHS)})(?:r?uary|ch|il|e|y|ust|t|tember|ober|ember)?)(?![a-z])"
-_DAY = r"(?<!\d)(?P<day>0?[1-9]|[12]\d|3[01])(?:st|nd|rd|th)?(?!\d)"
-_MONTH_DAY, _DAY_MONTH = re.compile(rf"{_MONTH}[-_ .]?{_DAY}"), re.compile(rf"{_DAY}[-_ .]?{_MONTH}")
+_PIECE = re.compile(r"[^\W\d_]+|\d+")
+_WAYS_TO_SAVE = ("md", "log", "txt", "out", "json", "jsonl", "csv", "tsv")
 _YEAR = 12 * 31
 
 
 def told_by_file_names(runs: Sequence[Run]) -> list[Run]:
-    return _with_models(_in_stages(_by_day(runs)))
+    return _with_models(_in_stages(_by_day(_without_twins(runs))))
+
+
+def _without_twins(runs: Sequence[Run]) -> list[Run]:
+    """`chat.md` beside `chat.log` repeats its figures, and would pass for their confirmation."""
+    kept: dict[Hashable, Run] = {}
+    twins = set()
+    # The one that says most stays.
+    for run in sorted(
+        runs, key=lambda run: (run.time_source is not TimeSource.CONTENT, not run.time, -len(run.software))
+    ):
+        stem, _, ending = run.source.rpartition(".")
+        first = kept.setdefault((stem, run.tool, run.concurrency, round(run.metrics[0].value, 2)), run)
+        apart = abs(first.time - run.time) if first.time and run.time else timedelta()
+        if first.source != run.source and ending in _WAYS_TO_SAVE and apart < timedelta(days=1):
+            twins.add(run)
+    return [run for run in runs if run not in twins]
 
 
 def _by_day(runs: Sequence[Run]) -> Sequence[Run]:
     """`oct28.txt` and `nov5.txt` have no year, and so no date. They still have an order."""
     sources = {run.source for run in runs if run.time is None}
-    days = {source: day for source in sources if (day := _day_of_year(PurePath(source).stem.lower()))}
+    days = {source: day for source in sources if (day := _day_of_year(PurePath(source)))}
     if len(set(days.values())) < 2 or len(days) < len(sources):
         return runs
     # The longest stretch of the year with no file is taken to lie before the first.
@@ -32,9 +48,15 @@ def _by_day(runs: Sequence[Run]) -> Sequence[Run]:
     return _undated_sorted(runs, {source: (day - first) % _YEAR for source, day in days.items()})
 
 
-def _day_of_year(name: str) -> int | None:
-    found = _MONTH_DAY.search(name) or _DAY_MONTH.search(name)
-    return 31 * _MONTHS.index(found["month"][:3]) + int(found["day"]) if found else None
+def _day_of_year(path: PurePath) -> int | None:
+    """From the file's name, or else its folder's. A month may stand alone."""
+    for name in (path.stem, path.parent.name):
+        pieces = ["", *(piece for piece in _PIECE.findall(name) if piece not in ("st", "nd", "rd", "th")), ""]
+        for place, piece in enumerate(pieces):
+            if month := month_named(piece):
+                days = (int(day) for day in (pieces[place + 1], pieces[place - 1]) if day.isdecimal() and len(day) < 3)
+                return 31 * (month - 1) + next((day for day in days if day <= 31), 1)
+    return None
 
 
 def _undated_sorted(runs: Sequence[Run], places: Mapping[str, int]) -> list[Run]:

@@ -1,29 +1,40 @@
 """Evidence from the files, folders and stdin that the user named."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from spark_updates.collect.file_names import told_by_file_names
 from spark_updates.model.errors import EmptyError, InputError, NotEvidenceError
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.runs import PROSE, Run
 from spark_updates.model.wording import counted, listed
-from spark_updates.readers.format import ReadOptions
+from spark_updates.readers.format import TABLE_TOOL, Caveat, ReadOptions
 from spark_updates.readers.registry import WHAT_IS_READ, read_source
 from spark_updates.sources.folders import list_folder
 from spark_updates.sources.source import Source
 
 Progress = Callable[[str], None]
 
-
-def read_paths(paths: Sequence[str], options: ReadOptions, progress: Progress) -> Evidence:
-    return joined(read_files(paths, options, progress))
+# Code holds the patterns, examples and error messages of the very formats that are read.
+_CODE = {
+    *(".py", ".pyi", ".ipynb", ".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".rs", ".go", ".java", ".js", ".jsx"),
+    *(".mjs", ".ts", ".tsx", ".patch", ".diff"),
+}
+# A script or a page that is named may be meant. In a folder it is what made the results, or a picture of them.
+_NOT_READ_IN_FOLDERS = _CODE | {".sh", ".bash", ".ps1", ".html", ".css", ".svg"}
+_FEW = 2
 
 
 def joined(pieces: Iterable[Evidence]) -> Evidence:
     evidence = Evidence()
     for piece in pieces:
         evidence.absorb(piece)
-    evidence.runs = told_by_file_names(evidence.runs)
+    if len({run.source for run in evidence.runs}) > 1:
+        from spark_updates.collect.file_names import told_by_file_names
+        from spark_updates.collect.variants import with_variants
+
+        evidence.runs, warnings = with_variants(told_by_file_names(evidence.runs))
+        evidence.warnings += warnings
     return evidence
 
 
@@ -33,6 +44,11 @@ def read_files(paths: Sequence[str], options: ReadOptions, progress: Progress) -
     empty_logs: list[InputError] = []
     for path in dict.fromkeys(paths):
         progress(f"Reading {path}")
+        if (
+            len(paths) > 1 and Path(path).suffix.lower() in _CODE and Path(path).is_file()
+        ):  # a shell pattern names it with the rest
+            pieces.append(Evidence(warnings=[Caveat("code", f"{path}: source code is no evidence, and is skipped.")]))
+            continue
         try:
             pieces += _read_path(path, options, progress)
         except EmptyError as error:
@@ -44,7 +60,31 @@ def read_files(paths: Sequence[str], options: ReadOptions, progress: Progress) -
         raise empty_logs[0]
     if not any(piece.has_package_history for piece in pieces):
         pieces.append(Evidence(warnings=[f"{error.source}: {error.cause}." for error in empty_logs]))
+    if len(pieces) > 1 and sum(piece.has_records for piece in pieces) > 1:
+        from spark_updates.collect.descriptions import describe_runs
+
+        describe_runs(pieces, options)
+    _group_warnings(pieces)
     return pieces
+
+
+def _group_warnings(pieces: Sequence[Evidence]) -> None:
+    """Of a kind that many files give, only the first stays, and counts the others."""
+    by_kind: dict[str, list[Caveat]] = defaultdict(list)
+    for warning in (warning for piece in pieces for warning in piece.warnings if isinstance(warning, Caveat)):
+        by_kind[warning.kind].append(warning)
+    many = {id(warning): "" for alike in by_kind.values() if len(alike) > _FEW for warning in alike}
+    many |= {
+        id(alike[0]): f"{alike[0]} There are {len(alike) - 1:,} more like this; name a file alone to see its own."
+        for alike in by_kind.values()
+        if len(alike) > _FEW
+    }
+    for piece in pieces:
+        piece.warnings = [text for warning in piece.warnings if (text := many.get(id(warning), str(warning)))]
+
+
+def _as_warning(error: InputError) -> Caveat:
+    return Caveat(f"{type(error).__name__} {error.next_step}", str(error))
 
 
 def _read_path(path: str, options: ReadOptions, progress: Progress) -> list[Evidence]:
@@ -61,18 +101,34 @@ def _read_path(path: str, options: ReadOptions, progress: Progress) -> list[Evid
     return [evidence]
 
 
+def _drop_summaries(pieces: Sequence[Evidence]) -> list[str]:
+    """Among many results, a README's table repeats them, and its rows are no history. Gives the files' names."""
+
+    def is_firsthand(run: Run) -> bool:
+        return run.time is not None or (run.tool != TABLE_TOOL and run.format != PROSE)
+
+    if sum(any(map(is_firsthand, piece.runs)) for piece in pieces) <= _FEW:
+        return []
+    summaries = [piece for piece in pieces if not all(map(is_firsthand, piece.runs))]
+    for piece in summaries:
+        piece.runs = list(filter(is_firsthand, piece.runs))
+        piece.warnings = piece.warnings if piece.runs else []
+    return [Path(piece.read[0].name).name for piece in summaries]
+
+
 def _read_folder(folder: Path, options: ReadOptions, progress: Progress) -> list[Evidence]:
     listing = list_folder(folder)
-    pieces = [Evidence(warnings=[str(problem) for problem in listing.problems])]
+    pieces = [Evidence(warnings=[_as_warning(problem) for problem in listing.problems])]
     skipped: list[str] = []
     for path in listing.files:
         progress(f"Reading {path}")
         try:
-            found = read_source(Source.from_path(path), options)
+            is_read = path.suffix.lower() not in _NOT_READ_IN_FOLDERS
+            found = read_source(Source.from_path(path), options) if is_read else Evidence()
         except NotEvidenceError:
             found = Evidence()
         except InputError as error:
-            found = Evidence(warnings=[str(error)])
+            found = Evidence(warnings=[_as_warning(error)])
         if found.has_records or found.warnings:
             pieces.append(found)
         else:
@@ -82,6 +138,11 @@ def _read_folder(folder: Path, options: ReadOptions, progress: Progress) -> list
         cause = f"nothing recognised in {counted(len(listing.files), 'file')}"
         raise InputError(str(folder), cause, " ".join(warnings[:3]) or WHAT_IS_READ)
     evidence = Evidence()
+    if summaries := _drop_summaries(pieces):
+        evidence.warnings.append(
+            f"{folder}: left out the undated tables and prose of {counted(len(summaries), 'file')} "
+            f"({listed(summaries, most=3)}), which may only sum up the results. Name a file to have it read."
+        )
     if skipped:
         evidence.warnings.append(
             f"{folder}: skipped {counted(len(skipped), 'file')} with no evidence ({listed(skipped, most=3)})."

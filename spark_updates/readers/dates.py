@@ -149,6 +149,10 @@ def parse_clock(text: str) -> time | None:
         return None
 
 
+def month_named(word: str) -> int | None:
+    return _MONTHS.get(word.lower())
+
+
 def infer_year(month: int, day: int, reference: datetime) -> int:
     """The latest year that does not put this day after the reference time."""
     latest = reference + _AHEAD

@@ -28,6 +28,10 @@ if TYPE_CHECKING:
     from spark_updates.readers.dates import Stamp
 
 
+# One name for every table, so that a history kept in several files is one series.
+TABLE_TOOL = "table"
+
+
 @dataclass(frozen=True, slots=True)
 class LineFormat:
     name: str
@@ -84,7 +88,19 @@ class ReadOptions:
     table: TableHints = TableHints()
 
 
+class Caveat(str):
+    """A warning about one file that knows its kind, so that a folder can give each kind once."""
+
+    kind: str
+
+    def __new__(cls, kind: str, text: str) -> "Caveat":
+        caveat = super().__new__(cls, text)
+        caveat.kind = kind
+        return caveat
+
+
 def unreadable_lines(source: Source, format_name: str, numbers: list[int]) -> str:
     """The one warning a reader gives for the lines it had to skip."""
     lines = counted(len(numbers), "line")
-    return f"{source.name}: skipped {lines} that could not be read as {format_name}, the first at line {numbers[0]}."
+    text = f"{source.name}: skipped {lines} that could not be read as {format_name}, the first at line {numbers[0]}."
+    return Caveat(f"unreadable {format_name}", text)

@@ -45,6 +45,8 @@ FORMATS: tuple[Format, ...] = (
     *tables.FORMATS,
 )
 _NOTHING = Evidence()
+_OF_A_DESCRIPTION = ("image", "version", "driver", "kernel", "commit", "cuda", "torch", "llm", "llama", "sgl", "max_")
+_HEAD = 20_000
 _TAR_MAGIC = slice(257, 262)
 WHAT_IS_READ = "Name a dpkg.log, a benchmark result or a table; docs/formats.md lists what is read."
 
@@ -78,17 +80,30 @@ def read_source(source: Source, options: ReadOptions, formats: Sequence[Format] 
         from spark_updates.readers.run_context import complete_runs
 
         complete_runs(evidence, source, document, options)
-    has_words = False
+    if formats is not FORMATS:  # one of a machine's own files, whose warnings nothing will group
+        evidence.warnings = list(map(str, evidence.warnings))
+    names = [name for name, part in found.items() if part.has_records]
     if document and formats is FORMATS:
-        from spark_updates.readers.prose.report import add_words
-
-        has_words = add_words(evidence, document, options)
+        names += _read_the_rest(evidence, document, options)
     if posted != _NOTHING:
         evidence.absorb(posted)
-        found["spark-updates post"] = posted
-    names = [name for name, part in found.items() if part.has_records] + ["words"] * has_words
+        names += ["spark-updates post"] * posted.has_records
     evidence.read.append(SourceRead(source.name, tuple(names)))
     return evidence
+
+
+def _read_the_rest(evidence: Evidence, document: Document, options: ReadOptions) -> list[str]:
+    """The readers that must know what the others found. Gives the names of those that added to it."""
+    from spark_updates.readers.prose.report import add_words
+
+    names = ["words"] * add_words(evidence, document, options)
+    if not evidence.runs and any(map(document.text[:_HEAD].lower().__contains__, _OF_A_DESCRIPTION)):
+        from spark_updates.readers.context.description import describe
+
+        if document.source.path and (description := describe(document)):
+            evidence.setups.append(description)
+            names.append("description")
+    return names
 
 
 def _noting_ends(blocks: Iterator[bytes], last_bytes: list[bytes]) -> Iterator[bytes]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from spark_updates.model.runs import Run, TimeSource
 from spark_updates.readers.dates import Stamp, find_date
 from spark_updates.readers.document import Document
-from spark_updates.readers.format import ReadOptions
+from spark_updates.readers.format import Caveat, ReadOptions
 from spark_updates.sources.source import Source
 
 _END_WORDS = {"completed", "done", "end", "ended", "finished"}
@@ -51,7 +51,10 @@ def dated(run: Run, stamp: Stamp, origin: TimeSource, options: ReadOptions) -> R
 
 def ambiguous_date(name: str, stamp: Stamp) -> str:
     day = f"{stamp.value.day} {stamp.value:%B %Y}"
-    return f"{name}: day and month cannot be told apart; read as {day}. Say which with --day-first or --month-first."
+    return Caveat(
+        "day or month",
+        f"{name}: day and month cannot be told apart; read as {day}. Say which with --day-first or --month-first.",
+    )
 
 
 def date_from_surroundings(

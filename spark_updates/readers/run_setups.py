@@ -16,7 +16,7 @@ _OWN_ENGINE = ("llama-bench", "llama-batched-bench", "nccl-tests", "hyperfine")
 
 
 @dataclass(frozen=True, slots=True)
-class _Facts:
+class Facts:
     software: Mapping[str, str]
     flags: Mapping[str, str]
     model: str | None
@@ -27,14 +27,18 @@ class _Facts:
         """A command that names only its model says that there are none."""
         return bool(self.flags or self.model)
 
+    def updated_by(self, new: "Facts") -> "Facts":
+        in_container = self.in_container if new.in_container is None else new.in_container
+        flags = {**self.flags, **new.flags}
+        return Facts(_updated(self.software, new.software), flags, new.model or self.model, in_container)
+
 
 def apply_setups(runs: Sequence[Run], setups: Sequence[EngineSetup]) -> list[Run]:
     """`runs` are in the order of their lines. What a run already has stands, and no series is split."""
     by_engine: dict[str | None, list[int]] = defaultdict(list)
     for index, run in enumerate(runs):
-        # A server's log has already given each of its runs the start-up above it.
-        if run.tool not in _OWN_ENGINE and not run.format.endswith("-log"):
-            by_engine[_engine_of(run)].append(index)
+        if not holds_its_engine(run):
+            by_engine[engine_of(run)].append(index)
     result = list(runs)
     for engine, indexes in by_engine.items():
         fitting = [setup for setup in setups if engine is None or setup.engine in (None, engine)]
@@ -49,7 +53,16 @@ def apply_setups(runs: Sequence[Run], setups: Sequence[EngineSetup]) -> list[Run
     return result
 
 
-def _engine_of(run: Run) -> str | None:
+def is_from_a_log(run: Run) -> bool:
+    return run.format.endswith("-log") and run.format != "script-log"
+
+
+def holds_its_engine(run: Run) -> bool:
+    """A server's log has already given each of its runs the start-up above it."""
+    return run.tool in _OWN_ENGINE or is_from_a_log(run)
+
+
+def engine_of(run: Run) -> str | None:
     # The serving benchmarks are named after one engine, but are pointed at any.
     tool = "" if "bench" in run.tool else run.tool
     said = " ".join([run.software.get("engine", ""), tool, *run.workload.values()])
@@ -57,28 +70,26 @@ def _engine_of(run: Run) -> str | None:
     return engine.name if engine else None
 
 
-def _facts_for(lines: Sequence[int], setups: Sequence[EngineSetup]) -> list[_Facts]:
+def _facts_for(lines: Sequence[int], setups: Sequence[EngineSetup]) -> list[Facts]:
     """Descriptions that agree hold for every run. Otherwise each holds for the runs below it, or all follow theirs."""
     gaps: dict[int, list[EngineSetup]] = defaultdict(list)
     for setup in setups:
         gaps[bisect_left(lines, setup.line)].append(setup)
-    stated = {gap: _agreed(group) for gap, group in gaps.items()}
+    stated = {gap: agreed(group) for gap, group in gaps.items()}
     if not _differ(list(stated.values())):
-        return [_agreed(setups)] * len(lines)
+        return [agreed(setups)] * len(lines)
     trailing = 0 not in stated and len(lines) in stated
     order = range(len(lines), 0, -1) if trailing else range(len(lines))
     used = [stated[gap] for gap in order if gap in stated]
     # A flag that only one side has is a difference too.
     unset = dict.fromkeys((flag for facts in used for flag in facts.flags), UNSET)
     models_differ = len({facts.model for facts in used} - {None}) > 1
-    current, result = _Facts({}, {}, None, None), []
+    current, result = Facts({}, {}, None, None), []
     for gap in order:
         if facts := stated.get(gap):
             flags = {**unset, **facts.flags} if facts.states_flags else current.flags
             model = {"model": facts.model} if models_differ and facts.model else {}
-            in_container = current.in_container if facts.in_container is None else facts.in_container
-            software = _updated(current.software, facts.software)
-            current = _Facts(software, {**flags, **model}, facts.model, in_container)
+            current = replace(current.updated_by(facts), flags={**flags, **model}, model=facts.model)
         result.append(current)
     return result[::-1] if trailing else result
 
@@ -89,7 +100,7 @@ def _updated(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str]:
     return {key: value for key, value in old.items() if key not in together or together.isdisjoint(new)} | dict(new)
 
 
-def _differ(stated: Sequence[_Facts]) -> bool:
+def _differ(stated: Sequence[Facts]) -> bool:
     keys = {key for facts in stated for key in facts.software}
     kinds: tuple[Sequence[object], ...] = (
         *([facts.software.get(key) for facts in stated] for key in keys),
@@ -100,9 +111,9 @@ def _differ(stated: Sequence[_Facts]) -> bool:
     return any(len(set(values) - {None}) > 1 for values in kinds)
 
 
-def _agreed(setups: Sequence[EngineSetup]) -> _Facts:
+def agreed(setups: Sequence[EngineSetup]) -> Facts:
     """What these say and none of them contradicts."""
-    return _Facts(
+    return Facts(
         _uncontradicted(map(_software, setups)),
         _uncontradicted(setup.flags for setup in setups),
         _only(setup.model for setup in setups),

@@ -9,7 +9,7 @@ from spark_updates.model.errors import InputError, LimitError
 from spark_updates.sources import limits
 from spark_updates.sources.source import unreadable
 
-_TOOL_FOLDERS = ("__pycache__", "node_modules")
+_TOOL_FOLDERS = ("__pycache__", "node_modules", "site-packages")
 
 
 @dataclass
@@ -25,8 +25,12 @@ def list_folder(top: Path) -> Listing:
     seen = {top.resolve()}
     waiting = [top]
     while waiting:
-        for path in _entries(waiting.pop(), listing):
+        for entry in _entries(waiting.pop(), listing):
+            path = Path(entry)
             try:
+                if entry.is_file(follow_symlinks=False):
+                    listing.files.append(path)
+                    continue
                 target = Path(os.path.realpath(path, strict=True))
                 is_folder, is_file = target.is_dir(), target.is_file()
             except OSError as error:
@@ -55,12 +59,12 @@ def natural_order(name: str) -> list[tuple[int, str]]:
     return [(int(part), "") if index % 2 else (-1, part) for index, part in enumerate(parts)]
 
 
-def _entries(folder: Path, listing: Listing) -> list[Path]:
+def _entries(folder: Path, listing: Listing) -> list[os.DirEntry[str]]:
     try:
-        entries = sorted(folder.iterdir())
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     except OSError as error:
         listing.problems.append(unreadable(str(folder), error))
         return []
-    shown = [path for path in entries if not path.name.startswith(".") and path.name not in _TOOL_FOLDERS]
+    shown = [entry for entry in entries if not entry.name.startswith(".") and entry.name not in _TOOL_FOLDERS]
     listing.hidden += len(entries) - len(shown)
     return shown

@@ -1,7 +1,8 @@
 """Times the whole program beside its floor, on made-up inputs: speed.py [MEASURE ...]
 
 The measures are small, large, server, growth, results, junk, refusal and detection; results, junk and refusal are
-set against the first release, which is taken from git. Each figure is the best of several alternating runs. `detection` needs `pip install apache-otava==0.8.0`.
+set against the first release, which is taken from git. Each figure is the best of several alternating runs.
+`detection` needs `pip install apache-otava==0.8.0`.
 On a busy machine, CPU_TIME=1 counts processor time and not the clock's.
 """
 

@@ -10,7 +10,7 @@ from spark_updates.model.runs import Run, TimeSource
 from spark_updates.model.wording import counted
 from spark_updates.readers.dates import Stamp, date_from_number, parse_date
 from spark_updates.readers.document import Document
-from spark_updates.readers.format import ReadOptions
+from spark_updates.readers.format import Caveat, ReadOptions
 from spark_updates.readers.json_values import as_number, as_text, find_damaged_json, find_json, objects
 from spark_updates.readers.run_dates import ambiguous_date, dated
 
@@ -70,14 +70,16 @@ class Results:
 
     def evidence(self) -> Evidence:
         name = self.document.name
-        warnings = [
-            f"{name}: skipped {counted(len(lines), f'{self.tool} result')} {reason}{_where(lines)}."
+        warnings: list[str] = [
+            Caveat(reason, f"{name}: skipped {counted(len(lines), f'{self.tool} result')} {reason}{_where(lines)}.")
             for reason, lines in self._skipped.items()
         ]
         if failing := [run for run in self.runs if run.failed_requests]:
             failures = counted(sum(run.failed_requests for run in failing), "failure")
             where = _where(run.line for run in failing)
-            warnings.append(f"{name}: {self.tool} reports {failures}{where}, so its speeds may mislead.")
+            warnings.append(
+                Caveat("failed requests", f"{name}: {self.tool} reports {failures}{where}, so its speeds may mislead.")
+            )
         if self._ambiguous:
             warnings.append(ambiguous_date(name, self._ambiguous))
         return Evidence(runs=self.runs, failed_runs=self._failed, warnings=warnings)

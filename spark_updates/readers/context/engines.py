@@ -28,7 +28,7 @@ def setup_from_command(
         source,
         line,
         engine,
-        version=_version_in(image) if image else None,
+        version=version_in(image) if image else None,
         image=image and remove_secrets(image),
         model=None if model is None or model.startswith(("$", "<", "{")) else model,
         flags=flags | flags_from_environment(environment),
@@ -43,7 +43,7 @@ def _engine_in(image: str) -> str | None:
     )
 
 
-def _version_in(image: str) -> str | None:
+def version_in(image: str) -> str | None:
     """Only the makers' own tags give the engine's version: NVIDIA's 25.11 is a release of the image."""
     for name in (name for engine in load_engines() for name in engine.versioned_images):
         if tag := _VERSION_TAG.match(image.rpartition(name)[2] if name in image else ""):

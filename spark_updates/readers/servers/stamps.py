@@ -13,7 +13,7 @@ import polars as pl
 from spark_updates.model.wording import listed
 from spark_updates.readers.clock import FIRST_YEAR, LAST_YEAR, log_to_utc
 from spark_updates.readers.dates import find_date, infer_years
-from spark_updates.readers.format import ReadOptions
+from spark_updates.readers.format import Caveat, ReadOptions
 from spark_updates.sources.source import Source
 
 # The first on a line wins, and docker's or the journal's comes before the engine's own.
@@ -81,7 +81,7 @@ def _with_years(rows: pl.DataFrame, source: Source, options: ReadOptions) -> tup
     rows = rows.with_columns(wall=pl.coalesce("wall", pl.col("yearless") + shifts.gather(stretch)))
     used = listed(map(str, sorted(set(years))), most=3)
     warning = f"{source.name}: its times have no year; inferred {used} from {basis}. `docker logs -t` gives full times."
-    return rows.drop("day"), warning
+    return rows.drop("day"), Caveat("no year", warning)
 
 
 def _reference(source: Source, options: ReadOptions) -> tuple[datetime, str]:

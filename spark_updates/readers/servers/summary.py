@@ -15,7 +15,7 @@ import polars as pl
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.runs import EngineSetup, Metric, Phase, Run, TimeSource
 from spark_updates.model.wording import counted
-from spark_updates.readers.format import unreadable_lines
+from spark_updates.readers.format import Caveat, unreadable_lines
 from spark_updates.readers.servers.steps import find_steps
 from spark_updates.sources.source import Source
 
@@ -63,9 +63,17 @@ def summarise(
     for stretch in _stretches(kept, kind.least):
         runs.append(_run(stretch, setups, kind, source.name))
         used += stretch.height
-    warnings = [f"{source.name}: {_account(kind, windows.height, used, len(runs))}", *(about_times if runs else ())]
+    warnings: list[str] = [
+        Caveat(
+            "windows kept" if used else "no windows",
+            f"{source.name}: {_account(kind, windows.height, used, len(runs))}",
+        ),
+        *(about_times if runs else ()),
+    ]
     if kept["unknown_model"].is_not_null().any():
-        warnings.append(f"{source.name}: runs whose start-up lines are missing or name no model stand apart.")
+        warnings.append(
+            Caveat("no model", f"{source.name}: runs whose start-up lines are missing or name no model stand apart.")
+        )
     if broken := windows.filter(pl.col("speed").is_null())["line"].to_list():
         warnings.append(unreadable_lines(source, kind.tool, broken))
     return Evidence(runs=runs, setups=list(setups.values()), warnings=warnings)

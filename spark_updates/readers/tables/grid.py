@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
 from typing import NamedTuple
 
 from spark_updates.model.errors import LimitError
@@ -81,7 +80,8 @@ def joined(grids: Iterable[Grid]) -> list[Grid]:
 
 
 def filled_down(cells: Sequence[str]) -> list[str]:
-    return list(accumulate(cells, lambda above, cell: cell or above))
+    above = ""
+    return [above := cell or above for cell in cells]
 
 
 def too_wide(source: str) -> LimitError:

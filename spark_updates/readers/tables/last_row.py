@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from spark_updates.readers.format import Caveat
 from spark_updates.readers.tables.grid import Grid
 
 _FIGURE = re.compile(r"\d++(?:[.,](\d*+))?")
@@ -21,9 +22,11 @@ def without_a_cut_row(grid: Grid, source: str) -> tuple[Grid, list[str]]:
     signs = is_short + lacks_digits + grid.ends_mid_line
     if signs == 3:
         return replace(grid, rows=grid.rows[:-1]), [
-            f"{source}: left out line {line}, which is cut off at {cells[last]}."
+            Caveat("cut row", f"{source}: left out line {line}, which is cut off at {cells[last]}.")
         ]
-    return grid, [f"{source}: line {line} may be cut off at {cells[last][:40]}. Check it."] * (signs == 2)
+    return grid, [Caveat("doubtful row", f"{source}: line {line} may be cut off at {cells[last][:40]}. Check it.")] * (
+        signs == 2
+    )
 
 
 def _lacks_digits(cell: str, above: list[str]) -> bool:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from spark_updates.model.machine import GpuReading
 from spark_updates.model.runs import Metric, Phase, Run, TimeSource
 from spark_updates.readers.dates import Stamp
-from spark_updates.readers.format import ReadOptions
+from spark_updates.readers.format import TABLE_TOOL, ReadOptions
 from spark_updates.readers.tables.grid import Grid
 from spark_updates.readers.tables.labels import GPU_READINGS, ORDER_WORDS, SIZES, Labels
 from spark_updates.readers.tables.measures import phase_tested
@@ -16,8 +16,7 @@ from spark_updates.readers.tables.metrics import MetricColumn, by_subject
 from spark_updates.readers.tables.roles import Role
 from spark_updates.sources.source import Source
 
-# One name for every table, so that a history kept in several files is one series.
-TOOL = "table"
+TOOL = TABLE_TOOL
 
 T = TypeVar("T")
 

@@ -4,21 +4,21 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, pairwise
 
 from spark_updates.model.errors import InputError, NotEvidenceError
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.runs import EXPORT, Metric, Run, TimeSource
 from spark_updates.model.wording import counted, listed
 from spark_updates.readers.dates import Stamp
-from spark_updates.readers.format import ReadOptions, unreadable_lines
+from spark_updates.readers.format import Caveat, ReadOptions, unreadable_lines
 from spark_updates.readers.run_dates import dated
-from spark_updates.readers.tables.figures import is_blank
+from spark_updates.readers.tables.figures import is_blank, plain_number
 from spark_updates.readers.tables.grid import MOST_COLUMNS, Grid, too_wide
-from spark_updates.readers.tables.labels import read_labels
+from spark_updates.readers.tables.labels import GPU_READINGS, read_labels
 from spark_updates.readers.tables.last_row import without_a_cut_row
 from spark_updates.readers.tables.measures import Standing, measure_named, words_of
-from spark_updates.readers.tables.metrics import find_metric_columns, read_metrics
+from spark_updates.readers.tables.metrics import MetricColumn, find_metric_columns, read_metrics
 from spark_updates.readers.tables.reshape import with_a_run_to_each_row
 from spark_updates.readers.tables.roles import Role, role_named
 from spark_updates.readers.tables.rows import TOOL, runs_by_row
@@ -27,6 +27,7 @@ from spark_updates.sources.source import Source
 
 # In what `runs` writes, an empty time is meant.
 _EXPORTED = frozenset(("series", "source", "failed_requests"))
+_FEW_ROWS = 5
 _FAILURE = re.compile(r"0(?:[.,]0{1,9})?|(?:fail|error|crash|oom|time ?out).{0,40}", re.IGNORECASE)
 
 
@@ -48,6 +49,7 @@ def read_grid(grid: Grid, source: Source, options: ReadOptions, *, alone: bool) 
         time_column = find_time_column(grid, options.now)
     taken = {*series, *([] if time_column is None else [time_column])}
     columns, assumed = find_metric_columns(grid, named, taken, hints)
+    columns = [column for column in columns if named or not _is_a_stopwatch(grid, column)]
     if not any(alone or column.measure.standing < Standing.DURATION for column in columns):
         cause = f"no speed, latency or bandwidth column with figures among {_names(grid)}"
         raise NotEvidenceError(source.name, cause, "Name one with --column.")
@@ -61,20 +63,39 @@ def read_grid(grid: Grid, source: Source, options: ReadOptions, *, alone: bool) 
     elif grid.all_dated and any(stamps) and not all(stamps):
         by_row = _without_strays(by_row)
     if not any(by_row):
+        if not named and all(column.measure.standing is Standing.DURATION for column in columns):
+            raise NotEvidenceError(source.name, "has no usable speed or duration", "Name a column with --column.")
         raise _no_rows(grid, source)
     if alone or any(stamps):  # a comparison in a post has all sorts of remarks for cells
         warnings += _unread(grid, source, metrics, by_row)
     warnings += about_the_end
     if doubt:
-        warnings.append(f"{source.name}: {doubt}. To be sure, give --decimal-comma or --decimal-point.")
+        warnings.append(
+            Caveat("decimal mark", f"{source.name}: {doubt}. To be sure, give --decimal-comma or --decimal-point.")
+        )
     if assumed:
-        warnings.append(f"{source.name}: took higher {listed(assumed)} to be better. If not, give --better lower.")
+        warnings.append(
+            Caveat(
+                "direction", f"{source.name}: took higher {listed(assumed)} to be better. If not, give --better lower."
+            )
+        )
     failed = [
         dated(Run(grid.format, TOOL, source.name, row.line, ()), stamp, TimeSource.CONTENT, options)
         for row, stamp, runs in zip(grid.rows, stamps, by_row, strict=True)
         if stamp and not runs and any(_FAILURE.fullmatch(row.cells[index]) for index in metrics)
     ]
     return Evidence(runs=list(chain.from_iterable(by_row)), failed_runs=failed, warnings=warnings)
+
+
+def _is_a_stopwatch(grid: Grid, column: MetricColumn) -> bool:
+    """`elapsed_s` in a log of readings only ever grows, and by more than any slowdown."""
+    if column.measure.standing is not Standing.DURATION:
+        return False
+    values = [number for number in map(plain_number, grid.columns[column.index]) if number is not None]
+    if len(values) < 2 or any(a >= b for a, b in pairwise(values)):
+        return False
+    has_readings = any(role_named(name) in GPU_READINGS for name in grid.header)
+    return values[-1] >= 0.8 * len(values) * values[0] and (has_readings or len(values) > _FEW_ROWS)
 
 
 def _names(grid: Grid) -> str:
@@ -115,7 +136,9 @@ def _stamps(
             is_time = index == column or (role_named(name) is Role.TIME and not measure_named(name))
             if is_time and not is_blank(cells[0]) and not cells[0].isdigit():
                 advice = "The runs keep their order; write dates like 2026-07-20 14:30."
-                return stamps, [f"{source.name}: cannot read {cells[0][:40]} in {name} as a date. {advice}"]
+                return stamps, [
+                    Caveat("no dates", f"{source.name}: cannot read {cells[0][:40]} in {name} as a date. {advice}")
+                ]
     return stamps, warnings
 
 
@@ -141,4 +164,7 @@ def _unread(
     if unread:
         line, cell = min(unread)
         cells = counted(len(unread), "cell")
-        yield f"{source.name}: left out {cells} with no usable figure, the first at line {line} ({cell[:40]})."
+        yield Caveat(
+            "unusable cells",
+            f"{source.name}: left out {cells} with no usable figure, the first at line {line} ({cell[:40]}).",
+        )

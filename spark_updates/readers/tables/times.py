@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 
 from spark_updates.model.errors import InputError, UsageError
 from spark_updates.readers.dates import Stamp, date_from_number, parse_clock, parse_date
-from spark_updates.readers.format import ReadOptions
+from spark_updates.readers.format import Caveat, ReadOptions
 from spark_updates.readers.tables.figures import is_blank
 from spark_updates.readers.tables.grid import Grid, filled_down
 from spark_updates.readers.tables.measures import measure_named, words_of
@@ -48,10 +48,16 @@ def read_times(grid: Grid, index: int, source: str, options: ReadOptions) -> tup
     day_first = options.table.day_first
     warnings: list[str] = []
     if grid.all_dated and _was_merged(cells):
-        warnings.append(f"{source}: rows with no date were given the one above them, as in merged cells.")
+        warnings.append(
+            Caveat("merged cells", f"{source}: rows with no date were given the one above them, as in merged cells.")
+        )
         cells = filled_down(cells)
     if day_first is None and (in_full := _with_the_year_first(cells, options.now)):
-        warnings.append(f"{source}: read {cells[0]} with the year first. If it comes last, give {_ORDER_FLAGS}.")
+        warnings.append(
+            Caveat(
+                "year first", f"{source}: read {cells[0]} with the year first. If it comes last, give {_ORDER_FLAGS}."
+            )
+        )
         cells = in_full
     stamps = _stamps(cells, day_first, options.now)
     if day_first is None and any(stamp and stamp.ambiguous for stamp in stamps):
@@ -115,7 +121,9 @@ def _settled(grid: Grid, cells: Sequence[str], guessed: Stamps, source: str, now
     if day_first is None:
         raise InputError(source, doubt, f"Say which comes first with {_ORDER_FLAGS}.")
     chosen = f"Read with the {'day' if day_first else 'month'} first, which fits the other rows better"
-    return readings[day_first], [f"{source}: {doubt}. {chosen}; to be sure, give {_ORDER_FLAGS}."]
+    return readings[day_first], [
+        Caveat("day or month", f"{source}: {doubt}. {chosen}; to be sure, give {_ORDER_FLAGS}.")
+    ]
 
 
 def _likelier_order(readings: dict[bool, Stamps], now: datetime) -> bool | None:

@@ -13,6 +13,7 @@ _FEATURE = re.compile(
     r"(?:no|with|without)?(?:awq|gptq|gguf|mtp|eagle|dflash|spec|speculative|draft|eager|cudagraphs?|fa|flashattn|mmap"
     r"|flashinfer|triton|marlin|cutlass|vulkan|rocm|hip|cuda|cpu|ray|think|cache|prefixcache|vllm|sglang|ollama|trtllm)"
 )
+_COMMIT = re.compile(r"(?=.*[a-f])(?=.*\d)[0-9a-f]{7}")
 _NEGATIONS = ("no", "without", "disable", "disabled")
 _SAYS_NOTHING = re.compile(
     r"[a-z]|[0-9a-f]*\d[0-9a-f]*|(?:run|result|bench|benchmark|test|output|out|log|data|export|report|try|trial|rep"
@@ -46,5 +47,7 @@ def names_a_feature(word: str) -> bool:
 
 def without_counters(word: str) -> str:
     """Empty for a word that only counts, dates or files a run: `run3`, `jul20`, `results`."""
+    if _COMMIT.fullmatch(word):
+        return word
     letters = "" if _SAYS_NOTHING.fullmatch(word) else re.sub(r"\d+", "", word)
     return "" if _SAYS_NOTHING.fullmatch(letters) or month_named(letters) else letters

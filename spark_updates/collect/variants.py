@@ -111,7 +111,10 @@ def _names(runs: Sequence[Run], parts: Mapping[str, Parts]) -> Iterator[tuple[Ru
         groups[known[run.source]].append(run)
     for name, group in groups.items():
         free = _own({run.source: [*filter(None, map(without_counters, _flat(parts[run.source])))] for run in group})
-        apart = _measured_side_by_side(group, free)
+        # Among undated files that are named after their options, any other word is an option too.
+        in_a_sweep = len(groups) > 1 and not any(run.time for run in runs)
+        tells_the_time = any(_tells_the_time(words.split()) for words in free.values())
+        apart = not tells_the_time and (in_a_sweep or _measured_side_by_side(group, free))
         for run in group:
             if whole := f"{name} {free[run.source] if apart else ''}".strip():
                 yield run, whole
@@ -120,7 +123,7 @@ def _names(runs: Sequence[Run], parts: Mapping[str, Parts]) -> Iterator[tuple[Ru
 def _measured_side_by_side(runs: Sequence[Run], names: Mapping[str, str]) -> bool:
     """Unknown words make variants only if they cannot be one thing that was renamed or measured again."""
     distinct = set(names.values())
-    if len(distinct) < 2 or any(_tells_the_time(name.split()) for name in distinct):
+    if len(distinct) < 2:
         return False
     days: set[tuple[Hashable, str]] = {(run.time and run.time.date(), names[run.source]) for run in runs}
     versions = {tuple(sorted(run.software.items())) for run in runs}

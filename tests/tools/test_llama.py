@@ -139,3 +139,9 @@ def test_an_unknown_column_that_varies_is_a_setting(column, sizes):
     row = TABLE.splitlines()[4]
     swept = TABLE.replace(row, f"{row}\n{row.replace('|  1 |', '|  0 |')}")
     assert series_sizes(swept.replace("| fa |", f"| {column} |")) == sizes
+
+
+def test_a_benchy_prompt_measured_before_two_reply_lengths_is_two_workloads():
+    rows = "".join(f"| m | {test} | 50.0 ± 1.0 | |\n" for test in ("pp512", "tg32", "pp512", "tg128"))
+    table = f"| model | test | t/s | ttfr (ms) |\n|--|--|--|--|\n{rows}\n"
+    assert series_sizes(table, table.replace("50.0", "49.0")) == [2, 2, 2, 2]

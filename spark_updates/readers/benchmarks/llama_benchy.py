@@ -8,8 +8,9 @@ date: 2026-08-06 08:12:09 | latency mode: generation
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from statistics import median
 
 from spark_updates.model.evidence import Evidence
@@ -46,8 +47,7 @@ class _Test:
 def read(document: Document, options: ReadOptions) -> Evidence:
     results = Results(document, options, "llama-benchy-json", "llama-benchy")
     for line, report in results.records("benchmarks", "latency_mode", opening='"latency_mode"'):
-        for entry in objects(report["benchmarks"]):
-            _add_entry(results, line, report, entry)
+        _add(results, [run for entry in objects(report["benchmarks"]) for run in _entry(results, line, report, entry)])
     tables = claim_tables(document, "ttfr", _is_own)
     headings, footers = Mentions(document, _BANNER.format("Date")), Mentions(document, _BANNER.format("date"))
     edges = [0, *(table.line for table in tables), len(document.lines)]
@@ -55,7 +55,7 @@ def read(document: Document, options: ReadOptions) -> Evidence:
         banners = [*footers.between(table.line, end)[:1], *headings.between(start, table.line)[-1:]]
         banner = _BANNER_PARTS.search(banners[0]) if banners else None
         results.format = "llama-benchy-csv" if "test_name" in table.header else "llama-benchy-md"
-        _add_table(results, table, banner.groupdict() if banner else {})
+        _add(results, list(_rows(results, table, banner.groupdict() if banner else {})))
     # Or the next table, if it has no date of its own, would take this one's.
     banner_lines = (number for number, line in enumerate(document.lines, 1) if line.startswith("llama-benchy ("))
     document.claim(number + step for number in banner_lines for step in (0, 1) if tables)
@@ -66,7 +66,16 @@ def _is_own(header: Sequence[str]) -> bool:
     return {"test", "ttfr (ms)"} <= set(header) or {"test_name", "ttfr_mean"} <= set(header)
 
 
-def _add_entry(results: Results, line: int, report: Mapping[str, object], entry: Mapping[str, object]) -> None:
+def _add(results: Results, runs: Sequence[Run]) -> None:
+    """One command measures a prompt again before each length of reply. Those are not a before and an after."""
+    first_reply: dict[Hashable, str] = {}
+    for run, following in zip_longest(runs, runs[1:]):
+        reply = following.workload["test"] if following and run.metric(Phase.PREFILL) else ""
+        is_first = not reply or first_reply.setdefault((run.task, run.prompt_tokens), reply) == reply
+        results.add(run if is_first else replace(run, workload={**run.workload, "before": reply}))
+
+
+def _entry(results: Results, line: int, report: Mapping[str, object], entry: Mapping[str, object]) -> Iterator[Run]:
     sizes = [count(entry.get(key)) for key in ("prompt_size", "response_size", "context_size", "concurrency")]
     for part in ("pp", "tg"):
         test = _Test(part, entry.get("is_context_prefill_phase") is True, *sizes)
@@ -81,10 +90,10 @@ def _add_entry(results: Results, line: int, report: Mapping[str, object], entry:
             "each": member(entry, f"{part}_req_throughput", "mean"),
             "ttft": member(entry, "e2e_ttft", "mean"),
         }
-        results.add(_run(results.blank(line, report.get("timestamp")), report, test, figures))
+        yield _run(results.blank(line, report.get("timestamp")), report, test, figures)
 
 
-def _add_table(results: Results, table: Table, banner: Mapping[str, object]) -> None:
+def _rows(results: Results, table: Table, banner: Mapping[str, object]) -> Iterator[Run]:
     tests = list(_tests(table))
     cached = any(test.fills_context for test in tests if test)
     for (line, cells), test in zip(table.rows, tests, strict=True):
@@ -94,7 +103,7 @@ def _add_table(results: Results, table: Table, banner: Mapping[str, object]) -> 
         figures: dict[str, object] = {name: _cell(cells, columns)[0] for name, columns in _COLUMNS.items()}
         figures["spread"] = _cell(cells, _COLUMNS["speed"])[1]
         report = {**banner, "model": cells.get("model"), "prefix_caching_enabled": cached}
-        results.add(_run(results.blank(line, banner.get("timestamp")), report, test, figures))
+        yield _run(results.blank(line, banner.get("timestamp")), report, test, figures)
 
 
 def _tests(table: Table) -> Iterator[_Test | None]:

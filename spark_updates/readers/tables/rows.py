@@ -16,8 +16,6 @@ from spark_updates.readers.tables.metrics import MetricColumn, by_subject
 from spark_updates.readers.tables.roles import Role
 from spark_updates.sources.source import Source
 
-TOOL = TABLE_TOOL
-
 T = TypeVar("T")
 
 
@@ -99,7 +97,7 @@ def _runs(
             reading = GpuReading(time, gpu_name, None, load, clock, None, power, temperature, source=source.name)
         run = Run(
             grid.format,
-            TOOL,
+            TABLE_TOOL,
             source.name,
             row.line,
             figures,

@@ -11,7 +11,7 @@ from spark_updates.model.evidence import Evidence
 from spark_updates.model.runs import EXPORT, Metric, Run, TimeSource
 from spark_updates.model.wording import counted, listed
 from spark_updates.readers.dates import Stamp
-from spark_updates.readers.format import Caveat, ReadOptions, unreadable_lines
+from spark_updates.readers.format import TABLE_TOOL, Caveat, ReadOptions, unreadable_lines
 from spark_updates.readers.run_dates import dated
 from spark_updates.readers.tables.figures import is_blank, plain_number
 from spark_updates.readers.tables.grid import MOST_COLUMNS, Grid, too_wide
@@ -21,7 +21,7 @@ from spark_updates.readers.tables.measures import Standing, measure_named, words
 from spark_updates.readers.tables.metrics import MetricColumn, find_metric_columns, read_metrics
 from spark_updates.readers.tables.reshape import with_a_run_to_each_row
 from spark_updates.readers.tables.roles import Role, role_named
-from spark_updates.readers.tables.rows import TOOL, runs_by_row
+from spark_updates.readers.tables.rows import runs_by_row
 from spark_updates.readers.tables.times import find_time_column, read_times
 from spark_updates.sources.source import Source
 
@@ -50,9 +50,9 @@ def read_grid(grid: Grid, source: Source, options: ReadOptions, *, alone: bool) 
     taken = {*series, *([] if time_column is None else [time_column])}
     columns, assumed = find_metric_columns(grid, named, taken, hints)
     columns = [column for column in columns if named or not _is_a_stopwatch(grid, column)]
-    if not any(alone or column.measure.standing < Standing.DURATION for column in columns):
-        cause = f"no speed, latency or bandwidth column with figures among {_names(grid)}"
-        raise NotEvidenceError(source.name, cause, "Name one with --column.")
+    has_a_speed = any(column.measure.standing < Standing.DURATION for column in columns)
+    if not (has_a_speed or (alone and columns)):
+        raise _no_metric(grid, source)
 
     stamps, warnings = _stamps(grid, time_column, source, options)
     metrics, doubt = read_metrics(grid, columns, hints.decimal_comma)
@@ -63,9 +63,7 @@ def read_grid(grid: Grid, source: Source, options: ReadOptions, *, alone: bool) 
     elif grid.all_dated and any(stamps) and not all(stamps):
         by_row = _without_strays(by_row)
     if not any(by_row):
-        if not named and all(column.measure.standing is Standing.DURATION for column in columns):
-            raise NotEvidenceError(source.name, "has no usable speed or duration", "Name a column with --column.")
-        raise _no_rows(grid, source)
+        raise _no_rows(grid, source) if named or has_a_speed else _no_metric(grid, source)
     if alone or any(stamps):  # a comparison in a post has all sorts of remarks for cells
         warnings += _unread(grid, source, metrics, by_row)
     warnings += about_the_end
@@ -80,7 +78,7 @@ def read_grid(grid: Grid, source: Source, options: ReadOptions, *, alone: bool) 
             )
         )
     failed = [
-        dated(Run(grid.format, TOOL, source.name, row.line, ()), stamp, TimeSource.CONTENT, options)
+        dated(Run(grid.format, TABLE_TOOL, source.name, row.line, ()), stamp, TimeSource.CONTENT, options)
         for row, stamp, runs in zip(grid.rows, stamps, by_row, strict=True)
         if stamp and not runs and any(_FAILURE.fullmatch(row.cells[index]) for index in metrics)
     ]
@@ -100,6 +98,11 @@ def _is_a_stopwatch(grid: Grid, column: MetricColumn) -> bool:
 
 def _names(grid: Grid) -> str:
     return listed(filter(None, grid.header), most=20)
+
+
+def _no_metric(grid: Grid, source: Source) -> InputError:
+    cause = f"no speed, latency or bandwidth column with figures among {_names(grid)}"
+    return NotEvidenceError(source.name, cause, "Name one with --column.")
 
 
 def _no_rows(grid: Grid, source: Source) -> InputError:

@@ -31,8 +31,10 @@ def with_variants(runs: Sequence[Run]) -> tuple[list[Run], list[str]]:
     if len({tuple(filter(without_counters, _flat(words))) + _known(words) for words in parts.values()}) < 2:
         return runs, []
     names: dict[Run, str] = {}
+    # Among undated files that are named after their options, any other word is an option too.
+    in_a_sweep = len(set(map(_known, parts.values()))) > 2
     for series in group_series([run for run in runs if run.format not in (EXPORT, PROSE)]):
-        names |= _names(series.runs, parts)
+        names |= _names(series.runs, parts, in_a_sweep)
     runs = [replace(run, workload={**run.workload, "variant": names[run]}) if run in names else run for run in runs]
     told = listed(dict.fromkeys(names.values()), most=4)
     advice = "If they are one thing, measured again, name the files alike but for a date or a number."
@@ -104,17 +106,17 @@ def _own(words: Mapping[str, Sequence[str]]) -> dict[str, str]:
     return {source: " ".join(sorted(set(own) - shared)) for source, own in words.items()}
 
 
-def _names(runs: Sequence[Run], parts: Mapping[str, Parts]) -> Iterator[tuple[Run, str]]:
+def _names(runs: Sequence[Run], parts: Mapping[str, Parts], in_a_sweep: bool) -> Iterator[tuple[Run, str]]:
     known = _own({run.source: _known(parts[run.source]) for run in runs})
     groups = defaultdict(list)
     for run in runs:
         groups[known[run.source]].append(run)
     for name, group in groups.items():
         free = _own({run.source: [*filter(None, map(without_counters, _flat(parts[run.source])))] for run in group})
-        # Among undated files that are named after their options, any other word is an option too.
-        in_a_sweep = len(groups) > 1 and not any(run.time for run in runs)
         tells_the_time = any(_tells_the_time(words.split()) for words in free.values())
-        apart = not tells_the_time and (in_a_sweep or _measured_side_by_side(group, free))
+        apart = not tells_the_time and (
+            (in_a_sweep and not any(run.time for run in group)) or _measured_side_by_side(group, free)
+        )
         for run in group:
             if whole := f"{name} {free[run.source] if apart else ''}".strip():
                 yield run, whole

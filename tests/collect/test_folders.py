@@ -1,10 +1,13 @@
 """Folders of made-up results."""
 
 import json
+from datetime import UTC
 
 import pytest
 
-from tests.builders import driver
+from spark_updates.collect.paths import joined, read_files
+from spark_updates.readers.format import ReadOptions
+from tests.builders import NOW, driver
 
 SERVE = {"model_id": "acme/Tiny-7B", "tokenizer_id": "acme/Tiny-7B", "completed": 10, "request_throughput": 1}
 
@@ -31,7 +34,7 @@ def warnings(cli):
     [
         (
             "meta.json",
-            '{"vllm_image": "acme/serve:@", "gpu": {"driver_version": "999.@.01"}, "server_config": {"max_num_seqs": @}}',
+            '{"vllm_image": "acme/serve:@", "gpu": {"driver_version": "999.@.01"}, "server": {"max_num_seqs": @}}',
         ),
         ("setup.yaml", "image: acme/serve:@\ndriver:\n  version: '999.@.01'\nserver:\n  max-num-seqs: @  # a guess\n"),
         ("run.env", 'export DOCKER_IMAGE="acme/serve:@"\nNVIDIA_DRIVER=999.@.01\nEXTRA_ARGS="--max-num-seqs @"\n'),
@@ -41,8 +44,9 @@ def test_a_description_holds_for_its_folder(cli, name, text):
     for day, folder in ((1, "may"), (2, "august")):
         result(cli, f"{folder}/chat-{day}.json", 80 / day, day)
         cli.file(f"results/{folder}/{name}", text.replace("@", str(day)))
-    assert [(run["software"], run["settings"]) for run in runs(cli)] == [
-        ({"image": f"acme/serve:{day}", "driver": f"999.{day}.01"}, {"max-num-seqs": str(day)}) for day in (1, 2)
+    found = joined(read_files(["results"], ReadOptions(UTC, UTC, NOW), lambda _: None)).runs
+    assert [(run.software, run.settings) for run in found] == [
+        ({"image": f"acme/serve:{day}", "driver": f"999.{day}.01"}, {"max-num-seqs": str(day)}) for day in (2, 1)
     ]
 
 

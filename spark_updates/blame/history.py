@@ -89,9 +89,7 @@ def history_of_runs(machine: Machine, runs: Sequence[Run], measures_network: boo
         history.add(Arrival(change, change_weight(change, measures_network), {gap: 1.0}, observed=True))
     for gap in range(len(runs) - 1):
         if runs[gap].settings and (moves := settings_moved(runs[gap], runs[gap + 1])):
-            is_symptom = any(move.leaves_the_gpu for move in moves)
-            weight = priors.CPU_CHOSEN_WEIGHT if is_symptom else priors.SETTINGS_WEIGHT
-            history.add(Arrival(None, weight, {gap: 1.0}, observed=True, settings=moves))
+            history.add(Arrival(None, _settings_weight(moves), {gap: 1.0}, observed=True, settings=moves))
     _add_told(history)
     return history
 
@@ -127,6 +125,12 @@ def change_weight(change: Change, measures_network: bool = False) -> float:
         return weight if acts_by_presence else weight * priors.NOT_A_NEW_VERSION
     is_repackaged = upstream(old) == upstream(new) and change.category is not Category.KERNEL
     return weight * priors.SAME_UPSTREAM if is_repackaged else weight
+
+
+def _settings_weight(moves: Sequence[SettingMove]) -> float:
+    if any(move.leaves_the_gpu for move in moves):
+        return priors.CPU_CHOSEN_WEIGHT
+    return priors.CAPACITY_WEIGHT if all(move.only_sizes_memory for move in moves) else priors.SETTINGS_WEIGHT
 
 
 def _add_logged(history: History, observed: set[Change], measures_network: bool) -> None:

@@ -13,7 +13,7 @@ from spark_updates.blame.history import (
     history_of_window,
     in_container,
 )
-from spark_updates.blame.leading_drop import course_of, lasting_drops_beside
+from spark_updates.blame.leading_drop import course_of, is_labelled, lasting_drops_beside
 from spark_updates.blame.symptom import Study
 from spark_updates.model.component import Category, TakesEffect
 from spark_updates.model.drops import Drop
@@ -128,7 +128,7 @@ def _in_gap(
     for cause, share in shares.items():
         unseen_engine = cause is Cause.UNSEEN and not history.shows_engine(gap)
         yield cause, unrecorded * share + priors.UNSEEN_ENGINE_WEIGHT * unseen_engine
-    if symptom.drop is None:
+    if symptom.drop is None or is_labelled(symptom.drop, history):
         yield Cause.PASSING, priors.PASSING_WEIGHT_UNMEASURED
     elif len(symptom.drop.slow_runs) == 1:
         yield Cause.PASSING, priors.PASSING_WEIGHT

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from spark_updates.blame import priors
 from spark_updates.blame.courses import Course
+from spark_updates.blame.history import History
 from spark_updates.model.drops import Drop
 from spark_updates.model.hypothesis import Sign, Symptom
 from spark_updates.model.runs import Phase, Run
@@ -18,7 +19,7 @@ _PER_TOKEN = {Phase.OVERALL, Phase.DECODE, Phase.STEP}
 def measured_drops(courses: Sequence[Course]) -> list[Drop]:
     """The most important first. When several phases of a series slow together, its most telling one stands for them."""
     events: dict[tuple[str, Run], Drop] = {}
-    for drop in (drop for course in courses for drop in course.fit.drops):
+    for drop in (drop for course in courses for drop in _drops_of(course)):
         series = drop.track.series
         kept = events.setdefault((series.name, series.runs[drop.first_bad_run]), drop)
         if kept.probability < priors.POSSIBLE < drop.probability:
@@ -36,6 +37,9 @@ def leading_drop(drops: Sequence[Drop], courses: Sequence[Course]) -> Symptom | 
     if not symptoms:
         return None
     drop = max(symptoms, key=standing)
+    event = [other for other in symptoms[drop].backing if other.track.metric.name == drop.track.metric.name]
+    if len(event) > priors.MOST_OTHER_SERIES:  # of many that fell together, a typical one and not the worst
+        return as_symptom(sorted([drop, *event], key=lambda other: other.slowdown)[(len(event) + 1) // 2], courses)
     if first := _relapse_of(drop, course_of(drop, courses)):
         return replace(as_symptom(first, courses), relapse=drop, probability=1.0)
     return symptoms[drop]
@@ -55,10 +59,23 @@ def as_symptom(drop: Drop, courses: Sequence[Course]) -> Symptom:
     votes = min(len(backing), priors.MOST_OTHER_SERIES) - min(len(steady), priors.MOST_OTHER_SERIES)
     odds = drop.probability / max(1e-6, 1 - drop.probability) * priors.ODDS_PER_OTHER_SERIES**votes
     probability = odds / (1 + odds)
-    if len(drop.slow_runs) == 1 and drop.slowdown < SINGLE_RUN_SLOWDOWN and not backing:
+    if is_labelled(drop, course_of(drop, courses).history):
+        probability = max(probability, priors.LABELLED_DROP_IS_REAL)
+    elif len(drop.slow_runs) == 1 and drop.slowdown < SINGLE_RUN_SLOWDOWN and not backing:
         probability *= priors.SLIGHT_RUN_IS_REAL
     against = [course.track.series for course in steady] if len(steady) > len(backing) else []
     return Symptom(Sign.DROP, drop.last_good, drop.first_bad, probability, drop, backing=backing, steady=against)
+
+
+def is_labelled(drop: Drop, history: History) -> bool:
+    """Undated runs, with another version or setting written beside the slower ones."""
+    differs = any(item.observed for item in history.by_gap.get(drop.first_bad_run - 1, ()))
+    return differs and not drop.track.series.dated and drop.slowdown >= priors.LABELLED_DROP_SIZE
+
+
+def _drops_of(course: Course) -> Sequence[Drop]:
+    faint = course.fit.faint
+    return [faint] if faint and is_labelled(faint, course.history) else course.fit.drops
 
 
 def importance(drop: Drop, probability: float) -> float:

@@ -23,6 +23,7 @@ CHANGE_WEIGHT = {
 NETWORK_WEIGHT_FOR_NETWORK_RUNS = 8.0
 CLIENT_WEIGHT = 1.2  # a benchmark client changes what is measured more often than how fast it runs
 SETTINGS_WEIGHT = 12.0
+CAPACITY_WEIGHT = 3.0  # flags that only size the cache
 TOLD_WEIGHT = 5.0  # a setting or an update that only the user's word shows
 CPU_CHOSEN_WEIGHT = 4.0  # llama.cpp also moves to the CPU by itself, when CUDA does not start
 SAME_UPSTREAM = 0.4  # a packaging revision changes little code
@@ -92,6 +93,8 @@ LAGS_BEHIND = 0.1  # like machines differ by less
 TWIN_IS_STEADY = {True: 0.1, None: 0.6, False: 1.0}
 TWIN_SLOWS = {True: 1.0, None: 0.5, False: 0.05}
 SLIGHT_RUN_IS_REAL = 0.65  # drift from day to day can make one run a little slow
+LABELLED_DROP_IS_REAL = 0.9  # who gives one figure for each version has usually seen the difference more than once
+LABELLED_DROP_SIZE = 0.04
 FAINT_DROP_SIZE = 0.03
 FAINT_DROP_COUNTS = 0.01  # from here on it is the best guess at when a slowness that the user reports began
 

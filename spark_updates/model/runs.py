@@ -11,6 +11,7 @@ from spark_updates.model.machine import GpuReading
 UNSET = "unset"  # a flag that is known to be absent
 SAVED_PREFIX = "saved:"  # with its id, the source of a run from the store
 PROSE = "prose"  # the format of runs read from sentences
+_NAMELESS_TOOLS = ("table", "typed speeds")
 EXPORT = "spark-updates-runs"  # the format of runs read from our own CSV or JSON
 
 
@@ -114,7 +115,7 @@ class Series:
     @property
     def label(self) -> str:
         """The name for people. It is empty for a table's runs that name neither a model nor a workload."""
-        is_bare = self.runs[0].tool in ("table", PROSE) and not any(run.model for run in self.runs)
+        is_bare = self.runs[0].tool in _NAMELESS_TOOLS and not any(run.model for run in self.runs)
         return self.name.replace(self.runs[0].tool, "", 1).replace(": ,", ":").strip(" ,:") if is_bare else self.name
 
 

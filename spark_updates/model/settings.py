@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from spark_updates.model.runs import UNSET, Run
 
 LAUNCHER = "launcher"  # among the settings of a run whose engine's whole command line was read
+_CAPACITY = ("gpu-memory-utilization", "max-model-len", "mem-fraction-static", "context-length", "kv-cache-memory")
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,12 +15,16 @@ class SettingMove:
     new: str
 
     @property
+    def only_sizes_memory(self) -> bool:
+        return self.name.replace(" ", "-") in _CAPACITY
+
+    @property
     def leaves_the_gpu(self) -> bool:
         return self.name == "backend" and "CUDA" in self.old and self.new in ("CPU", "BLAS")
 
 
 def settings_moved(before: Run, after: Run) -> tuple[SettingMove, ...]:
-    """Only runs that both record settings can differ in them."""
+    """Only runs that both record settings can differ in them. The likeliest to matter come first."""
     old, new = before.settings, after.settings
     if not old or not new or old == new:
         return ()
@@ -27,4 +32,5 @@ def settings_moved(before: Run, after: Run) -> tuple[SettingMove, ...]:
     if before.tool.startswith("llama-") or (LAUNCHER in old) != (LAUNCHER in new):
         # llama-bench's columns come and go between builds, and a flag that was not read was not unset.
         names = [name for name in names if name in old and name in new]
-    return tuple(SettingMove(name, old.get(name) or UNSET, new.get(name) or UNSET) for name in names)
+    moves = (SettingMove(name, old.get(name) or UNSET, new.get(name) or UNSET) for name in names)
+    return tuple(sorted(moves, key=lambda move: (move.only_sizes_memory, move.old != UNSET)))

@@ -161,3 +161,19 @@ def test_the_order_of_dated_files_changes_nothing(blame):
 def test_an_update_followed_by_fast_runs_is_only_a_suspect_without_boot_times(blame):
     report = blame(driver("2026-07-01 18:00"), daily([100, 101, 100, 60, 60]))
     assert verdict(report) == ("inconclusive", "possible", "driver")
+
+
+def test_one_figure_for_each_version_is_enough_for_a_small_drop(blame):
+    assert verdict(blame("driver,tok/s\n999.10.01,362\n999.20.02,340\n")) == ("update", "possible", "driver")
+    assert blame("driver,tok/s\n999.10.01,362\n999.20.02,359\n")["verdict"] == "no-drop"
+
+
+def test_a_flag_that_only_sizes_memory_weighs_less_than_a_new_image(blame):
+    columns = {"image": IMAGE[:6] + ["example/engine:2"] * 6, "max-model-len": [8192] * 6 + [4096] * 6}
+    assert blame(daily(FAST_THEN_SLOW, **columns))["verdict"] == "engine"
+
+
+def test_many_series_that_drop_together_are_told_by_a_typical_one(blame):
+    losses = enumerate((20, 25, 30, 35, 90))
+    rows = "".join(series(f"model{n}", [100] * 6 + [100 - loss] * 3, range(1, 10)) for n, loss in losses)
+    assert "model2 is 30% slower" in blame(driver(EVENING), "timestamp,model,tokens_per_second\n" + rows)["summary"]

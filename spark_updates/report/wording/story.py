@@ -49,7 +49,7 @@ def story(telling: Telling) -> list[str]:
 
 
 def warnings(telling: Telling) -> list[str]:
-    return [words for notice in telling.blame.notices if (words := _warning(telling, notice))]
+    return list(dict.fromkeys(words for notice in telling.blame.notices if (words := _warning(telling, notice))))
 
 
 def _phases(telling: Telling) -> Iterator[str]:

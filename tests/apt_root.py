@@ -96,7 +96,9 @@ class AptRoot:
         if changelogs:
             checksum = f"SHA256:\n {hashlib.sha256(index).hexdigest()} {len(index)} Packages\n"
             date = "Date: Wed, 01 Jan 2020 00:00:00 UTC\n"
-            (self.repository / "Release").write_text(f"Origin: Tests\nChangelogs: {changelogs}\n{date}{checksum}")
+            (self.repository / "Release").write_text(
+                f"Origin: Tests\nLabel: Tests\nSuite: stable\nChangelogs: {changelogs}\n{date}{checksum}"
+            )
         for stale in (self.root / "var/lib/apt/lists").glob("*Packages*"):
             stale.unlink()  # apt goes by the time in seconds, and a test is quicker than that
         self.run("apt-get", "update")

@@ -12,8 +12,8 @@ from urllib.error import URLError
 
 from spark_updates import __version__
 from spark_updates.bench.address import KEY_VARIABLE, Address
-from spark_updates.bench.values import parse_json, value_at
 from spark_updates.model.errors import InputError
+from spark_updates.readers.json_values import member, parse_json
 from spark_updates.redact.secrets import REMOVED, remove_secrets
 from spark_updates.sources.limits import MIB
 
@@ -62,7 +62,7 @@ class Client:
         """The server's own words for an error. Some repeat the key they were sent."""
         document = parse_json(reply)
         places = (("error", "message"), ("error",), ("message",), ("detail",))
-        messages = (value_at(document, *place) for place in places)
+        messages = (member(document, *place) for place in places)
         text = next((message for message in messages if isinstance(message, str)), reply.decode(errors="replace"))
         for secret in self.address.secrets:
             text = text.replace(secret, REMOVED)

@@ -6,8 +6,8 @@ from time import perf_counter
 from typing import Any
 
 from spark_updates.bench.client import CHECK_LOG, Client
-from spark_updates.bench.values import count_at, parse_json, text_at, value_at
 from spark_updates.bench.workload import FEWEST_TOKENS
+from spark_updates.readers.json_values import count_at, member, parse_json, text_at
 
 _REASONING_FIELDS = ("reasoning", "reasoning_content")
 _TEXT_FIELDS = ("content", *_REASONING_FIELDS)
@@ -126,7 +126,7 @@ def _lines(pieces: Iterable[bytes], started: float) -> Iterator[tuple[float, byt
 
 def _event(client: Client, name: bytes, data: bytes) -> Any:
     event = parse_json(data)
-    if name == b"error" or value_at(event, "error") or value_at(event, "object") == "error":
+    if name == b"error" or member(event, "error") or member(event, "object") == "error":
         raise client.failure(f"failed in the middle of a reply ({client.quoted(data)})", CHECK_LOG)
     if not isinstance(event, dict):
         raise client.failure(f"sent a broken event in the middle of a reply ({client.quoted(data)})", CHECK_LOG)

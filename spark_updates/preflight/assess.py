@@ -20,6 +20,7 @@ from spark_updates.preflight.inventory import Inventory
 from spark_updates.preflight.machine_checks import lists_age, lists_finding, machine_findings
 from spark_updates.preflight.plans import ASKED_APT, choose_plan, planned_changes
 from spark_updates.preflight.transition import Transition
+from spark_updates.preflight.unattended import Unattended
 from spark_updates.preflight.undo import pending_undo
 
 
@@ -29,17 +30,19 @@ def assess(case: Case, advisories: Sequence[Advisory], changelog_of: Callable[[C
     before = Inventory.before(plan, case.evidence)
     dkms, menu = _has_unpackaged_dkms(case, before), BootMenu.of(case.machine)
     move = Transition(plan, before, facts.get(Fact.KERNEL), facts.get(Fact.DRIVER), dkms, menu)
+    unattended, planned = Unattended.of(case.machine, move), planned_changes(plan, case.rules)
     findings = [
         *boot_findings(move),
         *driver_findings(move),
         *planned_advisories(case.evidence, move, advisories),
         *machine_findings(case, move),
+        *unattended.findings(planned),
         *_left_out(plan, case),
         *_blind_spots(move, case.machine is not None),
         *_freshness(plan, case),
     ]
     findings.sort(key=lambda finding: -finding.level.rank)
-    changes = [_pending(change, findings, move, case, changelog_of) for change in planned_changes(plan, case.rules)]
+    changes = [_pending(change, findings, unattended, case, changelog_of) for change in planned]
     general = [finding for finding in findings if finding.package not in move.touched]
     risk = max((Risk.LOW, *(item.change.risk for item in changes), *map(_risk, findings)), key=lambda risk: risk.rank)
     return Preflight(risk, plan, _basis(plan, case), tuple(changes), tuple(general), tuple(_doubts(plan, case)))
@@ -48,15 +51,15 @@ def assess(case: Case, advisories: Sequence[Advisory], changelog_of: Callable[[C
 def _pending(
     change: Change,
     findings: Sequence[Finding],
-    move: Transition,
+    unattended: Unattended,
     case: Case,
     changelog_of: Callable[[Change], Changelog],
 ) -> PendingChange:
     names = {event.name for event in change.packages}
     own = [finding for finding in findings if finding.package in names]
-    undo = pending_undo(change, move, case)
+    undo = pending_undo(change, unattended.move, case)
     log = None if change.category is Category.ROUTINE else changelog_of(change)
-    return PendingChange(change, (*own, *filter(None, [undo.summary])), undo, log)
+    return PendingChange(change, (*own, *filter(None, [undo.summary])), undo, log, unattended.installs(change))
 
 
 def _risk(finding: Finding) -> Risk:

@@ -88,18 +88,20 @@ def _module_remedy(move: Transition, release: str) -> str:
 
 def _hidden_kernel(move: Transition) -> Iterator[Finding]:
     """An upgradable list shows only the metapackages, so they have to speak for the kernel and its module."""
-    if move.plan.kind is not PlanKind.UPGRADABLE or not move.uses_driver:
+    if move.plan.kind is not PlanKind.UPGRADABLE or not move.uses_driver or move.new_kernels:
         return
     after = move.after
     for name in after.kernel_metapackages:
         old, new = (kernel_abi(side.versions.get(name) or "") for side in (move.before, after))
-        if not name.startswith("linux-image-") or old == new or not new:
+        if not name.startswith("linux-image-") or name not in move.touched or (new and old == new):
             continue
         headers = [name.replace("-image-", "-headers-")] if after.has_dkms or move.unpackaged_dkms else []
-        if any(kernel_abi(after.versions.get(other) or "") == new for other in (*after.module_metapackages, *headers)):
-            yield Finding(Level.OK, f"The package that brings the NVIDIA module moves to {new} too.", name)
+        bringers = [other for other in (*after.module_metapackages, *headers) if other in after.versions]
+        if any(kernel_abi(after.versions[other] or "") == new for other in bringers):
+            yield Finding(Level.OK, "The package that brings the NVIDIA module moves with it.", name)
         elif after.whole or after.module_metapackages:
-            message = f"Nothing in the list brings an NVIDIA module for kernel {new}, so it would boot without the GPU."
+            kernel = f"kernel {new}" if new else "the new kernel"
+            message = f"Nothing in the list brings an NVIDIA module for {kernel}, so it would boot without the GPU."
             yield Finding(Level.STOP, f"{message} Hold the kernel until its module comes with it.", name)
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+from spark_updates.model.kernel_release import may_be_cut
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change
 from spark_updates.preflight.inventory import Inventory
@@ -18,9 +19,8 @@ def previous_kernel(change: Change, packages: Inventory, ran_before: str | None)
     new, arriving = change.kernel_releases, set(change.kernel_releases)
     others = [release for release in packages.kernels if release not in arriving]
     if ran_before and not any(release.startswith(ran_before) for release in new):
-        # `last` cuts a release at 16 characters.
         whole = next((release for release in others if release.startswith(ran_before)), None)
-        if whole or len(ran_before) != 16:
+        if whole or not may_be_cut(ran_before):
             return whole or ran_before
     old = kernel_abi(change.old_version or "")
     if old != (change.old_version or ""):

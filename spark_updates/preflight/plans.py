@@ -10,6 +10,7 @@ from spark_updates.model.errors import InputError, UsageError
 from spark_updates.model.packages import Action, PackageEvent
 from spark_updates.model.pending import Plan, PlanKind
 from spark_updates.model.timeline import Change
+from spark_updates.preflight.inventory import Inventory
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.pending import apt_plan
@@ -19,7 +20,7 @@ from spark_updates.sources.decode import decoded
 from spark_updates.sources.machine import APT_PLAN
 from spark_updates.sources.source import Source
 from spark_updates.timeline.changes import group_changes
-from spark_updates.timeline.versions import action_between
+from spark_updates.timeline.versions import action_between, kernel_release
 
 ASKED_APT = " ".join(APT_PLAN.arguments)
 HOW_TO_SAVE = f"Save one with `LC_ALL=C {ASKED_APT} > plan.txt`, and name that file."
@@ -35,6 +36,8 @@ def choose_plan(case: Case) -> Plan:
         raise InputError(best.source, f"apt made no plan ({best.error.rstrip('.')})", "Mend that, and try again.")
     if best.unseen and not best.events:
         raise InputError(best.source, "has apt's summary, but not its packages", HOW_TO_SAVE)
+    if best.unattended:
+        best = _from_installed(best, case)
     if best.kind is PlanKind.UPGRADABLE:
         return _without_held(_classified(best), case)
     return _classified(_with_listed_versions(best, plans))
@@ -94,6 +97,19 @@ def _with_listed_versions(plan: Plan, others: Sequence[Plan]) -> Plan:
         for event in plan.events
     )
     return replace(plan, events=tuple(events))
+
+
+def _from_installed(plan: Plan, case: Case) -> Plan:
+    """A dry run does not say what each package replaces."""
+    packages = Inventory.installed(case.evidence)
+
+    def completed(event: PackageEvent) -> PackageEvent:
+        is_new = event.name not in packages.versions and (packages.whole or kernel_release(event.name) is not None)
+        return replace(
+            event, action=Action.INSTALL if is_new else event.action, old_version=packages.versions.get(event.name)
+        )
+
+    return replace(plan, events=tuple(map(completed, plan.events)))
 
 
 def _without_held(plan: Plan, case: Case) -> Plan:

@@ -35,6 +35,10 @@ class Transition:
         return {event.name for event in self.plan.events}
 
     @cached_property
+    def origins(self) -> dict[str, str]:
+        return dict(self.plan.origins)
+
+    @cached_property
     def gone(self) -> list[str]:
         return [name for name in self.before.versions if name not in self.after.versions]
 

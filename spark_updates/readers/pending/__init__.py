@@ -6,8 +6,11 @@ _PLAN_WORDS = (
     *("Inst ", "Remv ", "Purg ", "The following ", " newly installed", "Reading package lists"),
     *("Upgrading:", "Installing:", "Installing dependencies:", "REMOVING:", "DOWNGRADING:", "Not upgrading"),
 )
+_UNATTENDED_WORDS = ("Packages that will be upgraded:", "can be upgraded unattended", "/dpkg --status-fd ")
 
 FORMATS: tuple[Format, ...] = (
+    TextFormat("apt hook", "pending.apt_hook", ("VERSION 2", "VERSION 3")),
+    TextFormat("unattended-upgrades", "pending.unattended_dry_run", _UNATTENDED_WORDS),
     TextFormat("dpkg status", "pending.dpkg_status", ("Status: install ", "Status: hold ", "Status: deinstall ")),
     TextFormat("dpkg -l", "pending.dpkg_list", ("ii ", "hi ", "iU ", "iF ", "iH ", "iHR ")),
     TextFormat("apt plan", "pending.apt_plan", _PLAN_WORDS),

@@ -24,6 +24,7 @@ _PREAMBLE = ("Listing...", "WARNING: apt does not have a stable CLI")
 def read(document: Document, options: ReadOptions) -> Evidence:
     events: dict[tuple[str, str], PackageEvent] = {}
     installed: list[InstalledPackage] = []
+    suites: dict[str, str] = {}
     broken: list[int] = []
     has_other_text = False
     for number, line in enumerate(document.unclaimed_lines(), 1):
@@ -34,6 +35,7 @@ def read(document: Document, options: ReadOptions) -> Evidence:
         elif row and (old := _VERSION.search(row[5])):
             event = PackageEvent(row[1], row[4], Action.UPGRADE, old[0], row[3], source=document.name, line=number)
             events.setdefault((row[1], row[4]), event)
+            suites[row[1]] = row[2]
         elif not line.lstrip().startswith(_PREAMBLE):
             has_other_text = has_other_text or bool(line.strip())
             broken += [number] if _ROW_START.match(line) else []
@@ -41,7 +43,13 @@ def read(document: Document, options: ReadOptions) -> Evidence:
         document.claim([number])
     asked = "--upgrad" in document.text or not (has_other_text or installed)
     up_to_date = asked and not broken and "Listing..." in document.text
-    plan = Plan(document.name, tuple(events.values()), PlanKind.UPGRADABLE, announced=len(events) + len(broken))
+    plan = Plan(
+        document.name,
+        tuple(events.values()),
+        PlanKind.UPGRADABLE,
+        announced=len(events) + len(broken),
+        origins=tuple(suites.items()),
+    )
     return Evidence(
         plans=[plan] if events or up_to_date else [],
         installed=by_name(installed),

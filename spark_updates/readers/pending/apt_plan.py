@@ -21,7 +21,7 @@ from spark_updates.readers.format import ReadOptions, unreadable_lines
 
 _STEP = re.compile(
     r"(Inst|Remv|Purg|Conf) ++([^\s:\[(]++)(?::(\S++))?(?: ++\[(\d[^\s\]]*+)\])?"
-    r"(?: ++\((\d[^\s)]*+) [^\[]*+(?:\[([\w-]++)\])?)?(?= *+(?:$|[\[)]|broken))"
+    r"(?: ++\((\d[^\s)]*+) ([^\[]*+)(?:\[([\w-]++)\])?)?(?= *+(?:$|[\[)]|broken))"
 )
 _STEP_START = ("Inst ", "Remv ", "Purg ")
 # With -V each name has its versions. A star marks a purge.
@@ -57,6 +57,7 @@ class _Draft:
     steps: dict[tuple[str, str | None], PackageEvent] = field(default_factory=dict)
     named: list[PackageEvent] = field(default_factory=list)
     lists: dict[str, list[str]] = field(default_factory=dict)
+    origins: dict[str, str] = field(default_factory=dict)
     headings: set[str] = field(default_factory=set)
     announced: int | None = None
     resolving: bool = False  # `apt update` reads the package lists too, and its errors are no plan's
@@ -74,7 +75,17 @@ class _Draft:
             return None
         kind = PlanKind.SIMULATION if self.steps or self.announced == 0 else PlanKind.PROMPT
         kept_back, phased, held = (tuple(self.lists.get(key, ())) for key in ("kept back", "phased", "held"))
-        return Plan(source, events, kind, kept_back, phased, held, self.announced, self.error)
+        return Plan(
+            source,
+            events,
+            kind,
+            kept_back,
+            phased,
+            held,
+            self.announced,
+            self.error,
+            origins=tuple(self.origins.items()),
+        )
 
 
 def read(document: Document, options: ReadOptions) -> Evidence:
@@ -138,7 +149,7 @@ def _add_line(draft: _Draft, line: str, source: str, number: int) -> bool:
 
 
 def _add_step(draft: _Draft, step: re.Match[str], source: str, number: int) -> bool:
-    verb, name, foreign_arch, old, new, arch = step.groups()
+    verb, name, foreign_arch, old, new, origins, arch = step.groups()
     if verb == "Conf":
         return True
     if verb == "Inst" and new:
@@ -147,6 +158,8 @@ def _add_step(draft: _Draft, step: re.Match[str], source: str, number: int) -> b
         action, new = Action.REMOVE if verb == "Remv" else Action.PURGE, None
     else:
         return False
+    if origins:
+        draft.origins[name] = origins.strip(" )")
     config_only = verb == "Purg" and old is None
     event = PackageEvent(
         name, foreign_arch or arch, action, old, new, config_only=config_only, source=source, line=number

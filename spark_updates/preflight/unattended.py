@@ -1,0 +1,160 @@
+"""Will unattended-upgrades install a change by itself, and which lines stop that?"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from string import Template
+
+from spark_updates.model.component import Category
+from spark_updates.model.names import is_package_name
+from spark_updates.model.packages import Action
+from spark_updates.model.pending import Finding, Level, Settling
+from spark_updates.model.step import Step
+from spark_updates.model.timeline import Change
+from spark_updates.model.wording import listed
+from spark_updates.preflight.apt_settings import apt_settings
+from spark_updates.preflight.transition import Transition
+from spark_updates.sources.machine import MachineFiles
+
+BRANCHES = ("apt::periodic", "unattended-upgrade")
+_OUR_FILE = "/etc/apt/apt.conf.d/52spark-updates-unattended"
+_TIMERS = "etc/systemd/system/timers.target.wants"
+_FIELDS = {"o": "origin", "l": "label", "a": "suite", "archive": "suite", "n": "codename"}
+# A kernel, its modules and the driver must wait together, and each release brings new names.
+_GPU_STACK = ("linux-", ".*nvidia", "cuda-drivers")
+_WITH_MODULES = (Category.KERNEL, Category.DRIVER, Category.KERNEL_MODULE)
+
+Answer = bool | None  # None: it cannot be told
+
+
+@dataclass(frozen=True, slots=True)
+class Unattended:
+    move: Transition
+    runs: Answer = None
+    origins: tuple[Mapping[str, str], ...] = ()  # each allows what matches all its wildcards
+    blacklist: tuple[str, ...] = ()
+    whitelist: tuple[str, ...] = ()
+    releases: tuple[Mapping[str, str], ...] = ()  # the heads of the repositories' Release files
+    distribution: str = ""
+
+    @classmethod
+    def of(cls, machine: MachineFiles | None, move: Transition) -> "Unattended":
+        if move.before.whole and "unattended-upgrades" not in move.before.versions:
+            return cls(move, runs=False)
+        if machine is None or not machine.readable("etc/apt/apt.conf.d/*"):
+            return cls(move)
+        settings = apt_settings(machine, *BRANCHES)
+        system = dict(
+            re.findall(r"""^(\w+)=["']?([\w-]*)""", machine.text("etc/os-release", "usr/lib/os-release"), re.M)
+        )
+        names = {"distro_id": system.get("ID", "").capitalize(), "distro_codename": system.get("VERSION_CODENAME", "")}
+        origins = [Template(text).safe_substitute(names) for text in _origin_patterns(settings)]
+        interval, switch = (
+            settings.get(f"apt::periodic::{name}", [""])[-1] for name in ("unattended-upgrade", "enable")
+        )
+        runs = bool(interval.rstrip("smhd").strip("0")) and switch != "0" and not timer_is_off(machine)
+        heads = (machine.text(inside)[:2000] for inside in machine.readable("var/lib/apt/lists/*Release"))
+        return cls(
+            move,
+            None if runs and not all(names.values()) else runs,
+            tuple(map(_wildcards, origins)),
+            tuple(settings.get("unattended-upgrade::package-blacklist", ())),
+            tuple(settings.get("unattended-upgrade::package-whitelist", ())),
+            tuple(dict(re.findall(r"^(origin|label|suite|codename): (.*)", head.lower(), re.M)) for head in heads),
+            names["distro_id"].lower(),
+        )
+
+    def installs(self, change: Change) -> Answer:
+        """It only upgrades; what is new comes along. A driver's parts go together or not at all."""
+        if self.move.plan.unattended:
+            return True
+        upgrades = [event.name for event in change.packages if event.action is Action.UPGRADE]
+        if not self.runs or not upgrades:
+            return self.runs and False
+        parts = [name for name in upgrades if name in self.move.before.driver_parts]
+        if change.category is Category.DRIVER and parts:
+            return _all([self._upgrades(name) for name in parts])
+        images = [name for name in upgrades if name.startswith("linux-image-")]
+        return _any([self._upgrades(name) for name in (change.category is Category.KERNEL and images) or upgrades])
+
+    def findings(self, changes: Sequence[Change]) -> Iterator[Finding]:
+        risky = [change for change in changes if change.category is not Category.ROUTINE and self.installs(change)]
+        if not risky:
+            return
+        message = f"unattended-upgrades will install {listed((change.title for change in risky), most=2)} by itself"
+        modules = [name for name in self.move.after.module_metapackages if name in self.move.touched]
+        has_kernel = any(change.category is Category.KERNEL for change in risky) and not self.move.plan.unattended
+        if has_kernel and modules and _any([self._upgrades(name) for name in modules]) is False:
+            message += ", but not the kernel's NVIDIA module"
+        remedy = Step("To leave such updates, and their security fixes, to you:", (_blacklisting(risky),))
+        yield Finding(Level.WARN, f"{message}.", already_so=True, settling=Settling(None, remedy))
+
+    def _upgrades(self, name: str) -> Answer:
+        if _matches(self.blacklist, name) or (self.whitelist and not _matches(self.whitelist, name)):
+            return False
+        places = self.move.origins.get(name)
+        if not places:
+            return None
+        return _any([self._allows(place.strip().lower()) for place in places.split(",")])
+
+    def _allows(self, place: str) -> Answer:
+        """apt names a repository as "Label:Version/Suite", and `apt list` by its suite alone."""
+        label, _, suite = place.rpartition("/")
+        named = {"suite": suite, **({"label": label.partition(":")[0]} if label else {})}
+        known = [release for release in self.releases if named.items() <= release.items()]
+        if not known and named.get("label", self.distribution).startswith(self.distribution):
+            known = [named | {"origin": self.distribution}]
+        return _any([_fits(wanted, release) for wanted in self.origins for release in known or [named]])
+
+
+def timer_is_off(machine: MachineFiles) -> bool:
+    masked = machine.root / "etc/systemd/system/apt-daily-upgrade.timer"
+    with suppress(OSError):
+        if str(masked.readlink()) == "/dev/null":
+            return True
+    return bool(machine.readable(f"{_TIMERS}/*")) and not machine.readable(f"{_TIMERS}/apt-daily-upgrade.timer")
+
+
+def _origin_patterns(settings: Mapping[str, list[str]]) -> Iterator[str]:
+    for text in settings.get("unattended-upgrade::allowed-origins", ()):
+        origin, *suite = re.split(r"(?<!\\):" if re.search(r"(?<!\\):", text) else " ", text)
+        yield "o={},a={}".format(origin.replace("\\:", ":").replace(",", "\\,"), "".join(suite))
+    yield from filter(None, settings.get("unattended-upgrade::origins-pattern", ()))
+
+
+def _wildcards(pattern: str) -> dict[str, str]:
+    pairs = (part.replace("\\,", ",").lower().partition("=") for part in re.split(r"(?<!\\),", pattern))
+    return {_FIELDS.get(key.strip(), key.strip()): value.strip() for key, _, value in pairs}
+
+
+def _fits(wanted: Mapping[str, str], release: Mapping[str, str]) -> Answer:
+    return _all(
+        [fnmatchcase(release[key], value) if key in release else value == "*" or None for key, value in wanted.items()]
+    )
+
+
+def _matches(expressions: Sequence[str], name: str) -> bool:
+    for expression in expressions:
+        with suppress(re.error):
+            if re.match(expression, name):
+                return True
+    return False
+
+
+def _any(answers: list[Answer]) -> Answer:
+    return True if True in answers else None if None in answers else False
+
+
+def _all(answers: list[Answer]) -> Answer:
+    return False if False in answers else None if None in answers else True
+
+
+def _blacklisting(changes: Sequence[Change]) -> str:
+    patterns = list(_GPU_STACK) if any(change.category in _WITH_MODULES for change in changes) else []
+    for event in (event for change in changes for event in change.packages):
+        if is_package_name(event.name) and not _matches(patterns, event.name):
+            patterns.append(re.sub(r"[.+]", r"[\g<0>]", event.name) + "$")
+    items = " ".join(f'"{pattern}";' for pattern in patterns)
+    return f"echo 'Unattended-Upgrade::Package-Blacklist {{' '{items}' '}};' | sudo tee -a {_OUR_FILE}"

@@ -1,10 +1,12 @@
 """HTTP, with every failure put into one line."""
 
+import socket
 import ssl
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from http.client import HTTPException, HTTPResponse
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from json import dumps
 from typing import Any
 from urllib import request
@@ -23,13 +25,47 @@ _QUOTED_CHARACTERS = 200
 CHECK_LOG = "Look at the server's log."
 
 
+class _PromptHeaders(HTTPConnection):
+    """A socket's time-out is for each read, so headers that trickle in would never meet it."""
+
+    def getresponse(self) -> HTTPResponse:
+        deadline = time.monotonic() + (self.timeout or 0)
+        watchdog = threading.Timer(self.timeout or 0, _hang_up, [self.sock])
+        watchdog.start()
+        try:
+            return super().getresponse()
+        finally:
+            watchdog.cancel()
+            if time.monotonic() >= deadline:
+                raise TimeoutError
+
+
+class _PromptSecureHeaders(_PromptHeaders, HTTPSConnection):
+    pass
+
+
+class _Http(request.HTTPHandler):
+    def http_open(self, req: request.Request) -> HTTPResponse:
+        return self.do_open(_PromptHeaders, req)
+
+
+class _Https(request.HTTPSHandler):
+    def https_open(self, req: request.Request) -> HTTPResponse:
+        return self.do_open(_PromptSecureHeaders, req)
+
+
+def _hang_up(connection: socket.socket) -> None:
+    with suppress(OSError):
+        socket.socket.shutdown(connection, socket.SHUT_RDWR)  # beneath TLS, which another thread is reading
+
+
 class Client:
     def __init__(self, address: Address, timeout: float) -> None:
         self.address = address
         self.timeout = timeout
         # With no redirect handler, a key cannot be led to another host.
         self._opener = request.OpenerDirector()
-        self._opener.add_handler(request.HTTPSHandler() if address.url.startswith("https") else request.HTTPHandler())
+        self._opener.add_handler(_Https() if address.url.startswith("https") else _Http())
         if not address.on_this_machine:
             self._opener.add_handler(request.ProxyHandler())
             self._opener.add_handler(request.UnknownHandler())

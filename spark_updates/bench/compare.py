@@ -1,5 +1,6 @@
 """A new run beside the earlier ones of its series."""
 
+import re
 from dataclasses import dataclass, replace
 
 from spark_updates.blame.analyse import analyse
@@ -9,11 +10,15 @@ from spark_updates.collect.case import Case
 from spark_updates.knowledge.gpu_choice import identify_gpu
 from spark_updates.knowledge.gpus import load_gpus
 from spark_updates.model.blame import Blame, Verdict
+from spark_updates.model.drops import Drop
 from spark_updates.model.evidence import Evidence
-from spark_updates.model.runs import Run, Series
+from spark_updates.model.runs import Phase, Run, Series
 from spark_updates.model.timeline import Machine
 from spark_updates.series.grouping import group_series
 from spark_updates.timeline.machines import describe_machine
+
+_NOTABLE_LOSS = 0.1
+_SLOW = re.compile(r"(?<!not )(?<!no longer )\b(?:slow|sluggish|degraded|regress)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +36,23 @@ class Comparison:
 
     @property
     def in_a_drop(self) -> bool:
-        return any(not drop.recovered and drop.probability >= DROP_IS_REAL for drop in self.blame.drops)
+        return bool(self.lasting_drops)
+
+    @property
+    def lasting_drops(self) -> list[Drop]:
+        return [drop for drop in self.blame.drops if not drop.recovered and drop.probability >= DROP_IS_REAL]
+
+    @property
+    def slowed_phases(self) -> set[Phase | None]:
+        """Blame follows one phase, and measures the others across its drop."""
+        fell = {phase for phase, gain in self.blame.phase_gains.items() if gain < -_NOTABLE_LOSS}
+        return {drop.track.metric.phase for drop in self.lasting_drops} | fell
+
+    @property
+    def called_slow(self) -> bool:
+        """In this run's note or, before the first run, by the last experiment reported."""
+        told = [] if self.earlier else self.case.evidence.experiments
+        return bool(_SLOW.search(self.run.note or "")) or (bool(told) and not told[-1].fast)
 
     @property
     def needs_a_look(self) -> bool:

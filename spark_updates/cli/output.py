@@ -26,6 +26,7 @@ _SUFFIXES = {
     ".htm": Style.HTML,
     ".json": Style.JSON,
     ".csv": Style.CSV,
+    ".prom": Style.PROMETHEUS,
 }
 _READ_FOLDERS = ("etc", "usr/share/doc", "var/cache/apt", "var/lib/apt", "var/lib/dpkg")
 _NARROWEST, _WIDEST = 40, 80
@@ -57,7 +58,9 @@ def show(view: "View", options: OutputOptions) -> None:
     from spark_updates.sources.atomic import write_atomically
 
     style, file = options.style, options.file
-    if file:
+    if file is None:
+        _need_stdout()
+    else:
         refuse_to_overwrite_an_input(file, view.case)
     choices = RenderOptions(style, mask_personal=not options.no_redact)
     to_terminal = style is Style.TEXT and file is None
@@ -69,7 +72,7 @@ def show(view: "View", options: OutputOptions) -> None:
             write_atomically(file, text.encode("utf-8", "replace"))
             if sys.stderr.isatty():
                 say(f"Wrote {file}")
-    if style in (Style.TEXT, Style.CSV):
+    if style in (Style.TEXT, Style.CSV, Style.PROMETHEUS):
         for warning in view.warnings:
             say(f"warning: {warning}")
     if style is Style.CSV and view.case.evidence.machine:
@@ -84,7 +87,13 @@ def _for_stdout(choices: RenderOptions) -> RenderOptions:
     return replace(choices, colour=colour, width=max(_NARROWEST, min(_WIDEST, shutil.get_terminal_size().columns)))
 
 
+def _need_stdout() -> None:
+    if sys.stdout is None:
+        raise SparkUpdatesError("stdout: is closed. Leave it open, or name a file with -o.")
+
+
 def write_stdout(content: bytes) -> None:
+    _need_stdout()
     try:
         sys.stdout.flush()
         sys.stdout.buffer.write(content)

@@ -13,6 +13,7 @@ class Style(StrEnum):
     HTML = "html"
     JSON = "json"
     CSV = "csv"
+    PROMETHEUS = "prometheus"
 
 
 @dataclass(frozen=True, slots=True)

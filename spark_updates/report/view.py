@@ -1,10 +1,10 @@
 """What the renderers need from a command's result."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spark_updates.collect.case import Case
 from spark_updates.model.drops import Drop
@@ -13,6 +13,9 @@ from spark_updates.model.timeline import Change, Timeline
 from spark_updates.report.blocks import Block
 from spark_updates.report.provenance import in_brief
 from spark_updates.report.style import Style
+
+if TYPE_CHECKING:
+    from spark_updates.report.gauges import Gauge
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,10 @@ class View(ABC):
     @abstractmethod
     def data(self) -> dict[str, Any]:
         """The JSON document, less `schema` and `warnings`. Times may be datetimes."""
+
+    def gauges(self) -> Iterable["Gauge"]:
+        """For a result that is worth an alert."""
+        return ()
 
     def rows(self) -> list[Sequence[object]]:
         """The CSV, header first, for a result that is a list."""

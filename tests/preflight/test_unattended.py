@@ -107,7 +107,7 @@ def test_the_real_tool_agrees_and_obeys_the_printed_lines(cli, tmp_path, monkeyp
             apt.install("unattended-upgrades", "nvidia-driver-999-open", "libc6", "tzdata")
     (apt.root / "etc/os-release").write_text("ID=debian\nVERSION_CODENAME=stable\n")
     (apt.root / "etc/apt/apt.conf.d/50unattended-upgrades").write_text(
-        f'{ON}Unattended-Upgrade {{ Origins-Pattern {{ "o=Tests"; }}; OnlyOnACPower "false";\n'
+        f'{ON}Unattended-Upgrade {{ Origins-Pattern {{ "l=Tests"; }}; OnlyOnACPower "false";\n'
         f'Skip-Updates-On-Metered-Connections "false"; LogDir "{apt.root}/var/log"; }};\n'
     )
 

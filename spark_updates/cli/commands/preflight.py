@@ -1,6 +1,7 @@
 import shutil
 from dataclasses import replace
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -31,6 +32,9 @@ def command(
     fail_on: Annotated[Gate | None, Option(help="Exit 3 when the risk is this or higher.")] = None,
     online: Online = False,
     whole: Annotated[bool, Option("--all", help="Show every command, package and source, past one screen.")] = False,
+    from_apt: Annotated[
+        bool, Option("--from-apt", help="As apt's hook: read its plan on stdin, and be silent unless it is risky.")
+    ] = False,
 ) -> None:
     """Judge an update before installing it.
 
@@ -47,6 +51,9 @@ def command(
     from spark_updates.preflight.plans import HOW_TO_SAVE
     from spark_updates.report.views.preflight import Detail, PreflightView
 
+    if from_apt:
+        _warn_as_a_hook(where, output)
+        return
     with open_case(paths, where) as case:
         if paths and not case.evidence.plans:
             raise InputError(", ".join(map(str, paths)), "holds no apt plan or list of upgrades", HOW_TO_SAVE)
@@ -59,6 +66,22 @@ def command(
         show(view, output)
     if fail_on and view.result.risk.rank >= Risk(fail_on).rank:
         raise Exit(3)
+
+
+def _warn_as_a_hook(where: MachineOptions, output: OutputOptions) -> None:
+    from spark_updates.changelog.loader import changelog_loader
+    from spark_updates.knowledge.advisories import load_advisories
+    from spark_updates.model.component import Risk
+    from spark_updates.preflight.assess import assess
+    from spark_updates.report.views.preflight import Detail, PreflightView
+
+    with open_case([Path("-")], where) as case:
+        if not case.evidence.plans:
+            return
+        case.evidence.warnings.clear()  # they are about logs, which the hook has no groups to read
+        result = assess(case, load_advisories(), changelog_loader(case, False))
+        if result.risk is not Risk.LOW:
+            show(PreflightView(case, result, Detail.FINDINGS, under_way=True), output)
 
 
 def _fitted(view: "PreflightView") -> "PreflightView":

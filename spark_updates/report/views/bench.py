@@ -1,6 +1,6 @@
 """`bench`: one new run, beside the earlier ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 from typing import Any
@@ -9,9 +9,10 @@ from spark_updates.bench.compare import Comparison
 from spark_updates.bench.measure import Measurement, Sample
 from spark_updates.model.drops import Drop
 from spark_updates.model.machine import GpuReading
-from spark_updates.model.runs import Metric, Run
-from spark_updates.model.wording import counted, figure
+from spark_updates.model.runs import Metric, Phase, Run
+from spark_updates.model.wording import counted, figure, listed
 from spark_updates.report.blocks import Block, Headline, Paragraph, Table
+from spark_updates.report.gauges import Gauge, blame_gauges
 from spark_updates.report.records import drop_record, run_record
 from spark_updates.report.style import Style
 from spark_updates.report.view import View
@@ -25,6 +26,20 @@ _LABELS = {
     "step_ms": "ms per step",
     "acceptance_rate_pct": "drafts accepted %",
 }
+_PHASES = {
+    Phase.DECODE: "decode",
+    Phase.PREFILL: "prefill speed",
+    Phase.STEP: "the rate of engine steps",
+    Phase.ACCEPTANCE: "draft acceptance",
+}
+_AFTER_A_FIRST_RUN = (
+    "If this is its usual speed, run `spark-updates bench` again before and after each update, or let "
+    "`spark-updates watch install` do it nightly. If it used to be faster, run `spark-updates blame --was FIGURE`."
+)
+_AFTER_A_SLOW_START = (
+    "As you call it slow, matching this run will not mean that it is well. "
+    "Run `spark-updates blame --was FIGURE` with the speed you remember."
+)
 
 
 @dataclass(frozen=True)
@@ -63,7 +78,7 @@ class BenchView(View):
         if self.comparison.needs_a_look:
             blocks.append(Paragraph(f"{self.summary} `spark-updates blame` shows the evidence and what to try."))
         elif not self.comparison.earlier:
-            blocks.append(Paragraph("Run `spark-updates bench` again before and after each update."))
+            blocks.append(Paragraph(_AFTER_A_SLOW_START if self.comparison.called_slow else _AFTER_A_FIRST_RUN))
         return [*blocks, Paragraph(" ".join(filter(None, facts)), quiet=True)]
 
     def data(self) -> dict[str, Any]:
@@ -80,18 +95,29 @@ class BenchView(View):
             "drops": [drop_record(drop) for drop in self.drops],
         }
 
+    def gauges(self) -> Iterable[Gauge]:
+        return blame_gauges(self.comparison.blame, self.case.evidence)
+
     def rows(self) -> list[Sequence[object]]:
         return [("metric", "value", "spread"), *((item.name, item.value, item.spread) for item in self.run.metrics)]
 
     def _headline(self) -> Headline:
         if not self.comparison.earlier:
-            return Headline(f"{self.title}. Saved as the baseline.", "baseline", "good")
+            return Headline(f"{self.title}. Saved as the first run.", "first run")
         if self.comparison.in_a_drop:
-            return Headline(f"{self.title}. Slower than it was.", "drop", "bad")
+            return Headline(f"{self.title}. {self._what_slowed()}", "drop", "bad")
         if self.comparison.needs_a_look:
             return Headline(f"{self.title}.", "unsure")
         earlier = counted(len(self.comparison.earlier), "earlier run")
+        if self.comparison.called_slow:
+            return Headline(f"{self.title}. No slower than {earlier}, but you have called it slow.", "unsure")
         return Headline(f"{self.title}. No drop beyond noise against {earlier}.", "no drop", "good")
+
+    def _what_slowed(self) -> str:
+        """The title's figure is decode's, which may be as fast as ever."""
+        phases = self.comparison.slowed_phases
+        named = listed(words for phase, words in _PHASES.items() if phase in phases)
+        return f"Slower than it was in {named}." if Phase.DECODE in phases else f"{named.capitalize()} fell."
 
     def _table(self) -> Table:
         header = ["", "this run", "spread", *(["last run", "earlier median"] if self.comparison.earlier else [])]

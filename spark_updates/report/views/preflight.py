@@ -1,6 +1,6 @@
 """`preflight`: is this update safe?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -11,6 +11,7 @@ from spark_updates.model.pending import Decision, Finding, Level, PendingChange,
 from spark_updates.model.step import Step
 from spark_updates.model.wording import counted, listed
 from spark_updates.report.blocks import Block, Folded, Headline, Item, Items, Paragraph
+from spark_updates.report.gauges import Gauge, preflight_gauges
 from spark_updates.report.records import change_record
 from spark_updates.report.style import Style
 from spark_updates.report.view import View
@@ -33,6 +34,7 @@ _DECISIONS: dict[Decision, tuple[str, Literal["good", "unsure", "bad"]]] = {
     Decision.STOP: ("Stop: don't install this update as it is.", "bad"),
 }
 _HIGHLIGHTS_ON_SCREEN = 2
+_ONLY_A_WARNING = "spark-updates only warns, and apt goes on. Mend what is marked STOP before you reboot."
 
 
 class Detail(Enum):
@@ -48,6 +50,7 @@ class Detail(Enum):
 class PreflightView(View):
     result: Preflight
     detail: Detail = Detail.COMMANDS
+    under_way: bool = False  # apt has been told yes, and goes on whatever is found
 
     @property
     def title(self) -> str:
@@ -60,7 +63,7 @@ class PreflightView(View):
 
     @property
     def about(self) -> list[str]:
-        return [self.result.basis]
+        return [_ONLY_A_WARNING if self.under_way else self.result.basis]
 
     @property
     def plan(self) -> Plan:
@@ -74,6 +77,8 @@ class PreflightView(View):
         items = [self._change_item(item, item in inline, style) for item in result.changes]
         items += [self._finding_item(finding, style) for finding in result.general if finding not in self._leading]
         opening, tone = _DECISIONS[result.decision]
+        if self.under_way:
+            opening = f"spark-updates: {'this update would break something.' if tone == 'bad' else ''}".strip()
         blocks: list[Block] = [Headline(f"{opening} {self._answer()}".strip(), result.decision, tone)]
         if self._leading:
             blocks.append(Items([self._finding_item(finding, style) for finding in self._leading]))
@@ -81,11 +86,11 @@ class PreflightView(View):
         if risky and style is not Style.TEXT:
             undoing = [Item(item.change.title, details=_step_items(item)) for item in risky]
             blocks.append(Folded("Hold and rollback commands", [Items(undoing)]))
-        if risky and result.risk is not Risk.STOP:
+        if risky and result.risk is not Risk.STOP and not self.under_way:
             blocks.append(Paragraph("First take a baseline: `spark-updates bench`"))
         if style is not Style.TEXT:
             blocks.append(Paragraph(result.basis, quiet=True))
-        elif len(inline) < len(risky):
+        elif len(inline) < len(risky) and not self.under_way:
             blocks.append(Paragraph("Add --all for every hold and rollback command.", quiet=True))
         return blocks
 
@@ -104,6 +109,9 @@ class PreflightView(View):
                 "phased": list(plan.phased),
             },
         }
+
+    def gauges(self) -> Iterable[Gauge]:
+        return preflight_gauges(self.result)
 
     @cached_property
     def _leading(self) -> list[Finding]:

@@ -1,0 +1,166 @@
+"""What each action of `watch` does, and says."""
+
+import getpass
+import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from typer import Exit
+
+import spark_updates
+from spark_updates.bench.address import parse_address
+from spark_updates.bench.client import Client
+from spark_updates.bench.remembered import recall
+from spark_updates.bench.server import discover
+from spark_updates.cli.blaming import blame_view, question_about
+from spark_updates.cli.commands.bench import ServerOptions
+from spark_updates.cli.inputs import MachineOptions, open_case
+from spark_updates.cli.output import write_stdout
+from spark_updates.cli.terminal import say
+from spark_updates.model.errors import InputError, UsageError
+from spark_updates.model.wording import minute
+from spark_updates.report.cleaning import clean
+from spark_updates.report.render import render
+from spark_updates.report.style import RenderOptions, Style
+from spark_updates.sources.machine import MachineFiles
+from spark_updates.sources.zones import local_zone
+from spark_updates.watch import timer
+from spark_updates.watch.apt_hook import HOOK_FILE, INSTALL_LINE, hook_owner, hook_text
+from spark_updates.watch.night import Night, measure_once
+from spark_updates.watch.settings import Record, Watch, keep, load, path_of, write
+
+_PROGRAM = (sys.executable, "-P", "-m", "spark_updates")  # -P: nothing is imported from the working folder
+_SECONDS_BEFORE_A_SECOND_LOOK = 300
+_COMMAND_SECONDS = 300
+
+
+def settle(target: ServerOptions, at: str, seconds: float, on_drop: str | None, metrics: Path | None) -> Watch:
+    """The server is asked now, so that a wrong address or key shows while someone is looking."""
+    last = recall()
+    url = target.url or (last and last.url)
+    if not url:
+        raise UsageError("Run `spark-updates bench` once first, or name the server with --url.")
+    address = parse_address(url, target.api_key_file)
+    last = last if last and last.url == address.url else None
+    bare = address if target.api_key_file else replace(address, authorization=None)
+    try:
+        model = discover(Client(bare, target.timeout), target.model, last.model if last else None).model
+    except InputError as error:
+        if bare.authorization == address.authorization:
+            raise
+        advice = "The timer gets no key from your shell or from the address: name --api-key-file."
+        raise InputError(error.source, error.cause, advice) from error
+    local = next(said for said in (target.local, last and last.local, address.on_this_machine) if said is not None)
+    key_file, gauges = (str(path.absolute()) if path else None for path in (target.api_key_file, metrics))
+    return Watch(address.url, model, bool(local), at, target.timeout, seconds, key_file, on_drop, gauges)
+
+
+def install(watch: Watch) -> None:
+    keep(watch)  # the timer may start at once
+    timer.install_timer(_PROGRAM, watch.at)
+    show()
+
+
+def show() -> None:
+    watch, record = load(Watch), load(Record)
+    if watch is None or not timer.unit_path("timer").exists():
+        lines = ["Nothing is measured nightly. To begin:", "  spark-updates watch install"]
+    else:
+        when = f"at {watch.at} each night, and {timer.MINUTES_AFTER_BOOT} minutes after each boot"
+        lines = [f"{watch.model} at {watch.url} is measured {when}.", *_timer_lines()]
+        lines += [f"On a new drop it runs: {watch.on_drop}"] if watch.on_drop else []
+        lines += [f"Gauges go to {watch.metrics}."] if watch.metrics else []
+    if record and record.last_time:
+        lines.append(f"Last time, {minute(record.last_time, local_zone())}: {record.last_outcome}")
+    if _hook_is_there():
+        lines.append(f"apt shows preflight's findings before a risky update ({HOOK_FILE}).")
+    else:
+        lines += ["To be warned before apt installs something risky:", f"  {INSTALL_LINE}"]
+    _print(lines)
+
+
+def remove() -> None:
+    was_there = timer.unit_path("timer").exists()
+    for warning in timer.remove_timer() if was_there else ():
+        say(f"warning: {warning}")
+    for path in (path_of(Watch), path_of(Record)):
+        path.unlink(missing_ok=True)
+    lines = ["The timer is removed. The saved runs are kept." if was_there else "No timer was installed."]
+    _print([*lines, "To remove apt's hook too:", f"  sudo rm {HOOK_FILE}"] if _hook_is_there() else lines)
+
+
+def print_hook() -> None:
+    owner = hook_owner([Path(sys.executable), Path(spark_updates.__file__)])
+    write_stdout(os.fsencode(hook_text(_PROGRAM, owner)))
+
+
+def run() -> None:
+    watch, record = load(Watch), load(Record) or Record()
+    if watch is None:
+        raise UsageError("Nothing is set up to be measured. Run `spark-updates watch install` first.")
+    night = _measure(watch)
+    if _is_new(night, record) and not night.is_confirmed:
+        time.sleep(_SECONDS_BEFORE_A_SECOND_LOOK)
+        night = _measure(watch)
+    record = replace(record, last_time=datetime.now(UTC), last_outcome=clean(night.outcome))
+    keep(record)
+    command = watch.on_drop if _is_new(night, record) and night.is_confirmed else None
+    if command or watch.metrics:
+        with open_case(None, MachineOptions()) as case:
+            view = blame_view(case, question_about(case))
+            try:
+                if command:
+                    _tell(command, render(view, RenderOptions(Style.TEXT)))
+                    keep(replace(record, told_at=record.last_time))
+            finally:
+                if watch.metrics:
+                    write(Path(watch.metrics), render(view, RenderOptions(Style.PROMETHEUS)).encode())
+    if night.failed:
+        raise Exit(1)
+
+
+def _measure(watch: Watch) -> Night:
+    with open_case(None, MachineOptions()) as case:
+        night = measure_once(watch, case)
+    _print([night.outcome])
+    return night
+
+
+def _is_new(night: Night, record: Record) -> bool:
+    began = night.drop.first_bad if night.drop else None
+    return began is not None and (record.told_at is None or began > record.told_at)
+
+
+def _tell(command: str, answer: str) -> None:
+    again = "It is tried again after the next slow run."
+    try:
+        done = subprocess.run(command, shell=True, input=answer.encode(), timeout=_COMMAND_SECONDS, check=False)
+    except subprocess.TimeoutExpired as error:
+        raise InputError("--on-drop", f"did not end within {_COMMAND_SECONDS} seconds", again) from error
+    if done.returncode:
+        raise InputError("--on-drop", f"ended with status {done.returncode}", again)
+
+
+def _timer_lines() -> list[str]:
+    try:
+        start = timer.next_start()
+    except InputError as error:
+        return [f"Whether the timer is running is not known: systemctl {error.cause}."]
+    if start is None:
+        return ["But the timer is stopped. To start it:", f"  systemctl --user enable --now {timer.NAME}.timer"]
+    lines = [f"Next: {start}."] if start else []
+    if not timer.lingers(user := getpass.getuser()):
+        lines += ["It runs only while you are logged in, until you run:", f"  sudo loginctl enable-linger {user}"]
+    return lines
+
+
+def _hook_is_there() -> bool:
+    return bool(MachineFiles.this_one().readable(HOOK_FILE.removeprefix("/")))
+
+
+def _print(lines: list[str]) -> None:
+    write_stdout("".join(f"{clean(line)}\n" for line in lines).encode(errors="replace"))

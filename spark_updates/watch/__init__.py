@@ -1,0 +1,1 @@
+"""The nightly measurement, and the hook that warns before apt acts."""

@@ -20,6 +20,7 @@ LAYERS = [
     "preflight",
     "bench",
     "snapshot",
+    "watch",
     "report",
     "cli",
 ]

@@ -11,7 +11,7 @@ from spark_updates.model.drops import Drop
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.hypothesis import HeldBack, Restraint
 from spark_updates.model.machine import FaultKind, GpuFault, GpuReading
-from spark_updates.model.runs import Run
+from spark_updates.model.runs import SAVED_PREFIX, Run
 from spark_updates.model.timeline import Machine
 
 # A power cap is how a GPU normally runs flat out, so it is not among these.
@@ -42,8 +42,11 @@ def last_failures(evidence: Evidence) -> tuple[Run, Sequence[Run]] | None:
     def place(run: Run) -> float:
         return run.time.timestamp() if run.time and by_time else run.line
 
-    last_good, failed = max(good, key=place), sorted(failed, key=place)
-    return (last_good, failed) if place(failed[0]) > place(last_good) else None
+    last_good = max(good, key=place)
+    # A saved failure is a night on which the server was down, and an earlier one says nothing of this.
+    failed = [run for run in failed if place(run) > place(last_good) or not run.source.startswith(SAVED_PREFIX)]
+    failed.sort(key=place)
+    return (last_good, failed) if failed and place(failed[0]) > place(last_good) else None
 
 
 def held_back(evidence: Evidence, machine: Machine, drop: Drop | None, gpu_is_named: bool) -> HeldBack | None:

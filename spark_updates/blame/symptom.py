@@ -61,7 +61,7 @@ def find_symptom(study: Study) -> Symptom | None:
         return Symptom(Sign.FAULT, worked if worked != fault.time else None, fault.time, fault=fault)
     if held_back := gpu.held_back(study.evidence, study.machine, drop, study.question.gpu is not None):
         return replace(slowness or Symptom(Sign.READING), held_back=held_back, probability=1.0)
-    if not slowness and (failures := gpu.last_failures(study.evidence)):
+    if failures := gpu.last_failures(study.evidence):
         return Symptom(Sign.FAILED_RUNS, failures[0].time, failures[1][0].time, failed_runs=failures[1])
     return slowness or _under_ceiling(study)
 

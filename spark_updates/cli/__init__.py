@@ -27,6 +27,7 @@ _COMMANDS = {
     "changelog": "changelog",
     "runs": "runs",
     "bench": "bench",
+    "watch": "watch",
     "import": "import_runs",
     "forget": "forget",
     "snapshot": "snapshot",

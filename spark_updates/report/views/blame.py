@@ -14,6 +14,7 @@ from spark_updates.model.pending import Finding
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change, Timeline
 from spark_updates.report.blocks import Block, Charts, Code, Heading, Headline, Item, Items, Paragraph, Table
+from spark_updates.report.gauges import Gauge, blame_gauges
 from spark_updates.report.one_screen import COLUMNS, on_one_screen
 from spark_updates.report.records import change_record, drop_record, experiment_record
 from spark_updates.report.shell_lines import shell_lines
@@ -114,6 +115,9 @@ class BlameView(View):
         more: list[Block] = [Paragraph(_MORE, quiet=True)] if self.blame.posterior else []
         parts = (opening, reading, shown, told, ranked, ruled_out, advisories, steps, more)
         return on_one_screen(parts, [advisories, shown, ruled_out, ranked], self.about)
+
+    def gauges(self) -> Iterator[Gauge]:
+        return blame_gauges(self.blame, self.case.evidence)
 
     def data(self) -> dict[str, Any]:
         telling, blame, asked = self.telling, self.blame, next_experiment(self.telling)

@@ -31,6 +31,7 @@ _KEYWORD_FIELDS = re.compile(
 _KEYWORDS = re.compile(r"[\w .,:+~()<>-]*")  # no path, address or assignment
 # Only its label gives such a value away.
 _LABELS = {"machine": "hostname=", "requested_by": "Requested-By: "}
+_PLAIN = frozenset((int, float, bool, type(None)))
 _YEARS = range(1901, 3000)  # near datetime's own ends, arithmetic overflows
 
 
@@ -38,18 +39,22 @@ def to_plain(value: Any, clean: Clean = str, *, brief: bool = False) -> Any:
     """With every free text passed through `clean`. `brief` leaves out the fields that hold their default."""
 
     def plain(item: Any, owner: str, name: str) -> Any:
-        if item is None or type(item) in (int, float, bool):
-            return item
-        if isinstance(item, str) and not isinstance(item, Enum):
-            is_keyword = _holds_keywords(owner, name) and _KEYWORDS.fullmatch(item)
-            return item if is_keyword else _clean_after(_LABELS.get(name, ""), item, clean)
+        if isinstance(item, Enum):
+            return item.value
+        if isinstance(item, str):
+            is_kept = clean is str or (_holds_keywords(owner, name) and _KEYWORDS.fullmatch(item))
+            return item if is_kept else _clean_after(_LABELS.get(name, ""), item, clean)
         if is_dataclass(item):
-            held = ((key, getattr(item, key), default) for key, default in defaults(type(item)).items())
             kind = type(item).__name__
-            return {key: plain(part, kind, key) for key, part, default in held if not brief or part != default}
+            return {
+                key: part if type(part) in _PLAIN else plain(part, kind, key)
+                for key, default in defaults(type(item)).items()
+                for part in [getattr(item, key)]
+                if not brief or part != default
+            }
         if isinstance(item, Mapping):
             return {plain(key, owner, name): entry(key, part, owner, name) for key, part in item.items()}
-        if isinstance(item, Collection) and not isinstance(item, str | bytes):
+        if isinstance(item, Collection):
             return [plain(part, owner, name) for part in item]
         return msgspec.to_builtins(item.astimezone(UTC) if isinstance(item, datetime) and item.tzinfo else item)
 

@@ -5,6 +5,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from spark_updates.model.errors import InputError
@@ -12,7 +13,7 @@ from spark_updates.model.evidence import Evidence
 from spark_updates.model.experiment import Experiment
 from spark_updates.model.runs import SAVED_PREFIX, Run
 from spark_updates.readers.notes import without_noted_deeds
-from spark_updates.readers.record_codec import DAMAGE, from_plain, to_plain
+from spark_updates.readers.record_codec import DAMAGE, Clean, from_plain, to_plain
 from spark_updates.redact.secrets import remove_secrets
 from spark_updates.series.same_run import SavedRuns, corrects_time
 from spark_updates.store.database import encode, writing
@@ -35,12 +36,13 @@ class Saving:
 def save(path: Path, runs: Sequence[Run], history: Evidence | None = None) -> Saving:
     """Saves the runs that are new, in order, and the history's records that are. A failed run has no metrics."""
     by_file: dict[str, list[Run]] = defaultdict(list)
+    clean = cache(remove_secrets)
     for run in runs:
-        by_file[run.source].append(_as_stored(run))
+        by_file[run.source].append(_as_stored(run, clean))
     saving = Saving()
     with writing(path) as connection:
         saved = SavedRuns(read_runs(connection))
-        add_history(connection, history or Evidence(), remove_secrets)
+        add_history(connection, history or Evidence(), clean)
         for file_runs in by_file.values():
             _save_file(connection, saved, file_runs, saving)
     return saving
@@ -66,10 +68,10 @@ def forget_experiments(path: Path, experiment_id: str | None) -> list[Experiment
         return remove_experiments(connection, experiment_id)
 
 
-def _as_stored(run: Run) -> Run:
+def _as_stored(run: Run, clean: Clean) -> Run:
     """Without secrets, and known to read back: one bad record would make the whole store unreadable."""
     try:
-        stored: Run = from_plain(Run, to_plain(without_noted_deeds(run), remove_secrets))
+        stored: Run = from_plain(Run, to_plain(without_noted_deeds(run), clean))
     except DAMAGE as error:
         cause = f"the run at line {run.line} cannot be saved ({error})"
         raise InputError(run.source, cause, "Nothing was saved. Correct or remove that run.") from error

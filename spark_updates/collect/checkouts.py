@@ -68,10 +68,10 @@ def editable_changes(machine: MachineFiles, inside: str, name: str, environment:
     for move in _moves(machine, inside):
         if move.old:
             back = Step(
-                "Check out the old commit and start the engine again", (f"git -C {place} switch --detach {move.old}",)
+                "Check out the old commit and start the engine again.", (f"git -C {place} switch --detach {move.old}",)
             )
-            lift = Step("To return to the branch", (f"git -C {place} switch -",))
-            yield _change(move, name, environment, (back, Step("It stays on that commit until you move it"), lift))
+            lift = Step("Later, return to the branch.", (f"git -C {place} switch -",))
+            yield _change(move, name, environment, (back, Step("It stays on that commit until you move it."), lift))
 
 
 def _moves(machine: MachineFiles, inside: str) -> list[_Move]:
@@ -115,7 +115,7 @@ def _second_build(place: str, move: _Move, options: list[str]) -> tuple[Step, ..
         f"cmake --build {beside}/build -j 8 --target llama-server llama-bench",
     )
     return (
-        Step("Build the old commit beside the new one, and start the engine from there", commands),
-        Step("Keep using the second build"),
-        Step("Pull and build the first checkout to try a later commit"),
+        Step("Build the old commit beside the new one, and start the engine from there.", commands),
+        Step("Keep using the second build."),
+        Step("Pull and build the first checkout to try a later commit."),
     )

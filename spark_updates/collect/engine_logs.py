@@ -85,7 +85,7 @@ def _journal(unit: str, engine: str | None, is_user_unit: bool) -> _Log:
         "--output=short-iso",
         f"--since=-{_DAYS}d",
     )
-    return _Log(f"journalctl {which}", engine, command)
+    return _Log(f"{unit.removesuffix('.service')}'s journal", engine, command)
 
 
 def _read(log: _Log, machine: MachineFiles, case: Case) -> Evidence:
@@ -94,7 +94,7 @@ def _read(log: _Log, machine: MachineFiles, case: Case) -> Evidence:
         content, is_whole = _content(log, machine)
         if not content.strip():
             is_journal = log.command[:1] == ("journalctl",)
-            raise InputError(name, "empty, or you are not in the adm group" if is_journal else "empty", "")
+            raise InputError(name, "empty, or only for the adm group" if is_journal else "empty", "")
         found = read_source(Source.from_bytes(name, content), case.options, _FORMATS)
     except InputError as error:
         gap = unseen(name, error.cause, Lack.UNUSABLE)

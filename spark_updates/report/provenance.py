@@ -11,7 +11,7 @@ from spark_updates.report.blocks import Block, Heading, Item, Items, Paragraph, 
 
 _MOST_SOURCES = 40
 _MOST_WARNINGS = 20
-_LINE = 76  # characters of gaps
+_LINE = 58  # characters of gaps
 _SHORT_NAMES: dict[Topic | None, str] = {
     Topic.PACKAGE_LOG: "dpkg's log",
     Topic.APT_HISTORY: "apt's commands",
@@ -36,10 +36,10 @@ def in_brief(case: Case) -> list[str]:
     """For a terminal: whose history, and in one line the gaps that matter most."""
     if case.evidence.machine is None:
         is_blind = case.timeline.updates and not _shows_an_engine(case)
-        return [whose_history(case) + (" Not seen: the engine's history (add `--env DIR`)." if is_blind else "")]
+        return ["Only the named files were read; `--env DIR` would add the engine's history." if is_blind else whose_history(case)]
     gaps = [_in_a_word(missing) for missing in _gaps(case).values()]
     shown = next((count for count in range(len(gaps), 1, -1) if len("; ".join(gaps[:count])) <= _LINE), 1)
-    more = f"; {len(gaps) - shown} more in `--json`" if len(gaps) > shown else ""
+    more = f"; {len(gaps) - shown} more" if len(gaps) > shown else ""
     return [whose_history(case), *([f"Not seen: {'; '.join(gaps[:shown])}{more}."] if gaps else [])]
 
 

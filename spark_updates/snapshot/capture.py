@@ -12,6 +12,7 @@ from spark_updates.collect.paths import Progress
 from spark_updates.collect.places import GPU_QUERY
 from spark_updates.collect.snapshot_format import manifest_text, records_text
 from spark_updates.model.errors import InputError, UsageError
+from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import GpuReading
 from spark_updates.model.runs import SAVED_PREFIX
 from spark_updates.readers.machine.nvidia_smi_query import parse_query_csv
@@ -49,6 +50,16 @@ def capture(machine: MachineFiles, case: Case, clean: Clean, progress: Progress)
     )
     manifest = Member(SNAPSHOT_MANIFEST, manifest_text(captured).encode())
     return packed([manifest, Member(SNAPSHOT_RECORDS, records_text(evidence, clean).encode()), *files], captured)
+
+
+def remember_stack(case: Case) -> None:
+    """pip keeps no old versions, so this machine's store does, for later commands."""
+    evidence = case.evidence
+    if case.machine and case.machine.live and evidence.inventories:
+        try:
+            save(case.machine.store_path, [], Evidence(changes=evidence.changes, inventories=evidence.inventories))
+        except InputError as error:
+            evidence.warnings += [] if str(error) in evidence.warnings else [str(error)]
 
 
 def _more_readings(machine: MachineFiles, case: Case) -> Iterator[GpuReading]:

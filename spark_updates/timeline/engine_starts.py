@@ -50,7 +50,7 @@ def from_next_start(change: Change, seen: Sequence[Seen], runs: Sequence[Run]) -
     if installed is None or change.earliest or change.component.takes_effect is not TakesEffect.AT_ENGINE_START:
         return change
     own = [one for one in seen if one.time >= installed and _uses(one, change, runs)]
-    kept = [one for one in own if one.process.started < installed - _SLACK]
+    kept = [one for one in own if _predates(one.process, change, installed)]
     start = min((one.process.started for one in own if one not in kept), default=None)
     if start and (kept or (change.place and start - installed <= _RESTARTED_AT_ONCE)):
         return replace(change, active_at=max(start, installed))
@@ -62,6 +62,13 @@ def from_next_start(change: Change, seen: Sequence[Seen], runs: Sequence[Run]) -
     if last >= max(one.time for one in seen) and not _ran_after(last, runs):
         return replace(change, active_at=None, activation=Activation.WAITING)
     return change
+
+
+def _predates(process: EngineProcess, change: Change, installed: datetime) -> bool:
+    """Where the two times are too close to tell, a loaded file that is gone from the disk does."""
+    names = {event.name for event in change.packages}
+    has_old_files = any(library.deleted and library.package in names for library in process.libraries)
+    return process.started < installed + (_SLACK if has_old_files else -_SLACK)
 
 
 def _ran_after(time: datetime, runs: Sequence[Run]) -> bool:
@@ -133,8 +140,8 @@ def _lost(lost: dict[str, Library], now: dict[str, Library], before: Seen, after
         place=after.place,
         in_use=True,
         way_back=(
-            Step(f"Start the engine so that it loads {paths} again: check LD_PRELOAD and LD_LIBRARY_PATH"),
-            Step("Put that into the script or service that starts the engine"),
-            Step("Take it out again to try the other library"),
+            Step(f"Start the engine so that it loads {paths} again: check LD_PRELOAD and LD_LIBRARY_PATH."),
+            Step("Put that into the script or service that starts the engine."),
+            Step("Take it out again to try the other library."),
         ),
     )

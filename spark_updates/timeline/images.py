@@ -120,12 +120,12 @@ def _old_image(present: Inventory, old: Image | None, tag: str) -> tuple[Step, .
     is_here = old is not None and any(image.id == old.id for image in present.images)
     runtime, kept = shlex.quote(present.runtime or "docker"), f"{present.place}:before-{old.id if old else ''}"
     if old is None or not (is_here or old.digest):
-        first = Step(f"The old image is gone. Start a second container from the release before, in place of {tag}")
+        first = Step(f"The old image is gone. Start a second container from the release before, in place of {tag}.")
         kept = "that release's tag"
     else:
         source = shlex.quote(old.id if is_here else old.digest or "")
         commands = (*(() if is_here else (f"{runtime} pull {source}",)), f"{runtime} tag {source} {shlex.quote(kept)}")
         first = Step(
-            f"Name the old image, stop the engine, and start a second container with it in place of {tag}", commands
+            f"Name the old image, stop the engine, and start a second container with it in place of {tag}.", commands
         )
-    return first, Step(f"Keep {kept} in your command or Compose file"), Step(f"To try a later image, go back to {tag}")
+    return first, Step(f"Keep {kept} in your command or Compose file."), Step(f"To try a later image, go back to {tag}.")

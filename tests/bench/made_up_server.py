@@ -60,6 +60,7 @@ class MadeUpServer:
                 "/get_server_info": {"version": self.version, "api_key": self.key, "speculative_algorithm": speculation}
             },
             "ollama": {"/api/version": {"version": self.version}},
+            "llama-swap": {"/api/version": {"version": self.version, "build_date": "2026-01-01"}},
             "llama": {"/props": {"build_info": self.version}},
         }
         return {"/v1/models": {"data": models}, **own.get(self.dialect, {})}

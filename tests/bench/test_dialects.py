@@ -13,6 +13,7 @@ from tests.store.helpers import saved_runs
         ("sglang", "reasoning_content", "SGLang 99.1.0"),
         ("ollama", "reasoning", "Ollama 99.1.0"),
         ("llama", "content", "llama.cpp 99.1.0"),
+        ("llama-swap", "content", None),
         ("unknown", "content", None),
     ],
 )

@@ -38,7 +38,7 @@ def command(
     from spark_updates.collect.engine_logs import add_engine_logs
     from spark_updates.redact.secrets import remove_secrets
     from spark_updates.report.masking import masker_for
-    from spark_updates.snapshot.capture import capture
+    from spark_updates.snapshot.capture import capture, remember_stack
     from spark_updates.sources.atomic import write_atomically
 
     to_stdout = str(output) == "-"
@@ -49,6 +49,7 @@ def command(
         file = output or Path(f"spark-updates-{case.now.astimezone(case.zone):%Y%m%d-%H%M%S}.tar.gz")
         refuse_to_overwrite_an_input(file, case)
         add_engine_logs(case)
+        remember_stack(case)
         masker = masker_for(case)
 
         def clean(text: str) -> str:

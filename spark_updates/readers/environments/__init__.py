@@ -5,7 +5,7 @@ from spark_updates.readers.format import Format, TextFormat
 _INSTALLERS = (
     "Successfully installed ",
     "Successfully uninstalled ",
-    "Package  ",
+    "Would install ", "Package  ",
     *(f"=={digit}" for digit in range(10)),
 )
 

@@ -11,7 +11,6 @@ from datetime import datetime, tzinfo
 from itertools import groupby, pairwise
 
 from spark_updates.knowledge.package_rules import load_python_rules, normalised
-from spark_updates.model.component import Category
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.stack import Distribution
 from spark_updates.readers.clock import to_utc
@@ -40,11 +39,10 @@ _UV_PREAMBLE = 6  # lines
 def read(document: Document, options: ReadOptions) -> Evidence:
     rules = load_python_rules()
     lines = document.unclaimed_lines()
-    evidence = Evidence()
-    for place, moves in (*_pip(document, lines, options.zone), *_uv(document, lines), *_listings(document, lines)):
-        change = change_of(moves, place, rules)
-        if change.installed_at or change.category is not Category.ROUTINE:
-            evidence.changes.append(change)
+    installs = (*_pip(document, lines, options.zone), *_uv(document, lines), *_listings(document, lines))
+    evidence = Evidence(changes=[change_of(moves, place, rules) for place, moves in installs])
+    if not installs and "Would install " in document.text:
+        evidence.warnings.append(f"{document.name}: the install in it is a dry run, which changed nothing.")
     document.claim(number for number, line in enumerate(lines, 1) if _PIP_CHATTER.match(line))
     return evidence
 

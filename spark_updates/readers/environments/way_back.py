@@ -58,13 +58,13 @@ def _with_pip(is_uv: bool, place: str, specs: list[str], build: str | None, is_g
     which = "the release before (no record says which you had)" if is_guess else "the old version"
     return (
         Step(
-            f"Install {which} beside the new one, and start the engine from there",
+            f"Install {which} beside the new one, and start the engine from there.",
             (create, install.replace("{}", beside, 1)),
         ),
         Step(
-            "Keep using the second environment, or put that version into the first", (install.replace("{}", here, 1),)
+            "Keep using the second environment, or put that version into the first.", (install.replace("{}", here, 1),)
         ),
-        Step("Nothing upgrades it until you do. Try a later release in a second environment first"),
+        Step("Nothing upgrades it until you do. Try a later release in a second environment first."),
     )
 
 
@@ -78,12 +78,12 @@ def _with_conda(tool: str, place: str, specs: list[str]) -> tuple[Step, ...]:
     wanted, pins = shlex.join(specs), f"{here}/conda-meta/pinned"
     return (
         Step(
-            "Copy the environment, put the old version into the copy, and start the engine from there",
+            "Copy the environment, put the old version into the copy, and start the engine from there.",
             (f"{tool} create -y -p {beside} --clone {here}", f"{tool} install -y -p {beside} {wanted}"),
         ),
         Step(
-            "Put the old version into the first environment, and pin it",
+            "Put the old version into the first environment, and pin it.",
             (f"{tool} install -p {here} {wanted}", f"echo {shlex.quote(specs[0])} >> {pins}"),
         ),
-        Step(f"To lift the pin, take that line out of {pins}"),
+        Step(f"To lift the pin, take that line out of {pins}."),
     )

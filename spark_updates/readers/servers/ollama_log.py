@@ -207,9 +207,9 @@ def _old_release(version: str) -> tuple[Step, ...]:
     )
     install = "curl -fsSL https://ollama.com/install.sh | {}sh"
     return (
-        Step("Run the old release beside the new one, on port 11435, with the same models", beside),
-        Step("Install the old release; it does not upgrade itself", (install.format(f"OLLAMA_VERSION={version} "),)),
-        Step("To try the newest again", (install.format(""),)),
+        Step("Run the old release beside the new one, on port 11435, with the same models.", beside),
+        Step("Install the old release; it does not upgrade itself.", (install.format(f"OLLAMA_VERSION={version} "),)),
+        Step("Later, try the newest again.", (install.format(""),)),
     )
 
 

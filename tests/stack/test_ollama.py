@@ -1,0 +1,87 @@
+from datetime import UTC, datetime, timedelta
+
+from tests.machine.made_up import install_programs
+from tests.stack.making import titles, write
+
+START = datetime.now(UTC) - timedelta(days=12)
+
+
+def journal(*days):
+    """Each day is (version, layers on the GPU, tokens per second or None)."""
+    lines = []
+    for day, (version, layers, speed) in enumerate(days):
+        said = [
+            'level=INFO source=routes.go:1 msg="server config" env="map[HTTPS_PROXY:http://me:hunter2@proxy OLLAMA_NUM_PARALLEL:1 ]"',
+            f'level=INFO source=routes.go:2 msg="Listening on 127.0.0.1:11434 (version {version})"',
+            f'level=INFO source=types.go:3 msg="inference compute" id=0 library={"CUDA" if layers else "cpu"}',
+            f"srv load_model: loading model '/usr/share/ollama/.ollama/models/blobs/sha256-{'3f' * 32}'",
+            "print_info: general.name          = Tiny 8B",
+            f"load_tensors: offloaded {layers}/37 layers to GPU",
+        ]
+        for request in range(4):
+            if speed:
+                said.append(f"eval time = 5000.00 ms / 256 tokens ( 20.00 ms per token, {speed + (day + request) % 3 / 10} tokens per second)")
+            said.append(f'[GIN] 2026/01/01 - 10:00:00 | 200 | {"10.2s" if layers == 37 else "1m3.5s"} | 127.0.0.1 | POST     "/api/chat"')
+        lines += [f"{START + timedelta(days=day):%FT%T}+0000 box ollama[9]: {line}\n" for line in said]
+    return "".join(lines)
+
+
+UPGRADED = journal(*[("99.0.0", 37, 50)] * 5, *[("99.1.0", 37, 35)] * 4)
+
+
+def blame(cli, text):
+    return cli.json("blame", cli.file("journal.log", text), "--no-system")
+
+
+def test_it_is_called_ollama_and_names_its_model(cli):
+    report = blame(cli, UPGRADED)
+    assert (report["verdict"], report["suspects"][0]["title"]) == ("engine", "Ollama 99.0.0 -> 99.1.0")
+    text = cli.text("runs", "journal.log", "--no-system", "--json")
+    assert "Tiny 8B" in text and "llama.cpp" not in text and "hunter2" not in text
+
+
+def test_layers_that_left_with_an_upgrade(cli):
+    report = blame(cli, journal(*[("99.0.0", 37, None)] * 5, *[("99.1.0", 20, None)] * 4))
+    assert report["suspects"][0]["title"] == "Ollama 99.0.0 -> 99.1.0 (17 of 37 layers are on the CPU)"
+    assert report["verdict"] == "engine"
+
+
+def test_layers_that_left_with_no_upgrade(cli):
+    report = blame(cli, journal(*[("99.0.0", 37, 50)] * 5, *[("99.0.0", 20, 15)] * 4))
+    assert report["verdict"] == "settings" and "20/37" in report["summary"]
+
+
+def test_request_times_alone_are_no_speeds(cli):
+    path = cli.file("journal.log", journal(("99.0.0", 37, None), ("99.1.0", 37, None)))
+    assert cli.json("runs", path, "--no-system")["runs"] == []
+    assert titles(cli, path, "--no-system") == ["Ollama 99.0.0 -> 99.1.0"]
+
+
+def test_a_start_that_finds_no_gpu(cli):
+    blame(cli, journal(("99.0.0", 37, None), ("99.0.0", 0, None)))
+    assert "library=cpu" in cli.text("blame", "journal.log", "--no-system")
+
+
+def test_llama_server_in_the_same_journal_keeps_its_name(cli):
+    other = "2026-07-01T10:00:00+0000 box llama-server[7]: eval time = 5000.00 ms / 256 tokens ( 20.00 ms per token, 9.00 tokens per second)\n"
+    runs = cli.json("runs", cli.file("journal.log", other + UPGRADED), "--no-system")["runs"]
+    assert {run["format"] for run in runs} == {"ollama-log", "llama-server-log"}
+
+
+def test_a_bare_blame_reads_the_journal(cli, root, tmp_path, monkeypatch):
+    write(root / "etc/systemd/system/ollama.service")
+    path = write(tmp_path / "journal", UPGRADED)
+    install_programs(tmp_path / "bin", monkeypatch, journalctl=f'case "$*" in *ollama.service*--reverse*) tac {path};; esac')
+    assert cli.json("blame")["suspects"][0]["title"] == "Ollama 99.0.0 -> 99.1.0"
+    cli.text("snapshot", "-o", "machine.tar.gz")
+    assert cli.json("blame", "--root", "machine.tar.gz")["verdict"] == "engine"
+    install_programs(tmp_path / "bin", monkeypatch, journalctl="true")
+    assert "ollama's journal: empty" in cli.text("timeline")
+
+
+def test_a_split_in_ollama_ps(cli):
+    row = "tiny:8b  365c0bd3c000  9.1 GB  {}  Forever\n".format
+    post = f"before: 36 tok/s\n{row('100% GPU')}\nafter: 13 tok/s\n{row('11%/89% CPU/GPU')}"
+    report = blame(cli, post)
+    assert report["verdict"] == "settings" and "11%" in report["summary"]
+    assert any("11% of tiny:8b is on the CPU" in warning for warning in report["warnings"])

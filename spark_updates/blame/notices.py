@@ -35,7 +35,7 @@ def about_the_symptom(study: Study, posterior: Posterior, suspicion: Suspicion) 
     symptom, history, question = posterior.symptom, suspicion.history, study.question
     yield from _out_of_reach(study, symptom)
     unseen = sum(chance for item, chance in posterior.chances.items() if item.cause is Cause.UNSEEN)
-    if not history.shows_engine(suspicion.gap):
+    if not history.shows_engine(suspicion.gap) and not symptom.fault:
         yield Notice(Topic.ENGINE_UNSEEN, amount=unseen)
     leaders = [item for item in posterior.chances if item.is_risky_change and item in posterior.dated][:3]
     undated = (item.change for item in leaders if item.change and item.change.installed_at)

@@ -33,7 +33,7 @@ from spark_updates.report.wording.story import story, warnings
 from spark_updates.report.wording.telling import Telling
 
 _MOST_READ = 6
-_MORE = "`--all` shows the chart, every suspect and the reasons."
+_MORE = "`--all` shows the rest."
 _LENGTHS = {Style.TEXT: Length.SCREEN, Style.HTML: Length.PAGE}
 _LABELS = {
     Verdict.UPDATE: "{} an update",
@@ -112,7 +112,7 @@ class BlameView(View):
         if length is not Length.SCREEN:
             return [*opening, *reading, *figures, *told, *ranked, *ruled_out, *advisories, *steps]
         shown = [] if any(isinstance(block, Table) for block in reading) else figures
-        more: list[Block] = [Paragraph(_MORE, quiet=True)] if self.blame.posterior else []
+        more: list[Block] = [Paragraph(_MORE, quiet=True)] if self.blame.suspects or self.blame.drops else []
         parts = (opening, reading, shown, told, ranked, ruled_out, advisories, steps, more)
         return on_one_screen(parts, [advisories, shown, ruled_out, ranked], self.about)
 

@@ -15,6 +15,7 @@ _ADD_PACKAGE_LOG = Step(
     "Add the machine's package history.", ("zgrep -hE ' (install|upgrade|remove) ' /var/log/dpkg.log*",)
 )
 _ADD_DATES = Step("Say when it was last fast and first slow, as in `--good 2026-07-20 --bad yesterday`.")
+_ADD_MEMORY = Step('Say what you remember, as in `--was 107` or `--good "last tuesday"`.')
 _ADD_SPEED = Step("If it used to be faster, say how fast, as in `--was 107`, or add a result or log from then.")
 _SAMPLE_THE_CLOCK = Step(
     "While it generates, sample the GPU for a few seconds and add the output.",
@@ -113,7 +114,7 @@ def _for_calm(telling: Telling, check: Check) -> Iterator[Step]:
         if mentions:
             yield Step(f"Retype your own, one to a line: `before: 107 tok/s`. The first is in {mentions[0]}.")
         yield _measuring(telling)
-        yield _ADD_PACKAGE_LOG if blame.notice(Topic.NO_HISTORY) else _ADD_DATES
+        yield _ADD_PACKAGE_LOG if blame.notice(Topic.NO_HISTORY) else _ADD_MEMORY
     elif check.blind_spot and check.blind_spot.topic in _FOR_BLIND_SPOTS:
         yield _FOR_BLIND_SPOTS[check.blind_spot.topic]
     elif not blame.proposal:
@@ -156,6 +157,8 @@ def _measuring(telling: Telling) -> Step:
     """With the engine's own tool, so that nothing has to be installed."""
     setup = next((setup for setup in telling.evidence.setups if setup.engine), None)
     engine = engine_named(setup.engine) if setup and setup.engine else None
+    if telling.machine.is_up_to_date and any(item.processes for item in telling.evidence.inventories):
+        return Step("Measure it as it is, to have a figure.", ("spark-updates bench",))
     if setup and engine and (commands := engine.measure_commands(setup.model)):
         return Step("Measure it as it is, so that there is a figure to compare with.", commands)
     return Step("Measure it as it is, to have a figure.", ("spark-updates bench --url http://localhost:8000",))

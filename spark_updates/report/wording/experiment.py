@@ -15,7 +15,7 @@ from spark_updates.timeline.versions import release_before
 _RESETS = {
     Reset.MEASURE: Step("Run the same benchmark two or three more times."),
     Reset.RESTART: Step("Restart the engine."),
-    Reset.REBOOT: Step("Save the evidence with this, and reboot.", ("spark-updates snapshot -o slow.tar.gz",)),
+    Reset.REBOOT: Step("Reboot, after saving the evidence with this.", ("spark-updates snapshot -o slow.tar.gz",)),
     Reset.UNPLUG: Step("Shut down, unplug the power supply from the wall for a few minutes, and start up."),
 }
 
@@ -44,17 +44,14 @@ def next_experiment(telling: Telling) -> NextExperiment | None:
         how = f"`--tried {proposal.alias}=fast` (or `=slow`)"
     is_measured = any(run.format != PROSE for run in telling.evidence.runs)
     how = f"Add the new run, or use {how}." if is_measured else f"Report it with {how}."
-    if_fast, if_slow = _meanings(proposal)
+    if_fast, if_slow = _meanings(proposal, is_broken)
     return NextExperiment(proposal.id, step.text + then, step.commands, proposal.minutes, if_fast, if_slow, how)
 
 
 def _step(telling: Telling, proposal: Proposal) -> Step:
     target, cure = proposal.undoes, telling.cure
     step = _RESETS[proposal.reset] if target is None else _undoing(telling, target, proposal.begun_by)
-    symptom = telling.symptom
     if cure is None:
-        if symptom and symptom.fault and target is None and proposal.reset is Reset.REBOOT:
-            return Step("Reboot. To keep the evidence, first run this.", step.commands)
         return step
     # It is fast now, so what was undone has to come back before anything more can be learnt.
     others = [item for item in cure.undone if item is not target]
@@ -88,12 +85,14 @@ def _undoing(telling: Telling, target: Hypothesis, begun_by: Change | None) -> S
     return Step(f"Roll {named(change)} back{f' to {old}' if old else ''}{', and reboot' * change.category.needs_boot}.")
 
 
-def _meanings(proposal: Proposal) -> tuple[str, str]:
+def _meanings(proposal: Proposal, is_broken: bool) -> tuple[str, str]:
     if not proposal.if_fast:
         return (
             "As fast as the earlier runs means no drop since them.",
             "Slower means a drop, to be explained next.",
         )
     fast = cause_words(proposal.undoes) if proposal.undoes else causes_words(proposal.if_fast, most=1)
-    slow = f"Slow leaves {causes_words(proposal.if_slow)}." if proposal.if_slow else "Slow leaves nothing on record."
-    return f"Fast points to {fast}.", slow
+    slow = causes_words(proposal.if_slow) or "nothing on record"
+    if is_broken:
+        return f"If it works (fast), that points to {fast}.", f"If not (slow), that leaves {slow}."
+    return f"Fast points to {fast}.", f"Slow leaves {slow}."

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from spark_updates.collect.host_names import key_of, server_of
 from spark_updates.collect.opening import Opened
-from spark_updates.collect.owners import Owner, divided
+from spark_updates.collect.owner import Owner
+from spark_updates.collect.owners import divided
 from spark_updates.collect.paths import Progress, joined, read_files
 from spark_updates.knowledge.package_rules import PackageRules, load_package_rules
 from spark_updates.model.errors import InputError, UsageError
@@ -134,7 +135,7 @@ def case_of(owner: Owner, request: Request, name: str | None = None) -> Case:
 
 
 def joint_case(parts: Sequence[Case], doubts: Sequence[str]) -> Case:
-    evidence = Evidence(machine=listed(filter(None, (part.evidence.machine for part in parts))) or None)
+    evidence = Evidence(machine=listed(filter(None, (part.evidence.machine for part in parts)), most=6) or None)
     for own in (part.evidence for part in parts):
         sources = Evidence(read=own.read, missing=own.missing, warnings=own.warnings, unread=own.unread)
         evidence.absorb(replace(sources, runs=own.runs, failed_runs=own.failed_runs))

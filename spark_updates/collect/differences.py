@@ -11,7 +11,7 @@ from spark_updates.model.component import Category
 from spark_updates.timeline.versions import kernel_release
 
 ABSENT = "not installed"
-_NO_PARAMETER = "without these"
+_NO_PARAMETER = "nothing of its own"
 _ORDER = {category: rank for rank, category in enumerate(Category)}
 # Without these, "no difference" would be a false all-clear.
 _ESSENTIAL = {

@@ -72,6 +72,6 @@ def _by_task(runs: Sequence[Run]) -> dict[Hashable, set[tuple[datetime, tuple[fl
     tasks = defaultdict(set)
     for run in runs:
         if run.time:
-            task = (run.task, run.prompt_tokens, run.output_tokens)
+            task = (run.task, run.prompt_tokens, run.output_tokens, tuple(run.settings.items()))
             tasks[task].add((run.time, tuple(metric.value for metric in run.metrics)))
     return dict(tasks.items())

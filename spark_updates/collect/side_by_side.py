@@ -8,7 +8,7 @@ from pathlib import Path
 
 from spark_updates.collect.case import Case, Request, case_of, joint_case, read_owner
 from spark_updates.collect.opening import open_machines
-from spark_updates.collect.owners import Owner, name_apart
+from spark_updates.collect.owner import Owner, name_apart
 from spark_updates.collect.paths import Progress, read_files
 from spark_updates.model.errors import InputError, SparkUpdatesError, UsageError
 from spark_updates.readers.format import ReadOptions

@@ -139,3 +139,31 @@ def test_two_machines_logs_are_not_imported_as_one(cli):
     cli.file("all/bob/dpkg.log", DRIVER)
     result = cli.run("import", "all")
     assert result.status == 2 and "several machines (ann and bob)" in result.err
+
+
+def test_results_alone_are_told_apart_by_names_like_hosts(cli):
+    cli.file("all/spark-a/runs.csv", FAST)
+    cli.file("all/spark-b/runs.csv", SLOW)
+    assert runs_by_machine(case_of("all")) == {"spark-a": 4, "spark-b": 3}
+    files = cli.file("zeus.csv", FAST), cli.file("hera.csv", SLOW)
+    case = case_of(*files, roots=[root(cli, "copy", DRIVER, "zeus")])
+    assert [(part.name, len(part.timeline.updates)) for part in case.machines] == [("zeus", 1), ("hera", 0)]
+
+
+def test_parallel_folders_of_other_names_and_numbered_files_are_no_machines(cli):
+    case = case_of(cli.file("left/runs.csv", FAST), cli.file("right/runs.csv", SLOW))
+    assert len(case.machines) == 1
+    case = case_of(cli.file("spark-1.csv", FAST), cli.file("spark-2.csv", SLOW.replace("2026-07", "2026-08")))
+    assert len(case.machines) == 1
+
+
+def test_a_files_own_name_goes_before_the_log_beside_it(cli):
+    roots = root(cli, "roots/ann", LIBC), root(cli, "roots/bob", DRIVER)
+    files = cli.file("here/dpkg.log", LIBC), cli.file("here/runs.csv", FAST), cli.file("here/bob.csv", SLOW)
+    assert runs_by_machine(case_of(*files, roots=roots)) == {"ann": 4, "bob": 3}
+
+
+def test_a_pasted_history_belongs_to_the_host_that_uname_names(cli):
+    paste = cli.file("paste.txt", f"Linux bob 6.99.0-1002-nvidia #1-Ubuntu SMP aarch64 GNU/Linux\n{DRIVER}")
+    case = case_of(paste, cli.file("runs.csv", daily([80, 55], host=["ann", "bob"])))
+    assert {part.name: len(part.timeline.updates) for part in case.machines} == {"bob": 1, "ann": 0}

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from spark_updates.model.errors import InputError
@@ -129,6 +129,13 @@ class BootMenu:
     def _exists(self, name: str) -> bool:
         """An id copied from another machine has that one's disk in it."""
         return "menuentry " not in self.listed or f"'{name}'" in self.listed
+
+
+def boot_lines(machine: MachineFiles) -> Iterator[tuple[str, list[str]]]:
+    """Of each file that can be read, the lines that choose the kernel."""
+    for inside in (SETTINGS, *_drop_ins(machine), ENVIRONMENT):
+        if (text := _text(machine, inside)) is not None:
+            yield inside, [found[0] for found in (_SAVED if inside == ENVIRONMENT else _ASSIGNMENT).finditer(text)]
 
 
 def _named(text: str) -> Entry | None:

@@ -18,7 +18,11 @@ from spark_updates.preflight.apt_settings import apt_settings
 from spark_updates.preflight.transition import Transition
 from spark_updates.sources.machine import MachineFiles
 
-BRANCHES = ("apt::periodic", "unattended-upgrade")
+_SWITCHES = ("apt::periodic::unattended-upgrade", "apt::periodic::enable")
+_LISTS = tuple(
+    f"unattended-upgrade::{name}"
+    for name in ("allowed-origins", "origins-pattern", "package-blacklist", "package-whitelist")
+)
 _OUR_FILE = "/etc/apt/apt.conf.d/52spark-updates-unattended"
 _TIMERS = "etc/systemd/system/timers.target.wants"
 _FIELDS = {"o": "origin", "l": "label", "a": "suite", "archive": "suite", "n": "codename"}
@@ -45,16 +49,11 @@ class Unattended:
             return cls(move, runs=False)
         if machine is None or not machine.readable("etc/apt/apt.conf.d/*"):
             return cls(move)
-        settings = apt_settings(machine, *BRANCHES)
-        system = dict(
-            re.findall(r"""^(\w+)=["']?([\w-]*)""", machine.text("etc/os-release", "usr/lib/os-release"), re.M)
-        )
+        settings, system = _settings(machine), _system(machine)
         names = {"distro_id": system.get("ID", "").capitalize(), "distro_codename": system.get("VERSION_CODENAME", "")}
         origins = [Template(text).safe_substitute(names) for text in _origin_patterns(settings)]
-        interval, switch = (
-            settings.get(f"apt::periodic::{name}", [""])[-1] for name in ("unattended-upgrade", "enable")
-        )
-        runs = bool(interval.rstrip("smhd").strip("0")) and switch != "0" and not timer_is_off(machine)
+        interval, switch = (settings.get(name, [""])[-1] for name in _SWITCHES)
+        runs = bool(interval.rstrip("smhd").strip("0")) and switch != "0"
         heads = (machine.text(inside)[:2000] for inside in machine.readable("var/lib/apt/lists/*Release"))
         return cls(
             move,
@@ -100,16 +99,35 @@ class Unattended:
         return _any([self._allows(place.strip().lower()) for place in places.split(",")])
 
     def _allows(self, place: str) -> Answer:
-        """apt names a repository as "Label:Version/Suite", and `apt list` by its suite alone."""
-        label, _, suite = place.rpartition("/")
-        named = {"suite": suite, **({"label": label.partition(":")[0]} if label else {})}
+        """apt names a repository as "Label:Version/Suite", less what it lacks, and `apt list` by its suite alone."""
+        label, _, rest = place.rpartition(":")
+        named = {"suite": rest.rpartition("/")[2], **({"label": label} if label else {})}
         known = [release for release in self.releases if named.items() <= release.items()]
         if not known and named.get("label", self.distribution).startswith(self.distribution):
             known = [named | {"origin": self.distribution}]
         return _any([_fits(wanted, release) for wanted in self.origins for release in known or [named]])
 
 
-def timer_is_off(machine: MachineFiles) -> bool:
+def unattended_lines(machine: MachineFiles) -> Iterator[tuple[str, list[str]]]:
+    """Files that would give the same answers, with nothing else in them."""
+    if machine.readable("etc/apt/apt.conf.d/*"):
+        settings = _settings(machine)
+        lines = [f'{name}{"::" * (name in _LISTS)} "{value}";' for name in settings for value in settings[name]]
+        yield "etc/apt/apt.conf.d/50unattended-upgrades", lines
+        yield "etc/os-release", [f"{name}={value}" for name, value in _system(machine).items()]
+
+
+def _settings(machine: MachineFiles) -> dict[str, list[str]]:
+    switched_off = {_SWITCHES[1]: ["0"]} if _timer_is_off(machine) else {}
+    return apt_settings(machine, *_SWITCHES, *_LISTS) | switched_off
+
+
+def _system(machine: MachineFiles) -> dict[str, str]:
+    text = machine.text("etc/os-release", "usr/lib/os-release")
+    return dict(re.findall(r"""^(ID|VERSION_CODENAME)=["']?([\w-]*)""", text, re.M))
+
+
+def _timer_is_off(machine: MachineFiles) -> bool:
     masked = machine.root / "etc/systemd/system/apt-daily-upgrade.timer"
     with suppress(OSError):
         if str(masked.readlink()) == "/dev/null":

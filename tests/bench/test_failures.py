@@ -2,6 +2,9 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
+import time
+from contextlib import suppress
 
 import pytest
 
@@ -82,3 +85,17 @@ def test_ctrl_c_exits_130_and_saves_nothing(serve):
         output = process.communicate(timeout=60)
     assert (process.returncode, *output) == (130, "", "spark-updates: interrupted. Nothing was saved.\n")
     assert not store_path().exists()
+
+
+def test_headers_that_trickle_in_meet_the_timeout(cli):
+    def trickle():
+        with suppress(OSError), listener.accept()[0] as connection:
+            connection.sendall(b"HTTP/1.1 200 OK\r\nX-Slow: ")
+            while True:
+                connection.sendall(b"a")
+                time.sleep(0.05)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=trickle, daemon=True).start()
+        result = cli.run("bench", "--url", f"127.0.0.1:{listener.getsockname()[1]}", "--timeout", 0.3)
+    assert result.status == 1 and "stalled" in result.err

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ from spark_updates.model.packages import InstalledPackage
 from spark_updates.readers.pending.dpkg_status import read_database
 from spark_updates.sources.source import Source
 from tests.builders import NEW_KERNEL, read
+from tests.preflight.machines import case_of
 
 SAMPLES = Path(__file__).parent.parent / "samples/pending"
 PLAN = (SAMPLES / "apt-plan.txt").read_text()
@@ -102,3 +104,24 @@ def test_prose_is_neither_a_plan_nor_a_package():
         "hi all 2 questions\nit took 5.2 s\nInstalling:\nfirst download the model\nThe following is slow.\n"
     )
     assert (evidence.plans, evidence.installed) == ([], {})
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_what_apt_tells_a_hook(cli, version):
+    actions = (
+        "libc6 2.39-1 arm64 same < 2.39-2 arm64 same /var/cache/apt/archives/libc6.deb\n"
+        "libc6 2.39-1 arm64 same < 2.39-2 arm64 same **CONFIGURE**\n"
+        "zfs-dkms 2.2-1 all none > - - none **REMOVE**\n"
+        "tzdata - - none < 2026c-1 all foreign /tmp/my files/tzdata.deb\n"
+    )
+    if version == 2:
+        actions = re.sub(r" (arm64|all|-) (same|none|foreign)", "", actions)
+    told = cli.file("told", f"VERSION {version}\nAcquire::http::Proxy=http://me:secret@proxy.example\n\n{actions}")
+    with case_of(told, system=False) as case:
+        (plan,) = case.evidence.plans
+        assert "secret" not in repr(case.evidence) and not case.evidence.warnings
+    assert [(event.name, event.action, event.old_version, event.new_version) for event in plan.events] == [
+        ("libc6", "upgrade", "2.39-1", "2.39-2"),
+        ("zfs-dkms", "remove", "2.2-1", None),
+        ("tzdata", "install", None, "2026c-1"),
+    ]

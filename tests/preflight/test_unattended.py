@@ -1,8 +1,10 @@
 import re
+import shutil
 
 import pytest
 
 from spark_updates.preflight.apt_settings import apt_settings
+from spark_updates.preflight.travelling import travelling_settings
 from spark_updates.sources.machine import MachineFiles
 from tests.apt_root import AptRoot
 from tests.guard_tools import unpacked
@@ -122,3 +124,16 @@ def test_the_real_tool_agrees_and_obeys_the_printed_lines(cli, tmp_path, monkeyp
     (remedy,) = (item["remedy"] for item in cli.json("preflight")["findings"] if item["remedy"] and not item["check"])
     apt.run("sh", "-c", remedy["commands"][0].replace("sudo ", "").replace(" /etc/", f" {apt.root}/etc/"))
     assert by_itself() == by_itself(cli.file("dry.txt", real_dry_run(apt, "-v"))) == foretold[-1:]
+
+
+def test_what_a_snapshot_keeps_gives_the_same_answers(cli):
+    configure(cli, f'Acquire::http::Proxy "http://me:secret@proxy.example/"; {ON}{SECURITY}')
+    cli.file("root/etc/default/grub", 'GRUB_DEFAULT=saved\nGRUB_CMDLINE_LINUX="key=secret"\n')
+    cli.file("root/boot/grub/grubenv", "saved_entry=1>2\n###")
+    plan = secure(m.NEW_IMAGE + m.NEW_MODULE)
+    before = judge(cli, plan, INSTALLED)["findings"]
+    kept = dict(travelling_settings(MachineFiles(cli.folder / "root", "root", live=False)))
+    shutil.rmtree(cli.folder / "root")
+    for inside, text in kept.items():
+        cli.file(f"root/{inside}", text)
+    assert judge(cli, plan, INSTALLED)["findings"] == before and "secret" not in str(kept)

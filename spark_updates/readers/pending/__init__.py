@@ -6,7 +6,7 @@ _PLAN_WORDS = (
     *("Inst ", "Remv ", "Purg ", "The following ", " newly installed", "Reading package lists"),
     *("Upgrading:", "Installing:", "Installing dependencies:", "REMOVING:", "DOWNGRADING:", "Not upgrading"),
 )
-_UNATTENDED_WORDS = ("Packages that will be upgraded:", "can be upgraded unattended", "/dpkg --status-fd ")
+_UNATTENDED_WORDS = ("Packages that will be upgraded:", "can be upgraded unattended", " --status-fd ")
 
 FORMATS: tuple[Format, ...] = (
     TextFormat("apt hook", "pending.apt_hook", ("VERSION 2", "VERSION 3")),

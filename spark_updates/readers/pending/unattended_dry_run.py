@@ -39,7 +39,7 @@ def read(document: Document, options: ReadOptions) -> Evidence:
             has_list = True
             names = filter(is_package_name, (word.partition(":")[0] for word in line.partition(":")[2].split()))
             events = {name: _upgrade(name, None, None, document.name, number) for name in names}
-        elif "/dpkg --status-fd " in line:
+        elif line.partition(" ")[0].endswith("/dpkg") and " --status-fd " in line:
             for found in filter(None, (_FILE.fullmatch(word.rpartition("/")[2]) for word in line.split())):
                 events = events or {}
                 events[found[1]] = _upgrade(found[1], unquote(found[2]), found[3], document.name, number)

@@ -13,7 +13,7 @@ from spark_updates.model.drops import Drop, Fit, Track
 from spark_updates.model.hypothesis import Symptom
 from spark_updates.model.notice import Topic
 from spark_updates.model.runs import Phase, Series
-from spark_updates.model.settings import settings_moved
+from spark_updates.model.settings import ON_THE_CPU, settings_moved
 from spark_updates.series.phases import change_across
 from spark_updates.series.priors import PLAIN_TO_SEE
 from spark_updates.series.tracks import judged_tracks, loss_at, token_speed_track, track_of
@@ -73,6 +73,8 @@ def _side_by_side(study: Study) -> Check | None:
 
 def _is_comparison(series: Series) -> bool:
     runs = series.runs
+    if any(ON_THE_CPU in run.settings for run in runs):
+        return False
     return (not series.dated or runs[0].time == runs[-1].time) and all(map(settings_moved, runs, runs[1:]))
 
 

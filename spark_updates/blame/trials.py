@@ -90,7 +90,7 @@ def _taken_along(target: Hypothesis, suspicion: Suspicion) -> Iterator[Hypothesi
     first = target.change
     for other in suspicion.odds:
         later = other.change if other.is_risky_change else None
-        if first and later and is_same_thing(first, later):
+        if first and later and is_same_thing(first, later) and sequel(first, later) is not Sequel.UNDOES:
             times = first.installed_at, later.installed_at
             if times[0] < times[1] if times[0] and times[1] else target.gap < other.gap:
                 yield other

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from spark_updates.model.runs import UNSET, Run
 
+ON_THE_CPU = "on-the-cpu"  # the share of a model that Ollama put there; nobody chose it
 LAUNCHER = "launcher"  # among the settings of a run whose engine's whole command line was read
 _CAPACITY = ("gpu-memory-utilization", "max-model-len", "mem-fraction-static", "context-length", "kv-cache-memory")
 

@@ -36,7 +36,11 @@ def in_brief(case: Case) -> list[str]:
     """For a terminal: whose history, and in one line the gaps that matter most."""
     if case.evidence.machine is None:
         is_blind = case.timeline.updates and not _shows_an_engine(case)
-        return ["Only the named files were read; `--env DIR` would add the engine's history." if is_blind else whose_history(case)]
+        return [
+            "Only the named files were read; `--env DIR` would add the engine's history."
+            if is_blind
+            else whose_history(case)
+        ]
     gaps = [_in_a_word(missing) for missing in _gaps(case).values()]
     shown = next((count for count in range(len(gaps), 1, -1) if len("; ".join(gaps[:count])) <= _LINE), 1)
     more = f"; {len(gaps) - shown} more" if len(gaps) > shown else ""

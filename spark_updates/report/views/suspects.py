@@ -70,6 +70,9 @@ class SuspectList:
     def _was_suspicious(self, suspect: Suspect) -> bool:
         """The user undid it, or it was installed about when the trouble began."""
         symptom, installed = self.telling.symptom, suspect.change.installed_at
+        leader = self.telling.blame.decision.leader
+        if leader and leader.change and leader.change.component == suspect.change.component:
+            return False  # to clear what is accused would only confuse
         if symptom is None or installed is None or any(reason.trial for reason in suspect.reasons):
             return True
         since, until = (symptom.start or symptom.end or installed), (symptom.end or installed)

@@ -12,13 +12,13 @@ from spark_updates.report.wording.telling import RESETS, Telling, named
 _SENTENCES = {
     Why.SEEN_CHANGING: "What was running changed {window}.",
     Why.TOLD: "Only your word shows it.",
-    Why.INSTALLED_THEN: "Installed {installed}, {window}.",
-    Why.BOOTED_THEN: "Installed {installed} and first booted {active}, {window}.",
-    Why.STARTED_THEN: "Installed {installed} and first used {active}, {window}.",
-    Why.NOT_BOOTED_SINCE: "Installed {installed}, {window}, but there has been no boot since.",
-    Why.MAY_HAVE_BOOTED_THEN: "Installed {installed}, before the drop. It counts if the next boot came only then.",
+    Why.INSTALLED_THEN: "{verb} {installed}, {window}.",
+    Why.BOOTED_THEN: "{verb} {installed} and first booted {active}, {window}.",
+    Why.STARTED_THEN: "{verb} {installed} and first used {active}, {window}.",
+    Why.NOT_BOOTED_SINCE: "{verb} {installed}, {window}, but there has been no boot since.",
+    Why.MAY_HAVE_BOOTED_THEN: "{verb} {installed}, before the drop. It counts if the next boot came only then.",
     Why.MAY_HAVE_RESTARTED_THEN: "It came before the last fast run, so it matters only if nothing had been restarted.",
-    Why.INSTALLED_SOMETIME: "Installed {installed}{once_booted}.",
+    Why.INSTALLED_SOMETIME: "{verb} {installed}{once_booted}.",
     Why.HALF_LOADED: "Its libraries are in place, but the module that is loaded is another version.",
     Why.UNLESS_IN_CONTAINER: "It cannot matter if the engine runs in a container.",
     Why.BEFORE_ANOTHER_DROP: "It does not explain this drop, but came just before another of {later}.",
@@ -111,6 +111,7 @@ def _reason(telling: Telling, reason: Reason, change: Change) -> str:
     }
     seen = f", first seen on {telling.day(drop.first_bad)}" if drop and drop.first_bad else ""
     return _SENTENCES[reason.why].format(
+        verb="Removed" if change.old_version and not change.new_version else "Installed",
         window=windows.get(symptom.sign, "before the trouble") if symptom else "",
         installed=telling.installed(change),
         active=active and telling.day(active),

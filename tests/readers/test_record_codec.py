@@ -91,7 +91,7 @@ def test_a_post_keeps_every_field_but_those_that_its_reader_supplies(kind):
     read, expected = asdict(RecordReader("text").read(line, 7)), asdict(record)
     if kind is Run:
         expected["gpu"]["source"] = ""
-    assert {name for name in expected if read[name] != expected[name]} <= {"lists", "requested_by", "events"}
+    assert {name for name in expected if read[name] != expected[name]} <= {"lists", "requested_by", "events", "origins"}
 
 
 def test_no_field_lets_a_secret_or_a_home_folder_through():

@@ -55,8 +55,8 @@ KINDS: dict[str, type] = {
     "plan": Plan,
 }
 _WORDS = {kind: word for word, kind in KINDS.items()}
-# The reader supplies these itself.
-_IMPLIED = {"source", "line", "wall_start", "wall_end", "lists", "requested_by", "events"}
+# The reader supplies these itself, or has no use for them.
+_IMPLIED = {"source", "line", "wall_start", "wall_end", "lists", "requested_by", "events", "origins"}
 _LARGEST = 1e18
 
 

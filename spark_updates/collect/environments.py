@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -51,8 +51,7 @@ def read_environment(
     inside: str,
     options: ReadOptions,
     rules: PackageRules,
-    is_wanted: bool,
-    loaded: Collection[str] = (),
+    is_wanted: bool
 ) -> Evidence:
     """Unless it is wanted, one that holds no engine or framework gives nothing. Raises InputError."""
     real = str(machine.path(inside).relative_to(machine.root))
@@ -86,7 +85,7 @@ def read_environment(
     evidence.inventories.append(Inventory(place, options.now, tuple(sorted(filter(None, engines))), packages))
     for path in history:
         source_file = machine.source(path)
-        evidence.absorb(read_history(Document(source_file, whole_text(source_file)), place, options.zone, loaded))
+        evidence.absorb(read_history(Document(source_file, whole_text(source_file)), place, options.zone))
     return evidence
 
 

@@ -28,6 +28,8 @@ def read_stack(
     sightings = running_engines(machine, on_gpu)
     processes = [(sighting, process) for sighting in sightings if (process := _with_libraries(machine, sighting))]
     evidence = _installed(machine, options, search_homes(machine), processes)
+    if not runtimes and machine.readable("var/lib/docker"):
+        evidence.missing.append(unseen("docker", "a copy cannot be asked; take a snapshot on the machine"))
     answers = {}
     for runtime, answer in runtimes.items():
         try:

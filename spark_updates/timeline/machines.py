@@ -21,8 +21,6 @@ def describe_machine(evidence: Evidence, timeline: Timeline, gpu_name: str | Non
 
 def _engine_is_seen(evidence: Evidence, timeline: Timeline) -> bool:
     """Another engine's history says nothing of the one that was measured, nor an environment's of a container."""
-    if any(gap.topic is Topic.ENGINE and gap.lack is Lack.UNUSABLE for gap in evidence.missing):
-        return False
     changes = [change for change in timeline.changes if change.category is Category.ENGINE]
     inventories = evidence.inventories
     if any(run.in_container or "image" in run.software for run in evidence.runs):
@@ -30,6 +28,11 @@ def _engine_is_seen(evidence: Evidence, timeline: Timeline) -> bool:
         inventories = [inventory for inventory in inventories if inventory.runtime]
     known = {change.name for change in changes} | {engine for inventory in inventories for engine in inventory.engines}
     wanted = engines_measured(evidence.runs) - {None}
+    running = {process.engine for inventory in inventories for process in inventory.processes}
+    has_gap = any(gap.topic is Topic.ENGINE and gap.lack is Lack.UNUSABLE for gap in evidence.missing)
+    traced = {p.engine for item in inventories if item.packages or item.images for p in item.processes}
+    if has_gap and not (wanted and wanted <= traced and running <= known):
+        return False
     return bool(known) and (wanted <= known or Category.ENGINE.usual_name in known)
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from spark_updates.knowledge.engines import engine_named
 from spark_updates.knowledge.package_rules import load_python_rules
 from spark_updates.model.component import Category
 from spark_updates.model.evidence import Evidence
@@ -34,14 +35,10 @@ def with_stack(updates: list[Update], evidence: Evidence) -> tuple[list[Update],
         if not change.place and change.packages and change.packages[0].name in loaded:
             change = replace(change, in_use=True)
         if _is_beside_the_point(change, places.get(change.place, ()), seen, measured):
-            change = replace(change, bears_on_gpu=False)
+            change = replace(change, bears_on_gpu=False, reason="The engine that was measured does not run from here.")
         return from_next_start(change, seen, evidence.runs)
 
-    # The machine's own record is read before a saved one, and is the newer.
-    changes = list(
-        {change.id: change for change in reversed([*_derived(places, evidence), *evidence.changes])}.values()
-    )
-    changes = [change for change in reversed(changes) if not _is_a_way_back(change, places)]
+    changes = [item for item in _distinct([*_derived(places, evidence), *evidence.changes]) if not _is_a_way_back(item, places)]
     changes += library_changes(seen, [*changes, *(change for update in updates for change in update.changes)])
     own = [Update(c.installed_at, c.installed_at, (judged(c),)) for c in changes if c.installed_at]
     if loaded:
@@ -64,6 +61,15 @@ def _derived(places: dict[str, list[Inventory]], evidence: Evidence) -> Iterator
         yield from image_changes(inventories)
 
 
+def _distinct(changes: Sequence[Change]) -> list[Change]:
+    """The machine's own record is read before a saved one, which may yet know a time that has since been overwritten."""
+    kept: dict[str, Change] = {}
+    for change in changes:
+        if change.id not in kept or (change.active_at and not kept[change.id].active_at):
+            kept[change.id] = change
+    return list(kept.values())
+
+
 def _is_a_way_back(change: Change, places: dict[str, list[Inventory]]) -> bool:
     """The second environment that we suggest is an experiment, and no suspect."""
     return change.place.endswith(BESIDE) and change.place.removesuffix(BESIDE) in places
@@ -75,7 +81,9 @@ def _is_beside_the_point(
     """The runs are of another engine, or of one that has run from elsewhere since before the change."""
     held = {engine for inventory in inventories for engine in inventory.engines}
     held |= {change.name} if change.category is Category.ENGINE and not change.place and not change.packages else set()
-    if not (held and measured) or None in measured or any(one.place == change.place for one in seen):
+    # Any engine may be started inside an image that has none of its own.
+    is_known = any(map(engine_named, held)) or any(inventory.packages for inventory in inventories)
+    if not (is_known and measured) or None in measured or any(one.place == change.place for one in seen):
         return False
     installed = change.earliest or change.installed_at
     elsewhere = {one.process.engine for one in seen if installed and one.process.started < installed < one.time}

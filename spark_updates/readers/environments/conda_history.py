@@ -7,7 +7,6 @@
 """
 
 import re
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 
@@ -42,12 +41,12 @@ def read(document: Document, options: ReadOptions) -> Evidence:
     return read_history(document, next((found[1] for found in named if found), UNNAMED), options.zone)
 
 
-def read_history(document: Document, place: str, zone: tzinfo, loaded: Collection[str] = ()) -> Evidence:
+def read_history(document: Document, place: str, zone: tzinfo) -> Evidence:
     blocks, damaged = _blocks(document, zone)
     rules = load_python_rules()
     moves = (paired(block.sides["-"], block.sides["+"], document.name, block.line) for block in blocks)
     return Evidence(
-        changes=[change_of(together, place, rules, loaded=loaded) for together in moves if together],
+        changes=[change_of(together, place, rules) for together in moves if together],
         warnings=[unreadable_lines(document.source, "conda's history", damaged)] if damaged else [],
     )
 

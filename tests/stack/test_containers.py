@@ -25,7 +25,14 @@ esac
 def image(digit, version, built, tags=()):
     config = {"Labels": {"ai.vllm.image.tag": f"vllm/vllm-openai:v{version}"}, "Env": ["HF_TOKEN=hunter2"]}
     digest = f"vllm/vllm-openai@sha256:{digit * 64}"
-    return {"Id": f"sha256:{digit * 64}", "RepoTags": list(tags), "RepoDigests": [digest], "Created": f"{built}T00:00:00Z", "Config": config, "Metadata": {"LastTagTime": "0001-01-01T00:00:00Z"}}
+    return {
+        "Id": f"sha256:{digit * 64}",
+        "RepoTags": list(tags),
+        "RepoDigests": [digest],
+        "Created": f"{built}T00:00:00Z",
+        "Config": config,
+        "Metadata": {"LastTagTime": "0001-01-01T00:00:00Z"},
+    }
 
 
 def container(digit, of, created):
@@ -79,7 +86,9 @@ def test_pulled_but_not_in_use_is_no_suspect(cli, docker):
 
 def test_its_published_port_is_found_and_no_secret_is_kept(docker, root, private_home):
     docker([OLD, NEW], [container("1", NEW, "2026-07-05T19:00")])
-    process(root, 10, "vllm serve acme/tiny --api-key hunter2", "2026-07-05 19:00", group=f"0::/docker-{'1' * 64}.scope")
+    process(
+        root, 10, "vllm serve acme/tiny --api-key hunter2", "2026-07-05 19:00", group=f"0::/docker-{'1' * 64}.scope"
+    )
     assert address_to_measure(None) == "http://127.0.0.1:8123"
     save_inventory("2026-07-06 12:00")
     stored = b"".join(path.read_bytes() for path in private_home.rglob("runs.db*"))
@@ -97,6 +106,13 @@ def test_the_containers_log_is_the_baseline(cli, docker):
     docker([NEW], [container("1", NEW, "2026-07-05T19:00")], log)
     assert len(cli.json("blame")["drops"]) == 1
     assert "docker logs" not in cli.text("blame", dropped(cli), "--json")
+
+
+def test_pasted_inspect_output(cli):
+    text = f"$ docker inspect\n{json.dumps([container('1', NEW, '2026-07-05T19:00')], indent=4)}\n{json.dumps([OLD, NEW], indent=4)}"
+    report = cli.json("blame", cli.file("paste.txt", text), dropped(cli), "--no-system")
+    assert report["suspects"][0]["title"] == "vLLM 99.0.0 -> 99.1.0"
+    assert "hunter2" not in json.dumps(report)
 
 
 def test_an_engine_on_another_machine_is_not_asked(cli, docker, tmp_path, monkeypatch):
@@ -123,11 +139,17 @@ def archive_of(path, version, built):
     with tarfile.open(fileobj=layer, mode="w") as files:
         files.addfile(tarfile.TarInfo(version))
     digest = f"sha256:{hashlib.sha256(layer.getvalue()).hexdigest()}"
-    config = {"created": f"{built}T00:00:00Z", "os": "linux", "config": {"Env": [f"VLLM_VERSION={version}"], "Cmd": ["/serve"]}}
+    config = {
+        "created": f"{built}T00:00:00Z",
+        "os": "linux",
+        "config": {"Env": [f"VLLM_VERSION={version}"], "Cmd": ["/serve"]},
+    }
     members = {
         "layer.tar": layer.getvalue(),
         "config.json": json.dumps(config | {"rootfs": {"type": "layers", "diff_ids": [digest]}}).encode(),
-        "manifest.json": json.dumps([{"Config": "config.json", "RepoTags": ["localhost/engine:latest"], "Layers": ["layer.tar"]}]).encode(),
+        "manifest.json": json.dumps(
+            [{"Config": "config.json", "RepoTags": ["localhost/engine:latest"], "Layers": ["layer.tar"]}]
+        ).encode(),
     }
     with tarfile.open(path, "w") as archive:
         for name, content in members.items():
@@ -140,7 +162,10 @@ def archive_of(path, version, built):
 def test_real_podman_with_a_store_of_its_own(cli, watched, tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("p")  # podman refuses a long path
     own = f"--storage-driver vfs --root {folder}/s --runroot {folder}/r --tmpdir {folder}/t --network-config-dir {folder}/n"
-    podman = write(folder / "bin/podman", f'#!/bin/sh\nunset CONTAINER_HOST\nexec {program("podman")} {own} --events-backend none "$@"\n')
+    podman = write(
+        folder / "bin/podman",
+        f'#!/bin/sh\nunset CONTAINER_HOST\nexec {program("podman")} {own} --events-backend none "$@"\n',
+    )
     podman.chmod(0o755)
     monkeypatch.setenv("PATH", f"{podman.parent}{os.pathsep}{os.environ['PATH']}")
     run(podman, "load", "-i", archive_of(folder / "old.tar", "99.0.0", "2026-05-01"))

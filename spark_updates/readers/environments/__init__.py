@@ -5,11 +5,13 @@ from spark_updates.readers.format import Format, TextFormat
 _INSTALLERS = (
     "Successfully installed ",
     "Successfully uninstalled ",
-    "Would install ", "Package  ",
+    "Would install ",
+    "Package  ",
     *(f"=={digit}" for digit in range(10)),
 )
 
 FORMATS: tuple[Format, ...] = (
     TextFormat("conda history", "environments.conda_history", (" <==",)),
+    TextFormat("docker or podman inspect", "environments.inspection", ('"RepoTags"', '"HostConfig"')),
     TextFormat("pip or uv output", "environments.installer_output", _INSTALLERS),
 )

@@ -11,8 +11,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from spark_updates.knowledge.engines import LLAMA_CPP, SGLANG, VLLM, engine_named
+from spark_updates.model.evidence import Evidence
 from spark_updates.model.stack import Container, Image, Inventory
 from spark_updates.readers.context.engines import setup_from_command
+from spark_updates.readers.document import Document
+from spark_updates.readers.format import ReadOptions
+from spark_updates.readers.json_values import find_json, member, objects
 
 _VERSIONS = {
     "ai.vllm.image.tag": VLLM,
@@ -28,17 +32,32 @@ _REFERENCE = re.compile(r"[A-Za-z0-9][\w.:/@-]{0,400}", re.ASCII)
 _ID = re.compile(r"(?:sha256:)?([0-9a-f]{12})[0-9a-f]*")
 
 
+def read(document: Document, options: ReadOptions) -> Evidence:
+    """Pasted. A container alone tells of its image too, whose labels and variables it inherits."""
+    images, containers = {}, []
+    for block in find_json(document):
+        for record in (item for item in objects(block.value) if short_id(item) and "Config" in item):
+            document.claim(block.lines)
+            if "State" in record:
+                containers.append(record)
+                images.setdefault(_id(record.get("Image")), {"Id": record.get("Image"), "Config": record["Config"]})
+            else:
+                images[short_id(record)] = record
+    runtime = "podman" if '"NamesHistory"' in document.text or '"OCIRuntime"' in document.text else "docker"
+    return Evidence(inventories=inventories_of(runtime, list(images.values()), containers, (), options.now))
+
+
 def inventories_of(
     runtime: str, images: Sequence[Any], containers: Sequence[Any], on_gpu: Collection[str], now: datetime
 ) -> list[Inventory]:
     """One for each repository that holds an engine, or whose container is among `on_gpu`."""
     used: dict[str, list[Container]] = defaultdict(list)
     engines: dict[str, str | None] = {}
-    by_id = {_id(_at(record, "Id")): record for record in images}
+    by_id = {_id(member(record, "Id")): record for record in images}
     for record in containers:
         if container := _container(record, by_id):
             used[place := repository(container.tag)].append(container)
-            command = [word for key in ("Entrypoint", "Cmd") for word in _words(_at(record, "Config", key))]
+            command = [word for key in ("Entrypoint", "Cmd") for word in _words(member(record, "Config", key))]
             setup = setup_from_command("", 0, command, image=container.tag)
             if setup or container.id in on_gpu:
                 engines[place] = engines.get(place) or (setup.engine if setup else None)
@@ -66,18 +85,18 @@ def inventories_of(
 
 def published_address(record: Any, url: str) -> str | None:
     """Where the host reaches what a container serves at `url`."""
-    if _at(record, "HostConfig", "NetworkMode") == "host":
+    if member(record, "HostConfig", "NetworkMode") == "host":
         return url
-    bindings = _at(record, "NetworkSettings", "Ports", f"{url.rpartition(':')[2]}/tcp")
+    bindings = member(record, "NetworkSettings", "Ports", f"{url.rpartition(':')[2]}/tcp")
     for binding in bindings if isinstance(bindings, list) else ():
-        host, port = str(_at(binding, "HostIp") or "0.0.0.0"), str(_at(binding, "HostPort"))
+        host, port = str(member(binding, "HostIp") or "0.0.0.0"), str(member(binding, "HostPort"))
         if re.fullmatch(r"[0-9.]{7,15} [0-9]{1,5}", f"{host} {port}"):
             return f"{url.partition(':')[0]}://{'127.0.0.1' if host == '0.0.0.0' else host}:{port}"
     return None
 
 
 def short_id(record: Any) -> str:
-    return _id(_at(record, "Id"))
+    return _id(member(record, "Id"))
 
 
 def repository(reference: str) -> str:
@@ -94,20 +113,22 @@ def _tag(reference: str) -> str:
 
 
 def _container(record: Any, images: Mapping[str, Any]) -> Container | None:
-    image, created = _id(_at(record, "Image")), _time(_at(record, "Created"))
-    asked = [*_words(_at(record, "Config", "Image")), *_names(images.get(image))]
+    image, created = _id(member(record, "Image")), _time(member(record, "Created"))
+    asked = [*_words(member(record, "Config", "Image")), *_names(images.get(image))]
     tag = next((name for name in asked if _REFERENCE.fullmatch(name) and not _ID.fullmatch(name)), None)
-    name = str(_at(record, "Name")).lstrip("/")
+    name = str(member(record, "Name")).lstrip("/")
     if not (short_id(record) and image and created and tag and _REFERENCE.fullmatch(name)):
         return None
-    finished = None if _at(record, "State", "Running") else _time(_at(record, "State", "FinishedAt")) or created
-    started = _time(_at(record, "State", "StartedAt"))
+    finished = None if member(record, "State", "Running") else _time(member(record, "State", "FinishedAt")) or created
+    started = _time(member(record, "State", "StartedAt"))
     return Container(short_id(record), name, _tag(tag), image, created, started, finished)
 
 
 def _image(image_id: str, record: Any, place: str, version: str | None) -> Image:
     def own(key: str) -> Iterator[str]:
-        return (name for name in _words(_at(record, key)) if _REFERENCE.fullmatch(name) and repository(name) == place)
+        return (
+            name for name in _words(member(record, key)) if _REFERENCE.fullmatch(name) and repository(name) == place
+        )
 
     tags = tuple(map(_tag, own("RepoTags")))
     from_tags = (setup.version for tag in tags if (setup := setup_from_command("", 0, [], image=tag)))
@@ -117,8 +138,8 @@ def _image(image_id: str, record: Any, place: str, version: str | None) -> Image
         next(own("RepoDigests"), None),
         version or next(filter(None, from_tags), None),
         _version(_stated(record).get("CUDA_VERSION")),
-        _time(_at(record, "Created")),
-        _time(_at(record, "Metadata", "LastTagTime")),
+        _time(member(record, "Created")),
+        _time(member(record, "Metadata", "LastTagTime")),
     )
 
 
@@ -135,8 +156,8 @@ def _engine(record: Any, known: str | None) -> tuple[str | None, str | None]:
 
 
 def _stated(record: Any) -> dict[str, Any]:
-    labels = _at(record, "Config", "Labels")
-    variables = dict(text.partition("=")[::2] for text in _words(_at(record, "Config", "Env")))
+    labels = member(record, "Config", "Labels")
+    variables = dict(text.partition("=")[::2] for text in _words(member(record, "Config", "Env")))
     return variables | (labels if isinstance(labels, dict) else {})
 
 
@@ -147,14 +168,8 @@ def _version(text: Any) -> str | None:
 
 def _names(record: Any) -> list[str]:
     """An image that has lost its tag keeps its digest or, under podman, its history."""
-    names = (name for key in ("RepoTags", "RepoDigests", "NamesHistory") for name in _words(_at(record, key)))
+    names = (name for key in ("RepoTags", "RepoDigests", "NamesHistory") for name in _words(member(record, key)))
     return [name for name in names if _REFERENCE.fullmatch(name)]
-
-
-def _at(record: Any, *keys: str) -> Any:
-    for key in keys:
-        record = record.get(key) if isinstance(record, dict) else None
-    return record
 
 
 def _words(value: Any) -> list[str]:

@@ -14,7 +14,12 @@ _NOBODY = re.compile(r"HOST\d+|localhost(?:\.localdomain)?")
 
 
 def host_of(run: Run) -> str | None:
-    return server_of(run) or run.machine or next(filter(None, map(run.workload.get, _HOST_COLUMNS)), None)
+    return server_of(run) or run.machine or next(map(run.workload.get, _host_columns(run)), None)
+
+
+def _host_columns(run: Run) -> list[str]:
+    """A number under `node` may count them."""
+    return [key for key in _HOST_COLUMNS if (value := run.workload.get(key)) and not value.isdecimal()]
 
 
 def server_of(run: Run) -> str | None:
@@ -32,17 +37,18 @@ def as_runs_of(name: str | None, runs: Iterable[Run]) -> list[Run]:
     """The machine is no part of the workload, or its runs could not be compared with another's."""
     runs = list(runs)
     servers = {run.workload.get("server") for run in runs if run.format == "bench"}
-    dropped = (*_HOST_COLUMNS, "server") if len(servers) == 1 else _HOST_COLUMNS
-    return [
-        replace(run, machine=name, workload={key: value for key, value in run.workload.items() if key not in dropped})
-        for run in runs
-    ]
+
+    def named(run: Run) -> Run:
+        dropped = (*_host_columns(run), "server" if len(servers) == 1 and server_of(run) else None)
+        return replace(run, machine=name, workload={k: value for k, value in run.workload.items() if k not in dropped})
+
+    return list(map(named, runs))
 
 
 def key_of(name: str) -> str:
     """Equal for `Spark-A` and `spark-a.local`."""
-    short = name.partition(".")[0]
-    return (short if re.fullmatch(r"[^.]*[A-Za-z][^.]*(?:\.[A-Za-z][\w-]*)+", name) else name).casefold()
+    short, *domain = name.casefold().split(".")
+    return short if short and all(part[:1].isalpha() for part in domain) else name.casefold()
 
 
 def is_a_name(host_name: str) -> bool:

@@ -8,9 +8,12 @@ from spark_updates.collect.host_names import as_runs_of, host_of, key_of, mentio
 from spark_updates.collect.log_owners import owners_of_logs
 from spark_updates.collect.owner import Owner, name_apart, path_of
 from spark_updates.collect.parallel_runs import name_parallel_runs
+from spark_updates.model.errors import LimitError
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact
 from spark_updates.model.wording import counted, listed
+
+_MOST_MACHINES = 256
 
 
 def divided(pieces: Sequence[Evidence], opened: Sequence[Owner], by_runs: bool) -> tuple[list[Owner], list[str]]:
@@ -21,6 +24,10 @@ def divided(pieces: Sequence[Evidence], opened: Sequence[Owner], by_runs: bool) 
     hosts = {key_of(host) for piece in pieces for run in piece.runs if (host := host_of(run))}
     saved = [run for owner in owners for run in owner.own.runs]
     hosts |= {key_of(host) for run in saved if (host := host_of(run))}
+    if by_runs and len(hosts) > _MOST_MACHINES:
+        source = next(run.source for piece in (*pieces, *(o.own for o in owners)) for run in piece.runs if host_of(run))
+        cause = f"the runs name {len(hosts):,} machines, more than the limit of {_MOST_MACHINES}"
+        raise LimitError(source, cause, "Keep the rows of those to compare, or rename the column.")
     if len(owners) < 2 and not (by_runs and (len(hosts) > 1 or any(map(server_of, saved)))):
         only = replace(owners[0] if owners else Owner(), pieces=list(pieces))
         return [only], _claim_runs(only) if by_runs else []

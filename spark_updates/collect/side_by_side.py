@@ -27,12 +27,13 @@ def open_side_by_side(names: Sequence[str], zone: tzinfo | None, progress: Progr
     hosts = [name for name in names if _is_host(name)]
     roots = [name for name in names if name not in hosts and _is_root(Path(name))]
     used = zone or local_zone()
-    request = Request([name for name in names if name not in hosts], (), ReadOptions(used, used, datetime.now(UTC)))
+    files = [name for name in names if name not in (*hosts, *roots)]
+    request = Request(files, (), ReadOptions(used, used, datetime.now(UTC)))
     with open_machines(len(names) == 1, list(map(Path, roots)), hosts, zone, pending=False) as (machines, failures):
         read = {opened.asked_as: read_owner(opened, request.options, progress) for opened in machines}
         owners = [read[""]] if len(names) == 1 else []
         for name in names:
-            if name not in (*hosts, *roots):
+            if name in files:
                 owners.append(Owner.of_files(Path(name), read_files([name], request.options, progress)))
             elif owner := read.get(name if name in hosts else str(Path(name))):
                 owners.append(owner)

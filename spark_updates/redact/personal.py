@@ -140,7 +140,7 @@ class Masker:
 
     def _remember(self, kind: Kind, name: str) -> None:
         is_word = len(name) > 2 and re.search(r"[A-Za-z]", name) and not _ANONYMOUS.fullmatch(name)
-        if is_word and len(self._names) < _MOST_NAMES:
+        if is_word and len(self._names) < _MOST_NAMES + 3 * len(self._machine_numbers):  # each has three spellings
             self._names.setdefault(name, kind)
 
     def _replace(self, pattern: str, kind: Kind, text: str, applies: Callable[[re.Match[str]], bool]) -> str:

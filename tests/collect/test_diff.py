@@ -112,7 +112,7 @@ def test_shared_reports_keep_the_machines_apart_and_the_versions_whole(cli):
     roots = ("--root", "gpu15", "--root", "gpu16")
     assert f"HOST2: {version}" in cli.text("diff", "gpu15", "gpu16", "--format", "markdown").replace("\\", "")
     for command in (("diff", "gpu15", "gpu16"), ("timeline", *roots), ("blame", *runs, *roots)):
-        for style in ("markdown", "forum", "html"):
+        for style in ("markdown", "html", *(("forum",) if command[0] != "timeline" else ())):
             text = cli.text(*command, "--format", style)
             assert (
                 "HOST2" in text
@@ -131,5 +131,6 @@ def test_a_timeline_of_several_names_each_machine(cli):
         "ann",
         "bob",
     ]
+    assert cli.run(*command, "--format", "forum").status == 2
     text = cli.text(*command)
     assert text.index("ann") < text.index("999.20.02") < text.index("bob") < text.index("libc6")

@@ -167,3 +167,9 @@ def test_a_pasted_history_belongs_to_the_host_that_uname_names(cli):
     paste = cli.file("paste.txt", f"Linux bob 6.99.0-1002-nvidia #1-Ubuntu SMP aarch64 GNU/Linux\n{DRIVER}")
     case = case_of(paste, cli.file("runs.csv", daily([80, 55], host=["ann", "bob"])))
     assert {part.name: len(part.timeline.updates) for part in case.machines} == {"bob": 1, "ann": 0}
+
+
+def test_a_column_of_more_hosts_than_the_limit_is_refused(cli):
+    table = cli.file("runs.csv", "host,tok/s\n" + "".join(f"job{number},80\n" for number in range(257)))
+    result = cli.run("runs", table, "--no-system")
+    assert result.status == 1 and "257 machines, more than the limit" in result.err

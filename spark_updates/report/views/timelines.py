@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from spark_updates.model.errors import UsageError
 from spark_updates.model.timeline import Timeline
 from spark_updates.model.wording import counted, listed
 from spark_updates.report.blocks import Block, Charts, Heading, Headline, Paragraph
@@ -36,6 +37,8 @@ class TimelinesView(View):
         return Timeline(tuple(sorted(updates, key=lambda update: update.start)))
 
     def blocks(self, style: Style) -> list[Block]:
+        if style is Style.FORUM:  # whoever read it back would take the package lines for one machine's
+            raise UsageError("A forum post holds one machine's timeline. Give one, or use --format markdown.")
         updates, machines = counted(len(self.timeline.updates), "update"), counted(len(self._named), "machine")
         blocks: list[Block] = [Headline(f"{updates} on {machines}.", "timeline")]
         for name, view in self._named.items():

@@ -14,12 +14,15 @@ from spark_updates.collect.paths import Progress, joined, read_files
 from spark_updates.knowledge.package_rules import PackageRules, load_package_rules
 from spark_updates.model.errors import InputError, UsageError
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.machine import Fact
 from spark_updates.model.runs import Run
 from spark_updates.model.timeline import Timeline
 from spark_updates.model.wording import listed
 from spark_updates.readers.format import ReadOptions
 from spark_updates.sources.machine import MachineFiles
 from spark_updates.timeline.build import build_timeline
+
+_SHARED = ("runs", "failed_runs", "unread", "read", "missing", "warnings")
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class Case:
     @cached_property
     def timeline(self) -> Timeline:
         """Of several machines, the updates of them all, and no boots."""
+        if self.parts and self.name:
+            return next(part.timeline for part in self.parts if part.name == self.name)
         if self.parts:
             updates = sorted((u for part in self.parts for u in part.timeline.updates), key=lambda u: u.start)
             warnings = (warning for part in self.parts for warning in part.timeline.warnings)
@@ -65,6 +70,15 @@ class Case:
             for update in timeline.updates
         ]
         return replace(timeline, updates=tuple(updates))
+
+    def around(self, timeline: Timeline) -> "Case":
+        """For a report with room for one history: that machine's, named, with the runs and sources of them all."""
+        part = next((part for part in self.parts if part.timeline is timeline and part.name), None)
+        if part is None:
+            return self
+        shared = {name: getattr(self.evidence, name) for name in (*_SHARED, "machine")}
+        evidence = replace(part.evidence, **shared, facts={**part.evidence.facts, Fact.HOST_NAME: str(part.name)})
+        return replace(self, evidence=evidence, name=part.name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,9 +150,8 @@ def case_of(owner: Owner, request: Request, name: str | None = None) -> Case:
 
 def joint_case(parts: Sequence[Case], doubts: Sequence[str]) -> Case:
     evidence = Evidence(machine=listed(filter(None, (part.evidence.machine for part in parts)), most=6) or None)
-    for own in (part.evidence for part in parts):
-        sources = Evidence(read=own.read, missing=own.missing, warnings=own.warnings, unread=own.unread)
-        evidence.absorb(replace(sources, runs=own.runs, failed_runs=own.failed_runs))
+    for part in parts:
+        evidence.absorb(Evidence(**{name: getattr(part.evidence, name) for name in _SHARED}))
     evidence.read = list(dict.fromkeys(evidence.read))
     evidence.warnings = list(dict.fromkeys([*doubts, *evidence.warnings]))
     return replace(parts[0], evidence=evidence, machine=None, name=None, host_names=(), parts=tuple(parts))

@@ -22,6 +22,9 @@ _ARCHIVED = (
     "var/lib/apt/periodic/update-success-stamp",
     "var/lib/dkms/nvidia*",
     "run/reboot-required*",
+    "etc/default/grub",
+    "etc/default/grub.d/*.cfg",
+    "boot/grub/grubenv",
     "home/*/.conda/environments.txt",
 )
 _KERNEL_FILES = (

@@ -80,7 +80,7 @@ class Owner:
         """The name that stands beside its log, or else the one that all its runs give."""
         stated = (piece.facts.get(Fact.HOST_NAME) for piece in self.pieces if piece.has_package_history)
         hosts = [*filter(None, stated)] or [host for run in self.runs if (host := host_of(run)) and not server_of(run)]
-        named = {key_of(host): host for host in hosts}
+        named = {key_of(host): host for host in hosts if is_a_name(host) or not self.opened}
         if len(named) == 1 and not self.hosts:
             self.hosts, (self.name,) = set(named), named.values()
 

@@ -52,7 +52,7 @@ def _page(view: View, blocks: list[Block], options: RenderOptions, share: float)
         "blocks": body,
         "figures": [figure_of(block, frame) for block in blocks if isinstance(block, Charts)],
         "entries": entries_of(timeline, focus, case.zone, int(share * _MOST_ENTRIES), int(share * _MOST_PACKAGES)),
-        "system": [row for row in system_rows(case).items() if row[1]],
+        "system": [row for row in system_rows(case.around(timeline)).items() if row[1]],
         "history": whose_history(case),
         "sources": what_was_read(case),
     }

@@ -70,11 +70,10 @@ class SuspectList:
     def _was_suspicious(self, suspect: Suspect) -> bool:
         """The user undid it, or it was installed about when the trouble began."""
         symptom, installed = self.telling.symptom, suspect.change.installed_at
-        leader = self.telling.blame.decision.leader
-        if leader and leader.change and leader.change.component == suspect.change.component:
-            return False  # to clear what is accused would only confuse
         if symptom is None or installed is None or any(reason.trial for reason in suspect.reasons):
             return True
+        if any(other.change.component == suspect.change.component for other in self._shown()):
+            return False  # to clear an earlier version of a suspect would only confuse
         since, until = (symptom.start or symptom.end or installed), (symptom.end or installed)
         return since - _SUSPICIOUSLY_NEAR <= installed <= until + _SUSPICIOUSLY_NEAR / 2 and suspect.change.bears_on_gpu
 

@@ -13,7 +13,7 @@ def course_in_words(telling: Telling) -> str:
     unit = track.metric.unit
     if drop is None:
         return f"From {figure(min(track.values))} to {figure(max(track.values))} {unit}."
-    until = f" until {telling.day(drop.last_good)}" if drop.last_good and drop.first_bad_run else ""
+    until = f" until {telling.edge(drop, drop.last_good)}" if drop.last_good and drop.first_bad_run else ""
     back = f", then {figure(track.levels[drop.recovered_run])}" if drop.recovered_run else ""
     slow = f"{figure(drop.after)} in {counted(len(drop.slow_runs), 'run')}"
     return f"{figure(drop.before)} {unit}{until}, then {slow}{back}."
@@ -44,7 +44,7 @@ def other_drops(telling: Telling, most: int | None) -> str:
 
 def _other_drop(telling: Telling, drop: Drop) -> str:
     series, own = drop.track.series, telling.blame.drops[0].track.series
-    when = f"on {telling.day(drop.first_bad)}" if drop.first_bad else f"at run {drop.first_bad_run + 1}"
+    when = f"on {telling.edge(drop, drop.first_bad)}" if drop.first_bad else f"at run {drop.first_bad_run + 1}"
     where = f" in {series.label}" if series.name != own.name and series.label else ""
     host = series.runs[0].machine
     there = f" on {host}" if host and host != own.runs[0].machine else ""

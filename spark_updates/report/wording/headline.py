@@ -90,7 +90,7 @@ def _slowdown(telling: Telling, symptom: Symptom, drop: Drop) -> str:
     if telling.cure:
         when = telling.between(drop.last_good, drop.first_bad) if drop.last_good and drop.first_bad else ""
         return f"{subject or 'It'} lost {lost} {when}".rstrip()
-    since = f" since {telling.day(drop.first_bad)}" if drop.first_bad else ""
+    since = f" since {telling.edge(drop, drop.first_bad)}" if drop.first_bad else ""
     return f"{subject} is {slower}{since}" if subject else f"{slower}{since}"
 
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from spark_updates.blame.question import Question
 from spark_updates.model.blame import Blame
 from spark_updates.model.component import Category
+from spark_updates.model.drops import Drop
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.experiment import Reset
 from spark_updates.model.hypothesis import Cause, Hypothesis, Symptom, Trial
@@ -73,6 +74,12 @@ class Telling:
         clocks = [f"{time.astimezone(self.question.zone):%H:%M}" for time in (start, end)]
         return f"on {first}" if clocks[0] == clocks[1] else f"on {first}, between {clocks[0]} and {clocks[1]}"
 
+    def edge(self, drop: Drop, time: datetime) -> str:
+        """The day of the last fast or first slow run, with the hour where they share it."""
+        shares_day = drop.last_good and drop.first_bad and self.day(drop.last_good) == self.day(drop.first_bad)
+        has_hour = shares_day and not drop.track.series.runs[drop.first_bad_run].date_only
+        return self.day(time) + (f" {time.astimezone(self.question.zone):%H:%M}" if has_hour else "")
+
     def installed(self, change: Change) -> str:
         """Its day, or the window that is all there is to know. Empty if there is neither."""
         if change.earliest and change.installed_at:
@@ -111,6 +118,8 @@ def named(change: Change) -> str:
 
 def titled(change: Change) -> str:
     """As it follows "because of"."""
+    if change.old_version and not change.new_version:
+        return f"the removal of {named(change)}"
     return (
         f"the {change.title}" if change.category is Category.ENGINE and named(change) != change.name else change.title
     )

@@ -37,12 +37,14 @@ _MARKUP = Markup(for_discourse=True)
 
 
 def render(view: View, options: RenderOptions) -> str:
-    case, finding = view.case, view.blocks(Style.FORUM)
+    finding, case = view.blocks(Style.FORUM), view.case.around(view.timeline)
+    view = replace(view, case=case)
     drop = next(iter(view.drops), None)
     series = group_series(case.evidence.runs)
     data = PostData(view, series, drop)
     facts = dict(case.evidence.facts)
-    facts.pop(Fact.HOST_NAME, None)
+    if not case.parts:  # of several machines, it says whose history this is
+        facts.pop(Fact.HOST_NAME, None)
     system = System(facts, tuple(dict.fromkeys(case.evidence.gpus_mentioned)), case.evidence.mentions_narrow_pcie_link)
     records = [None if isinstance(piece.record, PackageEvent) else to_fields(piece.record) for piece in data.pieces]
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from spark_updates.model.kernel_release import stands_for
+
 # By the name that `uname -m` gives.
 DEBIAN_ARCHITECTURES = {"aarch64": "arm64", "x86_64": "amd64", "armv7l": "armhf", "ppc64le": "ppc64el", "i686": "i386"}
 
@@ -24,14 +26,12 @@ class Fact(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Boot:
     time: datetime
-    kernel: str | None = None  # `last` without -w cuts it at 16 characters
+    kernel: str | None = None  # perhaps cut short
     boot_id: str | None = None
     source: str = ""
 
     def ran(self, release: str) -> bool:
-        return self.kernel is not None and (
-            release == self.kernel or (len(self.kernel) == 16 and release.startswith(self.kernel))
-        )
+        return self.kernel is not None and stands_for(self.kernel, release)
 
 
 @dataclass(frozen=True, slots=True)

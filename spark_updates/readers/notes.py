@@ -129,7 +129,8 @@ def _denial_carries_on(previous: str, clause: _Clause) -> bool:
         return bool(words.PLANNED.search(previous))
     if clause.opener not in ("and", ":") or words.PAST.search(clause.text):
         return False
-    return bool(words.VERB.search(previous) or len(previous.split()) == 1) and _is_denied(previous)
+    is_listing = words.VERB.search(previous) if clause.opener == "and" else words.PLANNED.search(previous)
+    return bool(is_listing or len(previous.split()) == 1) and _is_denied(previous)
 
 
 def _with_subject(previous: str, clause: _Clause) -> _Clause:

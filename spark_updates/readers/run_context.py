@@ -15,25 +15,34 @@ from spark_updates.readers.run_order import earlier_first
 from spark_updates.readers.run_setups import apply_setups
 from spark_updates.sources.source import Source
 
+PROGRESS_BAR = "tqdm"
+
 
 def complete_runs(evidence: Evidence, source: Source, document: Document | None, options: ReadOptions) -> None:
-    """A run's time comes from its content, else the text beside it, the file's name, --at, or --mtime."""
-    runs = sorted([*evidence.runs, *evidence.failed_runs], key=lambda run: run.line)
-    if any(run.time is None for run in runs):
-        runs = date_from_surroundings(runs, source, document, options, evidence.warnings)
-    told = _time_given_for(source, options)
-    if told and all(run.time for run in runs):
-        evidence.warnings.append(f"{source.name}: its runs have dates of their own, so --at is not used.")
-    stamp, origin = told or options.at.get(""), TimeSource.FLAG
-    if stamp is None and options.use_modified_time and source.modified:
-        stamp, origin = Stamp(source.modified), TimeSource.MODIFIED
-    if stamp:
-        runs = [run if run.time else dated(run, stamp, origin, options) for run in runs]
+    # Tools draw progress bars too, and their own results say more.
+    results = [run for run in evidence.runs if run.format != PROGRESS_BAR] or evidence.runs
+    runs = sorted([*results, *evidence.failed_runs], key=lambda run: run.line)
+    runs = date_runs(runs, source, document, options, evidence.warnings)
     if evidence.failed_runs:
         evidence.failed_runs, runs = [run for run in runs if not run.metrics], [run for run in runs if run.metrics]
     evidence.gpu_faults = [kept for fault in evidence.gpu_faults if (kept := _beside_runs(fault, runs))]
     runs = apply_setups(runs, evidence.setups) if evidence.setups else runs
     evidence.runs = runs if any(run.time for run in runs) else earlier_first(runs, document)
+
+
+def date_runs(
+    runs: list[Run], source: Source, document: Document | None, options: ReadOptions, warnings: list[str]
+) -> list[Run]:
+    """A run's time comes from its content, else the text beside it, the file's name, --at, or --mtime."""
+    if any(run.time is None for run in runs):
+        runs = date_from_surroundings(runs, source, document, options, warnings)
+    told = _time_given_for(source, options)
+    if told and all(run.time for run in runs):
+        warnings.append(f"{source.name}: its runs have dates of their own, so --at is not used.")
+    stamp, origin = told or options.at.get(""), TimeSource.FLAG
+    if stamp is None and options.use_modified_time and source.modified:
+        stamp, origin = Stamp(source.modified), TimeSource.MODIFIED
+    return [run if run.time or not stamp else dated(run, stamp, origin, options) for run in runs]
 
 
 def _beside_runs(fault: GpuFault, runs: Sequence[Run]) -> GpuFault | None:

@@ -21,4 +21,6 @@ FORMATS: tuple[Format, ...] = (
     TextFormat("guidellm", "benchmarks.guidellm", ("guidellm_version", "generative_benchmark")),
     TextFormat("nccl-tests", "benchmarks.nccl_tests", ("busbw", "Avg bus bandwidth")),
     TextFormat("hyperfine", "benchmarks.hyperfine", ('"stddev"', "Time (mean", "Time (abs")),
+    TextFormat("hf-trainer", "benchmarks.trainer", ("_samples_per_second",)),
+    TextFormat("progress bar", "benchmarks.progress", ("%|", "it/s]", "s/it]", "Prompt executed in")),
 )

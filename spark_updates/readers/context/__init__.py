@@ -19,5 +19,4 @@ FORMATS: tuple[Format, ...] = (
     TextFormat("server command", "context.command_line", ("docker ", "podman "), more_markers=engine_launchers),
     TextFormat("vLLM config", "context.vllm_config", _CONFIG_MARKERS),
     TextFormat("collect_env", "context.collect_env", ("Nvidia driver version", "Python platform", "vLLM Version")),
-    TextFormat("prose", "context.prose"),
 )

@@ -12,10 +12,12 @@ _DIES = re.compile(
     r"RuntimeError: .{0,300}?(Error 80[234]: [^\n(]{1,80}|No CUDA GPUs are available|Found no NVIDIA driver"
     r"|CUDA driver (?:version is insufficient|initialization failed))"
 )
-# Each with its opposite, since only the last start counts. `ollama ps` gives the second pair.
+# Each with its opposite, since only the last start counts. `ollama ps` gives the second pair, and its log the rest.
 _STARTS = re.compile(
     r"ggml_cuda_init: (?:(failed to initialize CUDA)|found \d)| [0-9a-f]{12} {1,40}[\d.]{1,6} [GM]B {1,40}"
     r"(?:(100% CPU)|[\d%/]{2,7} (?:CPU/)?GPU)"
+    r"|(runners=\"?\[cpu(?: cpu_avx2?){0,2}\])|runners=\"?\[|(no compatible GPUs were discovered)"
+    r"|(offloaded 0/\d{1,3} layers to GPU)|offloaded [1-9]|msg=\"inference compute\".{0,80}? library=(?i:cuda|rocm)"
 )
 
 
@@ -26,7 +28,7 @@ def read(document: Document, options: ReadOptions) -> Evidence:
         time = document.docker_times.get(line)
         faults.append(GpuFault(FaultKind.NO_CUDA, last[1].strip(), time, document.name, line))
     for last in deque(_STARTS.finditer(document.text), maxlen=1):
-        if words := last[1] or last[2]:
+        if words := "".join(filter(None, last.groups())):
             time = document.docker_times.get(document.line_at(last.start()))
             faults.append(GpuFault(FaultKind.ON_CPU, words, time, document.name))
     return Evidence(gpu_faults=faults)

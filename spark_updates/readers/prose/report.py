@@ -1,15 +1,112 @@
 """Reads the words of a text, once every other reader has taken its blocks."""
 
-from spark_updates.model.evidence import Evidence, Unread
-from spark_updates.readers.document import TOKEN_RATE_UNIT, Document
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from spark_updates.knowledge.gpus import gpus_named_in, load_gpus
+from spark_updates.model.evidence import Complaint, Evidence, Unread
+from spark_updates.model.runs import PROSE, Run
+from spark_updates.model.timeline import Activation, Change
+from spark_updates.readers.document import Document, sieve
 from spark_updates.readers.format import ReadOptions
+from spark_updates.readers.prose.measurements import Measurements, with_own_labels
+from spark_updates.readers.prose.outcomes import told_clocks, told_experiments
+from spark_updates.readers.prose.outline import Reading, take_readings
+from spark_updates.readers.prose.passages import MOST_CHARACTERS, Passage, read_passages
+from spark_updates.readers.prose.story import Story, read_story, share_lost
+from spark_updates.readers.prose.units import SPEED
+from spark_updates.readers.run_context import date_runs
+
+# More than anyone labels by hand.
+_MOST_RESULTS = 500
+_LONGEST_QUOTE = 200
+_WRITTEN = rf"(?i)[0-9][k+*_` ]{{0,4}}(?:{SPEED})(?:[^a-z]|$)|(?:^|[^a-z])(?:{SPEED})[)*]{{0,3}} ?[:=][ *]{{0,40}}[0-9]"
+_MAY_BE_A_REPORT = re.compile(
+    rf"(?:{SPEED})\b|\d ?(?:m?s|sec|min|mhz|%|x\b)|slow|crawl|regress|degrad"
+    r"|drop|worse|halve|longer|elapsed|throughput"
+    r"|bandwidth|b/s|reboot|restart|plug|cycl|back|downgrad|revert",
+    re.IGNORECASE,
+)
+_CHANGELOG = re.compile(r"\S{1,80} \(\S{1,80}\) [^\n;]{1,80}; urgency=")  # others' slowdowns, long mended
+_ABOUT_THE_LINK = re.compile(r"pci-?e|pci express|lnksta|lspci")
+_NARROW = re.compile(r"\b(?:gen ?1|x1|2[.,]5 ?gt/s)\b")
 
 
 def add_words(evidence: Evidence, document: Document, options: ReadOptions) -> bool:
     """Adds to what the other readers found in the document. True if the words gave any record."""
-    import polars as pl
+    if document.is_spent and (len(evidence.runs) < 2 or evidence.runs[0].time):
+        return False
+    is_report = (
+        len(evidence.runs) > 1 or evidence.gpu_faults or _MAY_BE_A_REPORT.search(document.text, 0, MOST_CHARACTERS)
+    )
+    passages = read_passages(document, options) if is_report and not _CHANGELOG.match(document.text) else []
+    story = read_story(passages)
+    results = evidence.runs if len(evidence.runs) <= _MOST_RESULTS else []
+    readings = take_readings(passages, results)
+    with_own_labels(readings, passages)
+    order = {run: place for place, run in enumerate(results)}
+    readings.sort(key=lambda reading: order[reading.run] if reading.run else len(order))
+    measured = Measurements(readings, story, document.name, options)
+    evidence.runs = evidence.runs[len(results) :] + _dated(measured, document, options, evidence.warnings)
 
-    lines = pl.Series(document.unclaimed_lines(), dtype=pl.String)
-    for index in lines.str.contains(f"(?i-u)[0-9] ?{TOKEN_RATE_UNIT}").arg_true():
-        evidence.unread.append(Unread(document.name, index + 1, lines[index].strip()[:200]))
-    return False
+    words = _about_the_machine(document)
+    words.unread = list(_unread(document, readings, measured.used))
+    words.gpu_readings = list(told_clocks(passages, document.name))
+    # A cure that has a speed of its own is told by its run.
+    if story.own_fault or not any(reading.labels.cures for reading in measured.used):
+        words.experiments = list(told_experiments(passages, story))
+    if (story.complaint or evidence.gpu_faults) and not (measured.has_sides or story.own_fault):
+        is_all_there_is = not (measured.is_compared or evidence.has_package_history or evidence.changes)
+        words.changes = [item for item in _changes(story) if is_all_there_is or (item.old_version and item.new_version)]
+        if words.changes and story.complaint and not measured.is_compared:
+            words.complaints = [_complaint(story.complaint, document.name)]
+    evidence.absorb(words)
+    return words.has_records or any(reading.figure for reading in measured.used)
+
+
+def _dated(measured: Measurements, document: Document, options: ReadOptions, warnings: list[str]) -> list[Run]:
+    """A file's date is that of one sitting, not of a before and an after."""
+    tasks = Counter(run.task for run in measured.runs)
+    alone = [run for run in measured.runs if run.format == PROSE and run.time is None and tasks[run.task] == 1]
+    stamped = dict(zip(alone, date_runs(alone, document.source, None, options, warnings), strict=True)) if alone else {}
+    return [stamped.get(run, run) for run in measured.runs]
+
+
+def _about_the_machine(document: Document) -> Evidence:
+    numbered = enumerate(document.text[:MOST_CHARACTERS].lower().split("\n"), 1)
+    lines = [line for number, line in numbered if number not in document.claimed]
+    return Evidence(
+        gpus_mentioned=gpus_named_in("\n".join(lines), load_gpus()),
+        mentions_narrow_pcie_link=any(map(_NARROW.search, filter(_ABOUT_THE_LINK.search, lines))),
+    )
+
+
+def _unread(document: Document, readings: Sequence[Reading], used: set[Reading]) -> Iterator[Unread]:
+    """Found without the sentences' help, so that a line too long or too odd for them is listed too."""
+    figures = [item for item in readings if item.figure and item.figure.unit and item.figure.unit.is_speed]
+    missed = {item.line for item in figures if item not in used}
+    seen = {item.line for item in readings if item.figure}
+    numbers = missed | {index + 1 for index in sieve(document.unclaimed_lines(), _WRITTEN)} - seen
+    for number in sorted(numbers):
+        yield Unread(document.name, number, document.lines[number - 1].strip()[:_LONGEST_QUOTE])
+
+
+def _changes(story: Story) -> Iterator[Change]:
+    for thing, move in story.moves.items():
+        if thing.category:
+            said = (
+                f"{move.old} -> {move.new}"
+                if move.old and move.new
+                else f"{move.new} installed"
+                if move.new
+                else "upgrade"
+            )
+            reason = "Only your word shows it."
+            yield Change(
+                thing.category, thing.name, said, reason, move.old, move.new, (), activation=Activation.AT_ONCE
+            )
+
+
+def _complaint(passage: Passage, source: str) -> Complaint:
+    return Complaint(source, passage.line, passage.text[:_LONGEST_QUOTE], share_lost(passage))

@@ -1,4 +1,4 @@
-"""Tables and typed lines: measurements in no tool's format."""
+"""Tables: measurements in no tool's format."""
 
 from spark_updates.readers.format import BinaryFormat, Format, TextFormat
 
@@ -7,6 +7,5 @@ FORMATS: tuple[Format, ...] = (
     TextFormat("JSON table", "tables.json_records", ('{"', "{\n", '{ "', "{“", "[[", "[\n")),
     TextFormat("markdown table", "tables.markdown", ("|",)),
     TextFormat("table", "tables.delimited"),
-    TextFormat("typed lines", "tables.typed_lines", ("/s", "/S", "/ s", "tps", "TPS", " per s")),
     TextFormat("script log", "tables.script_log"),
 )

@@ -4,16 +4,12 @@ from spark_updates.model.evidence import Evidence
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.markdown_tables import MarkdownTable, find_tables
-from spark_updates.readers.tables.grid import MOST_COLUMNS, Grid, is_units, with_units
+from spark_updates.readers.tables.grid import Grid, is_units, with_units
 from spark_updates.readers.tables.in_text import read_grids
 
 
 def read(document: Document, options: ReadOptions) -> Evidence:
-    tables = [
-        table
-        for table in find_tables(document)
-        if len(table.header) <= MOST_COLUMNS and document.claimed.isdisjoint(table.lines)
-    ]
+    tables = [table for table in find_tables(document) if document.claimed.isdisjoint(table.lines)]
     return read_grids(map(_grid, tables), document, options)
 
 

@@ -35,6 +35,10 @@ def with_a_run_to_each_row(grid: Grid) -> Grid:
     return _with_speed(grid) if unit is None else _with_units_in_cells(grid, unit)
 
 
+def has_a_metric_to_each_row(grid: Grid) -> bool:
+    return _column_of_metric_names(grid) == 0
+
+
 def _melted(grid: Grid, name: str, titles: dict[int, str]) -> Grid:
     """`model, 2026-07-01, 2026-07-08`: a column to each day, or to each version."""
     kept = sorted(set(range(len(grid.header))) - set(titles))

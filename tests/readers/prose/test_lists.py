@@ -40,22 +40,39 @@ def test_dated_lines():
 
 def test_versions_and_settings():
     runs = table("vLLM 0.90.2: 60 tok/s\nvLLM 0.92.0: 28 tok/s").runs
-    assert [run.software for run in runs] == [{"engine": "0.90.2"}, {"engine": "0.92.0"}]
+    assert [run.software for run in runs] == [{"engine": "vLLM 0.90.2"}, {"engine": "vLLM 0.92.0"}]
     runs = table("with MTP: 90 tok/s\nwithout MTP: 60 tok/s").runs
     assert [run.settings["setting"] for run in runs] == ["with MTP", "without MTP"]
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("text", "read", "unread"),
     [
-        "I get about 45 tok/s but others report 60 tok/s.",
-        "Expected: 90 tok/s\nTheoretical limit: 100 tok/s",
-        "Example-27b: 40-50 tok/s",
-        "no-apc-140.49 tok/s\nalign-mode0%137.18 tok/s\nall-mode54.4%125.17 tok/s",
-        "GPU KV cache size: 451,520 tokens",
-        "Processed prompts: 100%|###| 1/1 [00:01<00:00, est. speed input: 10.5 toks/s, output: 50.1 toks/s]",
-        "speed: 45 tok/s\n\nSomeone else, with another model:\n\n\n\nspeed: 20 tok/s",
+        ("I get about 45 tok/s but others report 60 tok/s.", [45], [1]),
+        ("Expected: 90 tok/s\nTheoretical limit: 100 tok/s", [], [1, 2]),
+        ("273 GB/s / 64 GB = 4 tok/s", [], [1]),
+        ("It is now 12 tok/s slower.", [], [1]),
+        ("GPU KV cache size: 451,520 tokens", [], []),
+        ("The build took 40 minutes and the link does 200 Gb/s.", [], []),
+        ("INFO worker 3 did 50.1 toks/s", [], [1]),
+        ("word " * 200 + "45 tok/s", [], [1]),
+        ("speed: 45 tok/s\n\nSomeone else, with another model:\n\n\n\nspeed: 20 tok/s", [45], [7]),
     ],
 )
-def test_not_measurements(text):
-    assert table(text).runs == []
+def test_what_is_no_run_is_listed(text, read, unread):
+    evidence = table(text)
+    assert [run.metrics[0].value for run in evidence.runs] == read
+    assert [item.line for item in evidence.unread] == unread
+
+
+def test_a_figure_that_is_worked_out_keeps_those_that_were_written():
+    assert figures(table("Example-27b: 40-50 tok/s")) == [
+        {"decode_tok_s": 45, "lowest_decode_tok_s": 40, "highest_decode_tok_s": 50}
+    ]
+    assert figures(table("before: 2 it/s\nafter: 1.25 s/it")) == [{"it_s": 2}, {"it_s": 0.8, "s_it": 1.25}]
+
+
+def test_a_table_that_lost_its_spaces():
+    runs = table("ModeHitsSpeed\nno-cache-90.5 tok/s\nhalf-mode0%81.25 tok/s\nfull-mode61.2%70.75 tok/s").runs
+    assert [run.metrics[0].value for run in runs] == [90.5, 81.25, 70.75]
+    assert len({run.settings["setting"] for run in runs}) == 3

@@ -1,0 +1,235 @@
+"""What a report says moved, and what it later takes back."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from spark_updates.model.component import Category
+from spark_updates.model.experiment import Act
+from spark_updates.readers.notes import read_note
+from spark_updates.readers.prose import things
+from spark_updates.readers.prose.binding import clauses, versions_by_thing
+from spark_updates.readers.prose.labels import nearest_first
+from spark_updates.readers.prose.mentions import Mention, neighbour
+from spark_updates.readers.prose.passages import Passage
+from spark_updates.readers.prose.things import Thing
+from spark_updates.readers.prose.vocabulary import Kind
+from spark_updates.readers.run_order import Stage
+
+_SIDES = {
+    **dict.fromkeys((Kind.EARLIER, Kind.GOOD, Kind.FASTER), Stage.BEFORE),
+    **dict.fromkeys((Kind.LATER, Kind.BAD, Kind.SLOWER, Kind.CHANGE), Stage.AFTER),
+}
+_NEWEST = ("new", "newer", "newest", "latest", "recent")
+_UNDONE = re.compile(
+    r"\b(?:not|no|never|nothing|without|\w{2,5}n['’]t|will|should|would|could|try|please|maybe|if|before|same)\b", re.I
+)
+_NEVER_FAST = re.compile(
+    r"(?:since|from) (?:i |we )?(?:the )?(?:very )?(?:first|day one|start|beginning)|always been (?:\w{1,12} )?s?low"
+    r"|never (?:been|was|ran) (?:any )?fast",
+    re.I,
+)
+_CLEARS = re.compile(
+    r"innocent|not (?:to blame|the (?:cause|culprit|problem|issue)|at fault|related)|unrelated|ruled out|red herring"
+    r"|nothing to do with|(?:was|is)(?:n['’]t| not) the (?!same)|not (?:caused by|due to)",
+    re.I,
+)
+_OWN_FAULT = re.compile(
+    r"\bmy (?:own )?(?:mistake|bad|fault|error)|user error|\b(?:i|we) (?:had |have )?(?:forgot|accidentally|mistakenly)"
+    r"|misconfigur",
+    re.I,
+)
+_FOUND_OUT = re.compile(r"turn(?:s|ed) out|culprit|root cause|the (?:real )?cause (?:is|was)|caused by|found it", re.I)
+_OF_A_SETTING = re.compile(
+    r"\b(?:settings?|flags?|options?|config\w{0,7}|env\w{0,8} var\w{0,6}|parameter|power limit)\b", re.I
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    old: str | None
+    new: str | None
+    words: str
+
+
+@dataclass(slots=True)
+class Story:
+    moves: dict[Thing, Move] = field(default_factory=dict)
+    cleared: set[Thing] = field(default_factory=set)
+    setting_changed: str | None = None  # the words that tell of it
+    own_fault: str | None = None  # the words that put it down to a setting after all
+    complaint: Passage | None = None  # the first that says it is slow, or the first to say by how much
+
+
+def read_story(passages: Sequence[Passage]) -> Story:
+    story = Story()
+    sentences = [passage for passage in passages if not passage.titles]
+    complaints = [passage for passage in sentences if passage.has(Kind.SLOWER, Kind.BAD, Kind.BACK)]
+    if not any(_NEVER_FAST.search(passage.text) for passage in sentences):
+        story.complaint = next((item for item in complaints if share_lost(item)), next(iter(complaints), None))
+    story.moves = _completed(dict(_moves(sentences)), sentences, story.complaint is not None)
+    story.setting_changed = next(filter(None, map(_setting_changed, sentences)), None)
+    for passage in sentences:
+        _take_back(passage, story)
+    story.moves = {thing: move for thing, move in story.moves.items() if thing not in story.cleared}
+    return story
+
+
+def share_lost(passage: Passage) -> float | None:
+    """Of the speed: "30% slower", "twice as long"."""
+    for place, item in enumerate(passage.found):
+        near = [other for other in passage.found[max(0, place - 3) : place + 4] if other.kind is Kind.SLOWER]
+        if item.kind is Kind.RATIO and item.values and (near or item.word.startswith("hal")):
+            is_percent, size = item.word.endswith(("%", "percent")), item.values[0]
+            if is_percent and size < 100 and near[0].word != "longer":
+                return size / 100
+            if (times := 1 + size / 100 if is_percent else size) > 1:
+                return 1 - 1 / times
+    return None
+
+
+def _moves(sentences: Sequence[Passage]) -> Iterator[tuple[Thing, Move]]:
+    """Both versions of a thing make a move. One version, or none, makes one only with a word of change."""
+    sides: dict[Thing, dict[Stage, tuple[str, str]]] = {}
+    pairs: dict[Thing, Move] = {}
+    changed: dict[Thing, str] = {}
+    topic = next(
+        (item.thing for passage in sentences for item in passage.found if _is_engine(item)), things.SOME_ENGINE
+    )
+    for passage in sentences:
+        for thing, versions in versions_by_thing(passage.found).items():
+            staged = {item: _side(item, passage.found) for item in versions}
+            for item, stage in staged.items():
+                if stage is not None:
+                    sides.setdefault(thing, {}).setdefault(stage, (item.text, passage.text))
+            texts = list(dict.fromkeys(item.text for item in versions))
+            is_told = passage.has(Kind.SLOWER, Kind.CHANGE, Kind.BACK) or any(item.stage for item in versions)
+            if len(texts) > 1 and is_told and all(map(things.rank, texts)):
+                old, new = sorted(texts[:2], key=lambda text: things.rank(text) or ())
+                if not passage.has(Kind.FASTER) or all(
+                    staged[item] is not Stage.AFTER for item in versions if item.text == old
+                ):
+                    pairs.setdefault(thing, Move(old, new, passage.text))
+        for thing in _said_to_have_changed(passage, topic or things.SOME_ENGINE):
+            changed.setdefault(thing, passage.text)
+    whole = {thing: move for thing, both in sides.items() if (move := _whole_move(both))} | pairs
+    yield from whole.items()
+    has_engine = any(thing.category is Category.ENGINE for thing in whole)
+    for thing, words in changed.items():
+        if thing not in whole and not (has_engine and thing.category is Category.ENGINE):
+            good, bad = (sides.get(thing, {}).get(stage, (None,))[0] for stage in (Stage.BEFORE, Stage.AFTER))
+            if not (good and bad) or good == bad:
+                yield thing, Move(None if good == bad else good, bad, words)
+
+
+def _completed(moves: dict[Thing, Move], sentences: Sequence[Passage], has_complaint: bool) -> dict[Thing, Move]:
+    """A version may be named far from the change, as under a form's "Version"."""
+    named: dict[Thing, dict[str, Stage | None]] = {}
+    for passage in sentences:
+        for thing, versions in versions_by_thing(passage.found).items():
+            for item in versions:
+                sides = named.setdefault(thing, {})
+                if things.rank(item.text) and sides.get(item.text) is None:
+                    sides[item.text] = _side(item, passage.found)
+    completed = dict(moves)
+    for thing, sides in named.items():
+        ordered, move = sorted(sides, key=lambda version: things.rank(version) or ()), moves.get(thing)
+        is_pair = len(ordered) == 2 and sides[ordered[0]] is not Stage.AFTER and sides[ordered[1]] is not Stage.BEFORE
+        if move and move.old and move.new:
+            continue
+        if is_pair and (move or (has_complaint and not moves and set(sides.values()) != {None})):
+            completed[thing] = Move(ordered[0], ordered[1], move.words if move else " to ".join(ordered))
+        elif move and len(ordered) == 1 and not (move.old or move.new):
+            completed[thing] = Move(None, ordered[0], move.words)
+    return completed
+
+
+def _setting_changed(passage: Passage) -> str | None:
+    if not any(item.word in ("after", "since", "when") for item in passage.found) or passage.has(Kind.VERSION):
+        return None
+    deeds = (deed for deed in read_note(passage.text) if deed.act is Act.SETTING_CHANGED)
+    return next((deed.words for deed in deeds if deed.words.lower().startswith(("after", "since", "when"))), None)
+
+
+def _whole_move(sides: dict[Stage, tuple[str, str]]) -> Move | None:
+    """None if the newer version is the better one."""
+    if Stage.BEFORE not in sides or Stage.AFTER not in sides:
+        return None
+    (old, _), (new, words) = sides[Stage.BEFORE], sides[Stage.AFTER]
+    first, second = things.rank(old), things.rank(new)
+    return None if old == new or (first and second and first > second) else Move(old, new, words)
+
+
+def _side(version: Mention, found: Sequence[Mention]) -> Stage | None:
+    """BEFORE for the good one, and AFTER for the bad one."""
+    clause = next(clause for clause in clauses(found) if version in clause)
+    ahead = {item.kind for item in clause if item.start < version.start}
+    if Kind.BACK in ahead:
+        return Stage.AFTER if version.stage is Stage.BEFORE else Stage.BEFORE
+    if version.stage is not None:
+        return version.stage
+    if Kind.THAN in ahead:
+        return Stage.AFTER if Kind.FASTER in ahead else Stage.BEFORE
+    ordered = nearest_first(clause, version)
+    side = next((_SIDES[item.kind] for item in ordered if item.kind in _SIDES), None)
+    return Stage.BEFORE if side is None and any(item.kind is Kind.PAST for item in clause) else side
+
+
+def _is_engine(item: Mention) -> bool:
+    return item.kind is Kind.THING and item.thing is not None and item.thing.category is Category.ENGINE
+
+
+def _said_to_have_changed(passage: Passage, topic: Thing) -> Iterator[Thing]:
+    """As in "since the driver update", "the latest llama.cpp", "slower since 0.7" and "this commit slowed it"."""
+    for clause in clauses(passage.found):
+        if any(item.word in ("you", "your") for item in clause):
+            return
+        for place, item in enumerate(clause):
+            is_cue = item.kind in (Kind.CHANGE, Kind.BACK) or item.word in (*_NEWEST, "since", "starting", "slowed")
+            is_cue = is_cue or item.word.startswith("regress")
+            if (
+                not is_cue
+                or item.word.startswith("install")
+                or _UNDONE.search(passage.text, clause[0].start, item.start)
+            ):
+                continue
+            if item.word in ("update", "upgrade") and (place == 0 or clause[place - 1].kind in (Kind.MARK, Kind.TO)):
+                continue  # advice
+            passed = (Kind.TO, Kind.FROM, Kind.LATER, Kind.EARLIER)
+            behind = neighbour(clause, place, 1, *passed)
+            if behind.word in ("with", "in", "of", "by"):
+                behind = neighbour(clause, clause.index(behind), 1, *passed)
+            ahead = neighbour(clause, place, -1, Kind.PAST, Kind.RELEASE)
+            is_adjective = item.word in (*_NEWEST, "since", "starting")
+            if item.word.startswith(("switch", "mov", "migrat", "swap")) and not any(
+                o.kind is Kind.VERSION for o in clause
+            ):
+                continue  # to a rival
+            named = behind.thing if item.word != "slowed" else None
+            named = named or (None if is_adjective else ahead.thing)
+            if named is None and behind.kind is Kind.RELEASE:
+                named = neighbour(clause, clause.index(behind), 1, Kind.WORD).thing or topic
+            if named and named.category and (not is_adjective or _is_news(item, passage)):
+                yield named
+
+
+def _is_news(cue: Mention, passage: Passage) -> bool:
+    """Nearly every report is of "the latest version", and that alone is no change."""
+    return cue.word not in _NEWEST or passage.is_short or passage.has(Kind.SLOWER, Kind.CHANGE, Kind.FIGURE, Kind.BAD)
+
+
+def _take_back(passage: Passage, story: Story) -> None:
+    if passage.text.endswith("?"):
+        return
+    for clause in filter(None, clauses(passage.found)):
+        words = passage.text[clause[0].start : clause[-1].end]
+        named = {item.thing for item in clause if item.kind is Kind.THING and item.thing and item.thing.category}
+        if _CLEARS.search(words):
+            story.cleared |= named
+        elif _FOUND_OUT.search(words) and not _UNDONE.search(words) and not named.isdisjoint(story.moves):
+            story.cleared = story.cleared - named | story.moves.keys() - named
+            story.own_fault = None
+    is_found = _FOUND_OUT.search(passage.text) and _OF_A_SETTING.search(passage.text)
+    is_aside = re.search(r"\b(?:if|maybe|perhaps|probably|forgot to (?:mention|say|add that))\b", passage.text, re.I)
+    if (is_found or _OWN_FAULT.search(passage.text)) and not is_aside:
+        story.own_fault = passage.text

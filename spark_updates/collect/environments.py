@@ -47,11 +47,7 @@ def read_named_environments(folders: Sequence[Path], options: ReadOptions) -> Ev
 
 
 def read_environment(
-    machine: MachineFiles,
-    inside: str,
-    options: ReadOptions,
-    rules: PackageRules,
-    is_wanted: bool
+    machine: MachineFiles, inside: str, options: ReadOptions, rules: PackageRules, is_wanted: bool
 ) -> Evidence:
     """Unless it is wanted, one that holds no engine or framework gives nothing. Raises InputError."""
     real = str(machine.path(inside).relative_to(machine.root))

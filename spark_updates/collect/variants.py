@@ -20,15 +20,16 @@ from spark_updates.series.grouping import group_series
 # Names to a day, on average. A name that merely replaces another gives little more than one.
 _SIDE_BY_SIDE = 1.5
 _MORE_ORDER_WORDS = {"baseline", "working", "broken", "fix", "fixed", "restart", "restarted", "revert", "reverted"}
+_LONG_NUMBER = re.compile(r"(?<![a-z])\d{6,}")  # a date, without which a thousand names are one
 _HOST_SOFTWARE = ("driver", "kernel", "cuda")
 
 
 def with_variants(runs: Sequence[Run]) -> tuple[list[Run], list[str]]:
     """Also gives a warning that names them."""
-    paths = {source: _read(source) for source in {run.source for run in runs}}
+    paths = {source: _read(_LONG_NUMBER.sub("0", source)) for source in {run.source for run in runs}}
     runs = _with_versions(runs, {source: versions for source, (versions, _) in paths.items()})
     parts = {source: words for source, (_, words) in paths.items()}
-    if len({tuple(filter(without_counters, _flat(words))) + _known(words) for words in parts.values()}) < 2:
+    if len({tuple(filter(without_counters, _flat(words))) + _known(words) for words in set(parts.values())}) < 2:
         return runs, []
     names: dict[Run, str] = {}
     # Among undated files that are named after their options, any other word is an option too.
@@ -44,13 +45,13 @@ def with_variants(runs: Sequence[Run]) -> tuple[list[Run], list[str]]:
 Parts = tuple[tuple[str, ...], ...]  # the words of each folder's name, and of the file's
 
 
+@lru_cache(maxsize=1024)
 def _read(source: str) -> tuple[dict[str, str], Parts]:
     path = PurePath(source)
     found = [_read_name(name) for name in (*path.parent.parts, re.sub(r"(?:\.[A-Za-z]+)+$", "", path.name))]
     return {name: value for versions, _ in found for name, value in versions}, tuple(words for _, words in found)
 
 
-@lru_cache(maxsize=1024)
 def _read_name(name: str) -> tuple[tuple[tuple[str, str], ...], tuple[str, ...]]:
     """The versions in it, such as `vllm-0.90.1`, `driver_999.10` or `b9000`, and its other words."""
     pattern = (

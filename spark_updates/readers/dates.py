@@ -66,6 +66,7 @@ _DAYS = (
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}|mo|di|mi|do|fr|sa|so)\.?,? "
 _AFTERWORD = re.compile(r"\.?(?: Uhr| \([A-Za-z ]{1,40}\)|\[[\w/+-]{1,40}\])?")
+_PLAINLY_ISO = re.compile(r"\d{4}-\d\d-\d\d.\d\d:\d\d|20\d{6}-\d{6}$")
 _HAS_YEAR = re.compile(r"(?:19|20)\d\d|\d/\d\d? ")
 _LONGEST_DATE = 80
 _SEARCHED_CHARACTERS = 500
@@ -96,7 +97,7 @@ def parse_date(text: str, day_first: bool | None = None, reference: datetime | N
     """A text that is a date and nothing else. One with no year is read only if there is a reference time."""
     if len(text) > _LONGEST_DATE:
         return None
-    if len(text) > 15 and text[4] == "-" == text[7] and text[13] == ":":  # most tables, and 20 times quicker
+    if _PLAINLY_ISO.match(text):  # most tables and vLLM's results, and 20 times quicker
         try:
             value = datetime.fromisoformat(text)
         except ValueError:

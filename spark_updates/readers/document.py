@@ -25,12 +25,15 @@ TOKEN_RATE_UNIT = r"(?:(?:tokens?|toks?|tk|t) ?/ ?s(?:ec(?:ond)?)?|tokens per se
 _MANY_LINES = 1000  # a call to polars costs as much as searching these in Python
 
 
-def sieve(lines: Sequence[str], pattern: str) -> list[int]:
-    """The indexes of the lines that hold a pattern, which polars and Python must both understand."""
+def sieve(lines: Sequence[str], pattern: str, *, any_case: bool = False) -> list[int]:
+    """The indexes of the lines that hold a pattern, which polars and Python must both understand.
+
+    For `any_case`, write it in lower case.
+    """
     if len(lines) < _MANY_LINES:
         search = re.compile(pattern).search
-        return [index for index, line in enumerate(lines) if line and search(line)]
-    return pl.Series(lines, dtype=pl.String).str.contains(pattern).arg_true().to_list()
+        return [index for index, line in enumerate(lines) if line and search(line.lower() if any_case else line)]
+    return pl.Series(lines, dtype=pl.String).str.contains("(?i)" * any_case + pattern).arg_true().to_list()
 
 
 class Document:

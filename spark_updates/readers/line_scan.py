@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cache
 
 import polars as pl
 
@@ -27,7 +28,7 @@ class _Taken:
 
 class LineScan:
     def __init__(self, formats: Sequence[LineFormat], keep_text: bool) -> None:
-        self._formats = formats
+        self._formats = tuple(formats)
         self._seen: set[LineFormat] = set()
         self.rows: dict[LineFormat, list[pl.DataFrame]] = defaultdict(list)
         self.resembling: dict[LineFormat, list[pl.Series]] = defaultdict(list)
@@ -84,9 +85,14 @@ class LineScan:
         self.has_other_text |= taken.has_other_text
 
 
-def _holds_a_marker(chunk: bytes, formats: Sequence[LineFormat]) -> bool:
+def _holds_a_marker(chunk: bytes, formats: tuple[LineFormat, ...]) -> bool:
     """Most small files hold none, and are then spared polars, which costs more than all the rest of reading them."""
-    return any(marker.encode() in chunk for item in formats for marker in item.markers)
+    return any(map(chunk.__contains__, _encoded_markers(formats)))
+
+
+@cache
+def _encoded_markers(formats: tuple[LineFormat, ...]) -> list[bytes]:
+    return [marker.encode() for item in formats for marker in item.markers]
 
 
 def _take(lines: pl.DataFrame, formats: Sequence[LineFormat], has_other_text: bool) -> _Taken:

@@ -72,9 +72,10 @@ def read_source(source: Source, options: ReadOptions, formats: Sequence[Format] 
         if not (scan.rows or scan.has_other_text or posted.has_records or posted.warnings):
             raise EmptyError(source.name, "is empty", "Check that it is the right file.")
         found, document = _read_text(source, scan, text_formats, options, last_bytes[-1:] not in ([b"\n"], [b"\r"]))
-    evidence = Evidence()
     found = {name: part for name, part in found.items() if part != _NOTHING}
-    for part in found.values():
+    names = [name for name, part in found.items() if part.has_records]
+    evidence, *others = found.values() or [Evidence()]
+    for part in others:
         evidence.absorb(part)
     if evidence.runs or evidence.failed_runs:
         from spark_updates.readers.run_context import complete_runs
@@ -82,8 +83,8 @@ def read_source(source: Source, options: ReadOptions, formats: Sequence[Format] 
         complete_runs(evidence, source, document, options)
     if formats is not FORMATS:  # one of a machine's own files, whose warnings nothing will group
         evidence.warnings = list(map(str, evidence.warnings))
-    names = [name for name, part in found.items() if part.has_records]
-    if document and formats is FORMATS:
+    is_dated = evidence.runs and all(run.time for run in evidence.runs)
+    if document and formats is FORMATS and not (is_dated and document.is_spent):
         names += _read_the_rest(evidence, document, options)
     if posted != _NOTHING:
         evidence.absorb(posted)

@@ -10,6 +10,7 @@ from spark_updates.model.errors import InputError, LimitError
 from spark_updates.sources import limits
 
 BLOCK_BYTES = 8 * limits.MIB
+_SMALL_FILE = 1 << 16
 
 
 class _Readable(Protocol):
@@ -61,13 +62,15 @@ class _Zstd:
 
 
 def unpacked_blocks(stream: BinaryIO, name: str) -> Iterator[bytes]:
-    head = stream.read(BLOCK_BYTES)
+    # Asking for a whole block costs more than reading a small file does.
+    head = stream.read(_SMALL_FILE)
+    head += stream.read(BLOCK_BYTES - _SMALL_FILE) if len(head) == _SMALL_FILE else b""
     packed = _Counted(head, stream)
     unpacker = _unpacker(head, packed)
     if unpacker is None:
         while head:
             yield head
-            head = stream.read(BLOCK_BYTES)
+            head = stream.read(BLOCK_BYTES) if len(head) >= _SMALL_FILE else b""
         return
     total, held = 0, deque[bytes]()
     while block := _read_packed(unpacker, name):
@@ -90,22 +93,20 @@ def check_unpacked_size(name: str, unpacked: int, packed: int) -> None:
 
 
 def _unpacker(head: bytes, packed: _Counted) -> _Readable | None:
-    buffered = io.BufferedReader(packed)
     if head.startswith(b"\x1f\x8b"):
         import gzip
 
-        return gzip.GzipFile(fileobj=buffered)
+        return gzip.GzipFile(fileobj=io.BufferedReader(packed))
     if head.startswith(b"\xfd7zXZ\0"):
         import lzma
 
-        return lzma.LZMAFile(buffered)
+        return lzma.LZMAFile(io.BufferedReader(packed))
     if head.startswith(b"BZh") and head[3:4].isdigit():
         import bz2
 
-        return bz2.BZ2File(buffered)
+        return bz2.BZ2File(io.BufferedReader(packed))
     if head.startswith(b"\x28\xb5\x2f\xfd"):
-        return _Zstd(buffered)
-    buffered.detach()
+        return _Zstd(io.BufferedReader(packed))
     return None
 
 

@@ -128,4 +128,8 @@ def _old_image(present: Inventory, old: Image | None, tag: str) -> tuple[Step, .
         first = Step(
             f"Name the old image, stop the engine, and start a second container with it in place of {tag}.", commands
         )
-    return first, Step(f"Keep {kept} in your command or Compose file."), Step(f"To try a later image, go back to {tag}.")
+    return (
+        first,
+        Step(f"Keep {kept} in your command or Compose file."),
+        Step(f"To try a later image, go back to {tag}."),
+    )

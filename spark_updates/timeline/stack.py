@@ -38,7 +38,9 @@ def with_stack(updates: list[Update], evidence: Evidence) -> tuple[list[Update],
             change = replace(change, bears_on_gpu=False, reason="The engine that was measured does not run from here.")
         return from_next_start(change, seen, evidence.runs)
 
-    changes = [item for item in _distinct([*_derived(places, evidence), *evidence.changes]) if not _is_a_way_back(item, places)]
+    changes = [
+        item for item in _distinct([*_derived(places, evidence), *evidence.changes]) if not _is_a_way_back(item, places)
+    ]
     changes += library_changes(seen, [*changes, *(change for update in updates for change in update.changes)])
     own = [Update(c.installed_at, c.installed_at, (judged(c),)) for c in changes if c.installed_at]
     if loaded:

@@ -29,7 +29,9 @@ def watched(private_home, monkeypatch):
     find = MachineFiles.find
 
     def without_logs(machine, pattern):
-        return [] if machine.root == Path("/") and pattern.startswith(("var/", "etc/systemd")) else find(machine, pattern)
+        return (
+            [] if machine.root == Path("/") and pattern.startswith(("var/", "etc/systemd")) else find(machine, pattern)
+        )
 
     monkeypatch.setattr(MachineFiles, "find", without_logs)
     return pids

@@ -64,7 +64,9 @@ def wheel(folder, name, version, files=None):
     return path
 
 
-def process(root, pid, command, started, parent=1, maps=(), group="0::/user.slice/session-1.scope", variables=(), user=0):
+def process(
+    root, pid, command, started, parent=1, maps=(), group="0::/user.slice/session-1.scope", variables=(), user=0
+):
     write(root / "proc/stat", f"btime {BOOTED.timestamp():.0f}\n")
     ticks = int((utc(started) - BOOTED).total_seconds()) * os.sysconf("SC_CLK_TCK")
     files = {

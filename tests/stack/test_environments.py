@@ -117,7 +117,9 @@ def test_what_was_not_seen_takes_one_line(cli, root):
 def test_a_damaged_environment_is_named_and_passed_over(cli, serve):
     write(serve.with_name("other") / "conda-meta/history/not-a-file")
     report = cli.json("timeline")
-    assert [gap["name"] for gap in report["sources"]["missing"] if gap["would_add"] == "the engine's history"] == ["~/other"]
+    assert [gap["name"] for gap in report["sources"]["missing"] if gap["would_add"] == "the engine's history"] == [
+        "~/other"
+    ]
     assert "vLLM 99.0.0 installed" in json.dumps(report)
 
 
@@ -131,7 +133,11 @@ def test_real_installers(cli, watched, private_home, installer):
     prefix, wheels = private_home / "serve", private_home / "wheels"
     run(sys.executable, "-m", "venv", "--without-pip", prefix)
     python = ("--python", prefix / "bin/python")
-    command = (program("uv"), "pip", "install", *python) if installer == "uv" else (sys.executable, "-m", "pip", *python, "install")
+    command = (
+        (program("uv"), "pip", "install", *python)
+        if installer == "uv"
+        else (sys.executable, "-m", "pip", *python, "install")
+    )
     run(*command, "--no-index", wheel(wheels, "vllm", "99.0.0"))
     save_inventory(f"{datetime.now(UTC):%F %T}")
     newer = (wheel(wheels, "vllm", "99.1.0"), wheel(wheels, "six", "1.0"))
@@ -140,7 +146,9 @@ def test_real_installers(cli, watched, private_home, installer):
     assert (changes(cli)[-1]["title"], len(changes(cli)[-1]["packages"])) == ("vLLM 99.0.0 -> 99.1.0", 2)
 
     def blamed(output):
-        report = cli.json("blame", cli.file("post.txt", f"before: 58 tok/s\n{output}\nafter: 41 tok/s\n"), "--no-system")
+        report = cli.json(
+            "blame", cli.file("post.txt", f"before: 58 tok/s\n{output}\nafter: 41 tok/s\n"), "--no-system"
+        )
         return [suspect["title"] for suspect in report["suspects"]]
 
     assert (blamed(printed), blamed(rehearsal)) == (["vLLM 99.0.0 -> 99.1.0"], [])
@@ -150,14 +158,31 @@ def test_real_micromamba(cli, watched, private_home):
     tool, prefix, channel = program("micromamba"), private_home / "m", private_home / "channel"
     records = {}
     for build in ("cuda990_0", "cpu_generic_0"):
-        record = {"name": "pytorch", "version": "98.0", "build": build, "build_number": 0, "depends": [], "subdir": "noarch"}
+        record = {
+            "name": "pytorch",
+            "version": "98.0",
+            "build": build,
+            "build_number": 0,
+            "depends": [],
+            "subdir": "noarch",
+        }
         write(private_home / "info/index.json", json.dumps(record))
         write(private_home / "info/paths.json", '{"paths": [], "paths_version": 1}')
         with tarfile.open(package := write(channel / f"noarch/pytorch-98.0-{build}.tar.bz2"), "w:bz2") as archive:
             archive.add(private_home / "info", "info")
         records[package.name] = record | {"sha256": hashlib.sha256(package.read_bytes()).hexdigest()}
     write(channel / "noarch/repodata.json", json.dumps({"info": {"subdir": "noarch"}, "packages": records}))
-    options = ("-y", "--no-rc", "-r", private_home / ".mamba", "-p", prefix, "--override-channels", "-c", channel.as_uri())
+    options = (
+        "-y",
+        "--no-rc",
+        "-r",
+        private_home / ".mamba",
+        "-p",
+        prefix,
+        "--override-channels",
+        "-c",
+        channel.as_uri(),
+    )
     run(tool, "create", *options, "pytorch=98.0=cuda990_0")
     run(tool, "install", *options, "pytorch=98.0=cpu_generic_0")
     assert titles(cli) == ["pytorch 98.0 installed", "pytorch 98.0 (GPU build -> CPU build)"]

@@ -20,8 +20,12 @@ def journal(*days):
         ]
         for request in range(4):
             if speed:
-                said.append(f"eval time = 5000.00 ms / 256 tokens ( 20.00 ms per token, {speed + (day + request) % 3 / 10} tokens per second)")
-            said.append(f'[GIN] 2026/01/01 - 10:00:00 | 200 | {"10.2s" if layers == 37 else "1m3.5s"} | 127.0.0.1 | POST     "/api/chat"')
+                said.append(
+                    f"eval time = 5000.00 ms / 256 tokens ( 20.00 ms per token, {speed + (day + request) % 3 / 10} tokens per second)"
+                )
+            said.append(
+                f'[GIN] 2026/01/01 - 10:00:00 | 200 | {"10.2s" if layers == 37 else "1m3.5s"} | 127.0.0.1 | POST     "/api/chat"'
+            )
         lines += [f"{START + timedelta(days=day):%FT%T}+0000 box ollama[9]: {line}\n" for line in said]
     return "".join(lines)
 
@@ -71,7 +75,9 @@ def test_llama_server_in_the_same_journal_keeps_its_name(cli):
 def test_a_bare_blame_reads_the_journal(cli, root, tmp_path, monkeypatch):
     write(root / "etc/systemd/system/ollama.service")
     path = write(tmp_path / "journal", UPGRADED)
-    install_programs(tmp_path / "bin", monkeypatch, journalctl=f'case "$*" in *ollama.service*--reverse*) tac {path};; esac')
+    install_programs(
+        tmp_path / "bin", monkeypatch, journalctl=f'case "$*" in *ollama.service*--reverse*) tac {path};; esac'
+    )
     assert cli.json("blame")["suspects"][0]["title"] == "Ollama 99.0.0 -> 99.1.0"
     cli.text("snapshot", "-o", "machine.tar.gz")
     assert cli.json("blame", "--root", "machine.tar.gz")["verdict"] == "engine"

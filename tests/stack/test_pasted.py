@@ -10,7 +10,9 @@ LISTS = "now\nPackage  Version\n-------  -----\nvllm     99.1.0\n\nbefore\nPacka
 
 
 @pytest.mark.parametrize("output", [PIP, UV, FREEZES, LISTS], ids=["pip", "uv", "freeze", "list"])
-@pytest.mark.parametrize("layout", ["before: 58 tok/s\n{}\nafter: 41 tok/s\n", "before: 58 tok/s\nafter: 41 tok/s\n\n{}"])
+@pytest.mark.parametrize(
+    "layout", ["before: 58 tok/s\n{}\nafter: 41 tok/s\n", "before: 58 tok/s\nafter: 41 tok/s\n\n{}"]
+)
 def test_an_upgrade_beside_two_speeds(cli, output, layout):
     report = cli.json("blame", cli.file("post.txt", layout.format(output)), "--no-system")
     assert (report["verdict"], report["suspects"][0]["title"]) == ("engine", "vLLM 99.0.0 -> 99.1.0")

@@ -25,10 +25,16 @@ def test_an_engine_is_told_from_what_mentions_one(root):
     install(root / "home/owner/serve", "2026-05-01 10:00", vllm="99.0.0")
     process(root, 10, VLLM, "2026-07-01 09:00", variables=["HF_TOKEN=hunter2", "VLLM_USE_V1=1"])
     process(root, 11, "VLLM::EngineCore", "2026-07-01 09:01", parent=10, maps=["/usr/lib/libfast.so.1"])
-    for pid, command in enumerate(["grep llama-server -r", "docker run image vllm serve x", "vllm bench serve", ""], 20):
+    for pid, command in enumerate(
+        ["grep llama-server -r", "docker run image vllm serve x", "vllm bench serve", ""], 20
+    ):
         process(root, pid, command, "2026-07-01 09:00")
     (found,) = engines()
-    assert (found.engine, found.environment, list(found.libraries)) == ("vLLM", "home/owner/serve", ["/usr/lib/libfast.so.1"])
+    assert (found.engine, found.environment, list(found.libraries)) == (
+        "vLLM",
+        "home/owner/serve",
+        ["/usr/lib/libfast.so.1"],
+    )
     assert found.process.flags == {"tensor-parallel-size": "2", "VLLM_USE_V1": "1"}
     assert (found.process.url, f"{found.process.started:%F %R}") == ("http://127.0.0.1:8123", "2026-07-01 09:00")
 
@@ -75,11 +81,18 @@ def with_a_library(root):
 
 
 def test_a_removed_package_that_was_loaded_outranks_libc(cli, root, with_a_library):
-    log = libc("2026-07-05 18:00") + upgrade("2026-07-05 18:01", "nano", "1", "2") + remove("2026-07-05 18:02", "libfast1", "1.2-1")
+    log = (
+        libc("2026-07-05 18:00")
+        + upgrade("2026-07-05 18:01", "nano", "1", "2")
+        + remove("2026-07-05 18:02", "libfast1", "1.2-1")
+    )
     write(root / "var/log/dpkg.log", log)
     process(root, 10, VLLM, "2026-07-05 20:00", maps=["/usr/lib/libslow.so.1"])
     suspects = cli.json("blame", dropped(cli))["suspects"]
-    assert [(item["category"], item["title"]) for item in suspects if item["category"] != "routine"][0] == ("library", "libfast1 1.2 removed")
+    assert [(item["category"], item["title"]) for item in suspects if item["category"] != "routine"][0] == (
+        "library",
+        "libfast1 1.2 removed",
+    )
     assert [item["category"] for item in suspects].count("library") == 1
 
 

@@ -36,6 +36,7 @@ _TOP_LINES = 10
 _LONG_TEXT = 1_000_000
 _LONGEST_HEADER = 10_000
 _MOST_LINES_TO_FIRST_ROW = 10
+_JSON_OR_LOG = re.compile(r'\s*+(?:"[^"]*+": |[{}],?$|\[?\d{4}-\d\d-\d\d[ T]\d\d:)')
 _DIGIT = re.compile(r"\d")
 _FORMATS = {",": "csv", ";": "csv", "\t": "tsv"}
 
@@ -73,12 +74,14 @@ def _refuse_by_its_top(document: Document, options: ReadOptions) -> None:
 
 
 def _is_too_wide(header: str, row: str) -> bool:
+    if len(header) < MOST_COLUMNS:
+        return False
     marks = (mark for mark in ",;\t" if header.count(mark) == row.count(mark) >= MOST_COLUMNS)
     return not header.startswith(("{", "[")) and any(is_header(split(header, mark)[:MOST_COLUMNS]) for mark in marks)
 
 
 def _starts(lines: list[str], top: list[int], wanted: Sequence[str]) -> Iterator[_Start]:
-    named = sieve(lines, "|".join([f"(?i:{_MAY_BE_HEADER})", *map(pl.escape_regex, wanted)]))
+    named = sieve(lines, "|".join([_MAY_BE_HEADER, *(pl.escape_regex(name.lower()) for name in wanted)]), any_case=True)
     below = set(named) - {named[place] for place in sieve([lines[index] for index in named], _IS_NO_HEADER)}
     free = 0
     for index in sorted({*top, *below}):
@@ -93,7 +96,7 @@ def _starts(lines: list[str], top: list[int], wanted: Sequence[str]) -> Iterator
 
 def _start_at(lines: list[str], index: int, at_top: bool, wanted: Sequence[str]) -> _Start | None:
     line = lines[index].lstrip("#") if lines[index].startswith("#") else lines[index]
-    if len(line) > _LONGEST_HEADER:
+    if len(line) > _LONGEST_HEADER or _JSON_OR_LOG.match(line):
         return None
     nearby = range(index + 1, min(index + _MOST_LINES_TO_FIRST_ROW, len(lines)))
     following = list(islice((later for later in nearby if not is_filler(lines[later])), 3))

@@ -11,7 +11,6 @@ _HOURS_IN = {"minute": 1 / 60, "hour": 1, "day": 24, "week": 7 * 24, "month": 30
 _NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _AGO = re.compile(rf"(?:(\d{{1,4}}|an?|{'|'.join(_NUMBERS)}) ?|(last) )({'|'.join(_HOURS_IN)})s?(?(2)| ago)")
 _CLOCK = re.compile(r"(?:^| )(?:at )?([01]?\d|2[0-3]):([0-5]\d)$")
-_DAY_SPELLINGS = ("%Y-%m-%d", "%Y/%m/%d", "%b %d %Y", "%B %d %Y", "%d %b %Y", "%d %B %Y", "%d.%m.%Y")
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,13 +69,9 @@ def _day(words: str, today: date) -> date:
     for weekday, name in enumerate(calendar.day_name):
         if words.removeprefix("last ").removeprefix("on ") in (name.lower(), name[:3].lower()):
             return today - timedelta(days=(today.weekday() - weekday - 1) % 7 + 1)
-    words = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", words)
-    for year in ("", f" {today.year}", f" {today.year - 1}"):
-        for spelling in _DAY_SPELLINGS:
-            try:
-                day = datetime.strptime(words + year, spelling).date()
-            except ValueError:
-                continue
-            if not year or day <= today:
-                return day
-    raise ValueError(words)
+    from spark_updates.readers.dates import AHEAD, parse_date
+
+    stamp = parse_date(words, reference=datetime.combine(today, time.min) - AHEAD)
+    if stamp is None or not stamp.date_only or (stamp.ambiguous and "." not in words):
+        raise ValueError(words)
+    return stamp.value.date()

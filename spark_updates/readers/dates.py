@@ -75,7 +75,7 @@ _SPREADSHEET_DAY_ZERO = datetime(1899, 12, 30)
 _SPREADSHEET_DAYS = (36_526, 73_051)  # 2000 to 2100
 _EPOCH_SECONDS = (946_684_800, 4_102_444_800)  # likewise
 # A log's clock may be in any zone, so its last line can seem to lie after the reference time.
-_AHEAD = timedelta(days=2)
+AHEAD = timedelta(days=2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,7 +156,7 @@ def month_named(word: str) -> int | None:
 
 def infer_year(month: int, day: int, reference: datetime) -> int:
     """The latest year that does not put this day after the reference time."""
-    latest = reference + _AHEAD
+    latest = reference + AHEAD
     year = latest.year - ((month, day) > (latest.month, latest.day))
     return year - year % 4 if (month, day) == (2, 29) else year
 

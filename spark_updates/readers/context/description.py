@@ -25,7 +25,7 @@ from spark_updates.redact.secrets import remove_secrets
 
 _LONGEST_TEXT, _LONGEST_VALUE, _DEEPEST = 200_000, 2000, 4
 _ENTRY = re.compile(
-    r"([ \t]*+(?:- )?)(?:export )?([\w./-]++(?: [\w./-]++){0,3}?) *+(?::(?!//)|==?| (?=v?\d++\.\d))(.*)"
+    r"([ \t]*+(?:- )?)(?:export )?([\w./-]++(?: [\w./-]++){0,3}?)(?: *+(?::(?!//)|==?)| ++(?=v?\d++\.\d))(.*)"
 )
 _VERSION = re.compile(r"(?<![\w.])v?(\d{1,4}\.\d[\w.+-]{0,60})|^(b\d{3,6})\b|^([0-9a-f]{7})[0-9a-f]{0,33}$")
 _IMAGE = re.compile(r"(?!sha256)[\w.-]++(?::\d++(?=/))?(?:[/:@][\w.-]++)++")

@@ -15,6 +15,7 @@ import spark_updates
 from spark_updates.bench.address import parse_address
 from spark_updates.bench.client import Client
 from spark_updates.bench.remembered import recall
+from spark_updates.bench.running import address_to_measure
 from spark_updates.bench.server import discover
 from spark_updates.cli.blaming import blame_view, question_about
 from spark_updates.cli.commands.bench import ServerOptions
@@ -41,10 +42,7 @@ _COMMAND_SECONDS = 300
 def settle(target: ServerOptions, at: str, seconds: float, on_drop: str | None, metrics: Path | None) -> Watch:
     """The server is asked now, so that a wrong address or key shows while someone is looking."""
     last = recall()
-    url = target.url or (last and last.url)
-    if not url:
-        raise UsageError("Run `spark-updates bench` once first, or name the server with --url.")
-    address = parse_address(url, target.api_key_file)
+    address = parse_address(target.url or address_to_measure(last), target.api_key_file)
     last = last if last and last.url == address.url else None
     bare = address if target.api_key_file else replace(address, authorization=None)
     try:

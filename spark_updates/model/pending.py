@@ -72,6 +72,7 @@ class Finding:
     already_so: bool = False  # true with or without the update, so it does not add to the update's risk
     source: str | None = None  # an advisory's address
     settling: Settling | None = None
+    is_usual: bool = False  # every update of its kind has it, so other doubts come first
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +111,7 @@ class Preflight:
         risky = any(item.change.risk is not Risk.LOW for item in self.changes)
         doubts = (item for item in self.findings if item.settling and item.settling.command)
         counting = (item for item in doubts if risky or (item.level is Level.WARN and not item.already_so))
-        return sorted(counting, key=lambda item: (-item.level.rank, item.already_so))
+        return sorted(counting, key=lambda item: (-item.level.rank, item.already_so, item.is_usual))
 
     @property
     def decision(self) -> Decision:

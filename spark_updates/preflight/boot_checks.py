@@ -29,7 +29,8 @@ def boot_findings(move: Transition) -> Iterator[Finding]:
     elif menu.counts_entries and then.release != first and (unlisted or now != then):
         other = "another" if unlisted else then.release
         message = f"{menu.setting} counts entries: it is kernel {now.release} today, and {other} after this update."
-        meant = now.release if now.release in after.kernels else first
+        works = now.release in after.kernels and (after.has_module_for(now.release) or not after.has_driver)
+        meant = now.release if works else first
         pin = settling.boot_default(f"Pin {meant} by name, or set GRUB_DEFAULT=0 for the newest.", pin_command(meant))
         yield Finding(Level.WARN, message, settling=pin)
     elif now.release not in after.kernels and now.release != menu.first(before.kernels):

@@ -259,7 +259,7 @@ def _switches(move: Transition) -> Iterator[Finding]:
         level = Level.STOP if _modules_surely_stay(move) else Level.WARN
         yield Finding(level, message, anchor, settling=settling.WHOLE_PLAN)
     message = "Once the driver is installed, new GPU processes fail until you reboot."
-    yield Finding(Level.WARN, message, anchor, settling=settling.GPU_IN_USE)
+    yield Finding(Level.WARN, message, anchor, settling=settling.GPU_IN_USE, is_usual=True)
 
 
 def _modules_surely_stay(move: Transition) -> bool:

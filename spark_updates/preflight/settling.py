@@ -47,5 +47,6 @@ def has_module(release: str, remedy: str) -> Settling:
     return _settling(shlex.join(["modinfo", "-F", "version", "-k", release, "nvidia"]), remedy)
 
 
-def boot_default(remedy: str, command: str | None = None) -> Settling:
-    return _settling(_WHAT_BOOTS, remedy, command)
+def boot_default(remedy: str, pin: str | None = None) -> Settling:
+    lifting = " To lift the pin, delete its file and run `sudo update-grub`." if pin else ""
+    return _settling(_WHAT_BOOTS, remedy + lifting, pin)

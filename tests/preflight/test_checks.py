@@ -258,3 +258,22 @@ def test_removing_the_newest_or_only_kernel_is_not_routine(cli):
 )
 def test_a_driver_that_stays_is_not_said_to_move(cli, plan, title):
     assert [change["title"] for change in judge(cli, plan, m.DKMS)["changes"]] == [title]
+
+
+@pytest.mark.parametrize(
+    ("plan", "installed", "decision", "tone"),
+    [
+        (m.NEW_IMAGE + m.NEW_MODULE, m.PREBUILT, "go", "good"),
+        (m.NEW_IMAGE, None, "check", "unsure"),
+        (m.NEW_IMAGE, m.PREBUILT, "stop", "bad"),
+    ],
+)
+def test_the_decision_leads_and_a_check_can_be_settled(cli, plan, installed, decision, tone):
+    report = judge(cli, plan, installed)
+    where = ("--root", "root") if installed else ("--no-system",)
+    assert report["decision"] == decision
+    assert f"verdict {tone}" in cli.text("preflight", "plan.txt", *where, "--format", "html")
+    if decision == "check":
+        doubt = report["findings"][0]
+        assert doubt["check"] == "dkms status" and "hold the kernel" in doubt["remedy"]["text"]
+        assert cli.text("preflight", "plan.txt", *where).splitlines()[5].strip() == "dkms status"

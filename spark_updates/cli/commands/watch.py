@@ -23,7 +23,9 @@ _AT, _SECONDS = "03:30", 25
 
 def command(
     target: ServerOptions,
-    action: Annotated[Action, Argument(help="`run` is what the timer calls.")] = Action.SHOW,
+    action: Annotated[
+        Action, Argument(metavar="ACTION", help="show, install, remove, apt-hook, or run, which the timer calls.")
+    ] = Action.SHOW,
     at: Annotated[str, Option(metavar="HH:MM", help="When to measure each night.")] = _AT,
     on_drop: Annotated[
         str | None, Option(metavar="COMMAND", help="Run once for each new drop, with blame's answer on stdin.")

@@ -34,7 +34,7 @@ _DECISIONS: dict[Decision, tuple[str, Literal["good", "unsure", "bad"]]] = {
     Decision.STOP: ("Stop: don't install this update as it is.", "bad"),
 }
 _HIGHLIGHTS_ON_SCREEN = 2
-_ONLY_A_WARNING = "spark-updates only warns, and apt goes on. Mend what is marked STOP before you reboot."
+_ONLY_A_WARNING = "spark-updates only warns, and apt goes on."
 
 
 class Detail(Enum):
@@ -63,7 +63,9 @@ class PreflightView(View):
 
     @property
     def about(self) -> list[str]:
-        return [_ONLY_A_WARNING if self.under_way else self.result.basis]
+        if not self.under_way:
+            return [self.result.basis]
+        return [_ONLY_A_WARNING + " Mend this before you reboot." * (self.result.decision is Decision.STOP)]
 
     @property
     def plan(self) -> Plan:

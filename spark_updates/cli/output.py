@@ -107,7 +107,8 @@ def write_stdout(content: bytes) -> None:
 
 def refuse_to_overwrite_an_input(file: Path, case: "Case") -> None:
     target = _identity(file)
-    if target and (_is_the_machines(file, case) or any(_identity(source) == target for source in _inputs(case))):
+    inputs = (source for part in case.machines for source in _inputs(part))
+    if target and (any(_is_the_machines(file, part) for part in case.machines) or target in map(_identity, inputs)):
         raise UsageError(f"{file}: is one of the inputs, so it is not overwritten. Name another file with -o.")
 
 

@@ -134,3 +134,20 @@ def test_a_timeline_of_several_names_each_machine(cli):
     assert cli.run(*command, "--format", "forum").status == 2
     text = cli.text(*command)
     assert text.index("ann") < text.index("999.20.02") < text.index("bob") < text.index("libc6")
+
+
+def test_a_post_about_two_machines_gives_its_reader_the_same_answer(cli):
+    machine(cli, "ann", files={"var/log/dpkg.log": libc("2026-07-03 10:00")})
+    machine(cli, "bob", NEW, {"var/log/dpkg.log": driver("2026-07-05 18:00"), "etc/os-release": "PRETTY_NAME=MadeUp"})
+    runs = [cli.file(f"{n}.csv", daily(steady(80, 5) + steady(later, 4))) for n, later in (("ann", 80), ("bob", 55))]
+    post = cli.text("blame", *runs, "--root", "ann", "--root", "bob", "--format", "forum")
+    report = cli.json("blame", cli.file("post.txt", post), "--no-system")
+    assert "| OS | MadeUp |" in post and "bob" not in post and not report["warnings"]
+    assert report["summary"].startswith("HOST2") and report["suspects"][0]["category"] == "driver"
+
+
+def test_a_snapshot_that_was_read_is_not_overwritten(cli):
+    for name in ("ann", "bob"):
+        cli.text("snapshot", "--root", machine(cli, name), "-o", f"{name}.tar.gz")
+    result = cli.run("diff", "ann.tar.gz", "bob.tar.gz", "-o", "bob.tar.gz")
+    assert result.status == 2 and "is one of the inputs" in result.err

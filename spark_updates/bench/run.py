@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from spark_updates.bench import host, workload
 from spark_updates.bench.client import Client
-from spark_updates.bench.measure import Measurement, Progress, measure
+from spark_updates.bench.measure import Measurement, Progress, measure, warm_up
 from spark_updates.bench.running import with_command_line
 from spark_updates.bench.server import Server
 from spark_updates.collect.case import Case
@@ -15,9 +15,11 @@ from spark_updates.model.runs import Run, TimeSource
 
 
 def take_run(
-    client: Client, server: Server, local: bool, case: Case, seconds: float, progress: Progress
+    client: Client, server: Server, local: bool, case: Case, seconds: float, progress: Progress, is_warm: bool = False
 ) -> tuple[Run, Measurement]:
     """This machine's kernel, driver, boot and GPU say nothing of a server elsewhere, so only a local run has them."""
+    if not is_warm:
+        warm_up(client, server)
     if not local:
         measurement = measure(client, server, seconds, progress)
         run = _run(server, measurement)

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from spark_updates.model.errors import InputError
 from spark_updates.preflight.machine_checks import lists_age
+from spark_updates.preflight.travelling import travelling_settings
 from spark_updates.readers.record_codec import Clean
 from spark_updates.snapshot.packing import Member
 from spark_updates.sources.decode import decoded
@@ -27,3 +28,4 @@ def pending_update(machine: MachineFiles, captured: datetime, clean: Clean) -> I
     # The lists are named after their servers, so one empty file stands for them all.
     if (age := lists_age(machine, captured)) is not None:
         yield Member("var/lib/apt/lists/Release", modified=captured - age)
+    yield from (Member(inside, clean(text).encode()) for inside, text in travelling_settings(machine))

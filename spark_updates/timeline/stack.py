@@ -64,7 +64,7 @@ def _derived(places: dict[str, list[Inventory]], evidence: Evidence) -> Iterator
 
 
 def _distinct(changes: Sequence[Change]) -> list[Change]:
-    """The machine's own record is read before a saved one, which may yet know a time that has since been overwritten."""
+    """The machine's own record is read before a saved one, which may yet know a time since overwritten."""
     kept: dict[str, Change] = {}
     for change in changes:
         if change.id not in kept or (change.active_at and not kept[change.id].active_at):

@@ -98,8 +98,10 @@ def test_its_published_port_is_found_and_no_secret_is_kept(docker, root, private
 def test_the_containers_log_is_the_baseline(cli, docker):
     start = datetime.now(UTC) - timedelta(days=9)
     log = "".join(
-        f"{start + timedelta(days=day, seconds=10 * step):%FT%T}.000000000Z INFO Engine 000: Avg prompt throughput: 0.0 tokens/s, "
-        f"Avg generation throughput: {(80 if day < 5 else 55) + step % 3 / 10} tokens/s, Running: 1 reqs, Waiting: 0 reqs\n"
+        f"{start + timedelta(days=day, seconds=10 * step):%FT%T}.000000000Z INFO Engine 000: "
+        "Avg prompt throughput: 0.0 tokens/s, "
+        f"Avg generation throughput: {(80 if day < 5 else 55) + step % 3 / 10} tokens/s, "
+        "Running: 1 reqs, Waiting: 0 reqs\n"
         for day in range(9)
         for step in range(12)
     )
@@ -109,7 +111,8 @@ def test_the_containers_log_is_the_baseline(cli, docker):
 
 
 def test_pasted_inspect_output(cli):
-    text = f"$ docker inspect\n{json.dumps([container('1', NEW, '2026-07-05T19:00')], indent=4)}\n{json.dumps([OLD, NEW], indent=4)}"
+    printed = ([container("1", NEW, "2026-07-05T19:00")], [OLD, NEW])
+    text = "".join(f"$ docker inspect\n{json.dumps(records, indent=4)}\n" for records in printed)
     report = cli.json("blame", cli.file("paste.txt", text), dropped(cli), "--no-system")
     assert report["suspects"][0]["title"] == "vLLM 99.0.0 -> 99.1.0"
     assert "hunter2" not in json.dumps(report)
@@ -161,7 +164,8 @@ def archive_of(path, version, built):
 
 def test_real_podman_with_a_store_of_its_own(cli, watched, tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("p")  # podman refuses a long path
-    own = f"--storage-driver vfs --root {folder}/s --runroot {folder}/r --tmpdir {folder}/t --network-config-dir {folder}/n"
+    own = f"--storage-driver vfs --root {folder}/s --runroot {folder}/r --tmpdir {folder}/t"
+    own += f" --network-config-dir {folder}/n"
     podman = write(
         folder / "bin/podman",
         f'#!/bin/sh\nunset CONTAINER_HOST\nexec {program("podman")} {own} --events-backend none "$@"\n',

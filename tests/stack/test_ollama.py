@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 from tests.machine.made_up import install_programs
 from tests.stack.making import titles, write
 
+REPLY = "eval time = 5000.00 ms / 256 tokens ( 20.00 ms per token, {} tokens per second)".format
 START = datetime.now(UTC) - timedelta(days=12)
 
 
@@ -11,7 +12,8 @@ def journal(*days):
     lines = []
     for day, (version, layers, speed) in enumerate(days):
         said = [
-            'level=INFO source=routes.go:1 msg="server config" env="map[HTTPS_PROXY:http://me:hunter2@proxy OLLAMA_NUM_PARALLEL:1 ]"',
+            'level=INFO source=routes.go:1 msg="server config" '
+            'env="map[HTTPS_PROXY:http://me:hunter2@proxy OLLAMA_NUM_PARALLEL:1 ]"',
             f'level=INFO source=routes.go:2 msg="Listening on 127.0.0.1:11434 (version {version})"',
             f'level=INFO source=types.go:3 msg="inference compute" id=0 library={"CUDA" if layers else "cpu"}',
             f"srv load_model: loading model '/usr/share/ollama/.ollama/models/blobs/sha256-{'3f' * 32}'",
@@ -20,11 +22,9 @@ def journal(*days):
         ]
         for request in range(4):
             if speed:
-                said.append(
-                    f"eval time = 5000.00 ms / 256 tokens ( 20.00 ms per token, {speed + (day + request) % 3 / 10} tokens per second)"
-                )
+                said.append(REPLY(speed + (day + request) % 3 / 10))
             said.append(
-                f'[GIN] 2026/01/01 - 10:00:00 | 200 | {"10.2s" if layers == 37 else "1m3.5s"} | 127.0.0.1 | POST     "/api/chat"'
+                f'[GIN] 2026/01/01 - 10:00:00 | 200 | {"10.2s" if layers == 37 else "1m3.5s"} | ::1 | POST "/api/chat"'
             )
         lines += [f"{START + timedelta(days=day):%FT%T}+0000 box ollama[9]: {line}\n" for line in said]
     return "".join(lines)
@@ -67,7 +67,7 @@ def test_a_start_that_finds_no_gpu(cli):
 
 
 def test_llama_server_in_the_same_journal_keeps_its_name(cli):
-    other = "2026-07-01T10:00:00+0000 box llama-server[7]: eval time = 5000.00 ms / 256 tokens ( 20.00 ms per token, 9.00 tokens per second)\n"
+    other = f"2026-07-01T10:00:00+0000 box llama-server[7]: {REPLY(9.0)}\n"
     runs = cli.json("runs", cli.file("journal.log", other + UPGRADED), "--no-system")["runs"]
     assert {run["format"] for run in runs} == {"ollama-log", "llama-server-log"}
 

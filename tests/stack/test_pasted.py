@@ -6,7 +6,8 @@ from tests.stack.making import dropped, titles
 PIP = "Attempting uninstall: vllm\n  Successfully uninstalled vllm-99.0.0\nSuccessfully installed six-1.0 vllm-99.1.0\n"
 UV = "Resolved 2 packages in 1ms\nInstalled 1 package in 1ms\n - vllm==99.0.0\n + vllm==99.1.0\n"
 FREEZES = "old:\ntorch==98.0\nvllm==99.0.0\n\nnow:\ntorch==98.0\nvllm==99.1.0\n"
-LISTS = "now\nPackage  Version\n-------  -----\nvllm     99.1.0\n\nbefore\nPackage  Version\n-------  -----\nvllm     99.0.0\n"
+HEADING = "Package  Version\n-------  -----\n"
+LISTS = f"now\n{HEADING}vllm     99.1.0\n\nbefore\n{HEADING}vllm     99.0.0\n"
 
 
 @pytest.mark.parametrize("output", [PIP, UV, FREEZES, LISTS], ids=["pip", "uv", "freeze", "list"])
@@ -42,7 +43,8 @@ def test_what_is_no_change(cli, text):
 
 
 def test_condas_history_with_a_damaged_line(cli):
-    history = "==> 2026-07-05 19:00:00 <==\n# cmd: /opt/bin/mamba update -p /srv/my;env x\n-a/b::libopenblas-0.1-h0\n+a/b::libopenblas-0.2-h0\n+a/b::cut\n"
+    history = "==> 2026-07-05 19:00:00 <==\n# cmd: /opt/bin/mamba update -p /srv/my;env x\n"
+    history += "-a/b::libopenblas-0.1-h0\n+a/b::libopenblas-0.2-h0\n+a/b::cut\n"
     report = cli.json("blame", cli.file("history", history), dropped(cli), "--no-system", "--tried=unplug=slow")
     assert report["suspects"][0]["category"] == "library"
     assert "mamba install -y -p '/srv/my;env-old' libopenblas=0.1=h0" in report["next_experiment"]["commands"]

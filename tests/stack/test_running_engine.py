@@ -89,10 +89,7 @@ def test_a_removed_package_that_was_loaded_outranks_libc(cli, root, with_a_libra
     write(root / "var/log/dpkg.log", log)
     process(root, 10, VLLM, "2026-07-05 20:00", maps=["/usr/lib/libslow.so.1"])
     suspects = cli.json("blame", dropped(cli))["suspects"]
-    assert [(item["category"], item["title"]) for item in suspects if item["category"] != "routine"][0] == (
-        "library",
-        "libfast1 1.2 removed",
-    )
+    assert suspects[0]["title"] == "libfast1 1.2 removed"
     assert [item["category"] for item in suspects].count("library") == 1
 
 

@@ -105,7 +105,7 @@ def measured(
                 warm_up(client, server)  # first, so that the engine is seen with all that it loads
             case = stack.enter_context(open_case(None, MachineOptions(env=env)))
             with _progress_bar() as progress:
-                run, measurement = take_run(client, server, local, case, seconds, progress)
+                run, measurement = take_run(client, server, local, case, seconds, progress, is_warm=True)
         run = _saved(replace(run, note=note, after_unplug=after_unplug), case)
         case.evidence.warnings += measurement.warnings + remember(
             Remembered(client.address.url, server.model, said_local)

@@ -34,7 +34,8 @@ _ID = re.compile(r"(?:sha256:)?([0-9a-f]{12})[0-9a-f]*")
 
 def read(document: Document, options: ReadOptions) -> Evidence:
     """Pasted. A container alone tells of its image too, whose labels and variables it inherits."""
-    images, containers = {}, []
+    images: dict[str, Any] = {}
+    containers = []
     for block in find_json(document):
         for record in (item for item in objects(block.value) if short_id(item) and "Config" in item):
             document.claim(block.lines)

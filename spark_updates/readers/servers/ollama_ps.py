@@ -9,6 +9,7 @@ import re
 from spark_updates.knowledge.engines import OLLAMA
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.runs import EngineSetup
+from spark_updates.model.settings import ON_THE_CPU
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
 
@@ -24,7 +25,7 @@ def read(document: Document, options: ReadOptions) -> Evidence:
     for number, row in rows:
         if is_a_setting:
             share = f"{row[2] or (100 if row[0].endswith('100% CPU') else 0)}%"
-            evidence.setups.append(EngineSetup(document.name, number, OLLAMA, flags={"on-the-cpu": share}))
+            evidence.setups.append(EngineSetup(document.name, number, OLLAMA, flags={ON_THE_CPU: share}))
         if row[2]:
             said = f"{row[2]}% of {row[1]} is on the CPU"
             evidence.warnings.append(f"{document.name}, line {number}: {said}, which slows all of it.")

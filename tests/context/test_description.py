@@ -21,6 +21,11 @@ def described(text):
     ("text", "version", "software"),
     [
         ('{"engine": "sglang", "version": "9.1.0"}', "9.1.0", {}),
+        (
+            '// mine\n{\n "vllm": "9.1.0",\n "driver": "999.10",\n "cuda": "19.0",\n "a": 1,\n}',
+            "9.1.0",
+            {"driver": "999.10", "cuda": "19.0"},
+        ),
         ('{"llama_cpp_commit": "abcdef0123456789"}', "abcdef0", {}),
         ('{"os": "Linux-6.99.0-1001-nvidia-aarch64-with-glibc2.99"}', None, {"kernel": "6.99.0-1001-nvidia"}),
         ("Driver Version: 999.10.01\nCUDA Version: 19.0\n", None, {"driver": "999.10.01", "cuda": "19.0"}),

@@ -25,7 +25,7 @@ from spark_updates.redact.secrets import remove_secrets
 
 _LONGEST_TEXT, _LONGEST_VALUE, _DEEPEST = 200_000, 2000, 4
 _ENTRY = re.compile(
-    r"([ \t]*+(?:- )?)(?:export )?([\w./-]++(?: [\w./-]++){0,3}?)(?: *+(?::(?!//)|==?)| ++(?=v?\d++\.\d))(.*)"
+    r"([ \t]*+(?:- )?)(?:export )?\"?([\w./-]++(?: [\w./-]++){0,3}?)\"?(?: *+(?::(?!//)|==?)| ++(?=v?\d++\.\d))(.*)"
 )
 _VERSION = re.compile(r"(?<![\w.])v?(\d{1,4}\.\d[\w.+-]{0,60})|^(b\d{3,6})\b|^([0-9a-f]{7})[0-9a-f]{0,33}$")
 _IMAGE = re.compile(r"(?!sha256)[\w.-]++(?::\d++(?=/))?(?:[/:@][\w.-]++)++")
@@ -77,10 +77,11 @@ def describe(document: Document) -> Description | None:
 
 
 def _pairs(document: Document) -> Iterator[tuple[Keys, str]]:
-    if document.text.lstrip().startswith("{"):
-        for block in find_json(document)[:1]:
-            yield from _leaves((), block.value)
+    blocks = find_json(document)
+    if blocks and 2 * len(blocks[0].lines) >= document.text.strip().count("\n") + 1:
+        yield from _leaves((), blocks[0].value)
         return
+    # JSON that was edited by hand, and broken, still has a key to each line.
     lines = [text for line in document.lines if not line.lstrip().startswith("#") and (text := line.rstrip())]
     entries = [entry for line in lines if (entry := _ENTRY.fullmatch(line))]
     parents: list[tuple[int, str]] = []
@@ -88,7 +89,7 @@ def _pairs(document: Document) -> Iterator[tuple[Keys, str]]:
     for entry in entries if 2 * len(entries) > len(lines) else ():
         parents = [parent for parent in parents[:_DEEPEST] if parent[0] < len(entry[1])]
         parents.append((len(entry[1]), entry[2]))
-        yield tuple(key for _, key in parents), unquoted(without_comment(entry[3]))
+        yield tuple(key for _, key in parents), unquoted(without_comment(entry[3]).rstrip(",{"))
 
 
 def _leaves(keys: Keys, value: object) -> Iterator[tuple[Keys, str]]:

@@ -35,16 +35,22 @@ def libraries_of(machine: MachineFiles, mapped: Mapping[str, bool], environment:
 def _dpkg_owners(machine: MachineFiles, paths: Collection[str]) -> dict[str, str]:
     """A file that an upgrade replaced is listed under its new number, so both are cut after the first."""
     wanted = set(map(_unmerged, paths))
+    stems = set(map(_stem, paths))
     owners: dict[str, str] = {}
     with suppress(InputError, OSError):
         for listing in machine.path("var/lib/dpkg/info").glob("*.list") if wanted else ():
             if listing.name.startswith(_NEVER_LOADED) or listing.is_symlink() or not listing.is_file():
                 continue
             if b".so" in (content := listing.read_bytes()):
-                lines = (line for line in content.decode(errors="replace").split("\n") if ".so" in line)
+                listed = content.decode(errors="replace").split("\n")
+                lines = (line for line in listed if ".so" in line and _stem(line) in stems)
                 name = listing.stem.partition(":")[0]
                 owners |= dict.fromkeys(wanted.intersection(map(_unmerged, lines)), name)
     return owners
+
+
+def _stem(path: str) -> str:
+    return path.rpartition("/")[2].partition(".so")[0]
 
 
 def _unmerged(path: str) -> str:

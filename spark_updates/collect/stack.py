@@ -87,8 +87,11 @@ def _installed(
                 evidence.missing.append(unseen(place_of(machine, inside), error.cause))
     for inside in _distinct(machine, [*(item.checkout for item, _ in processes if item.checkout), *finds.checkouts]):
         evidence.absorb(read_checkout(machine, inside, options.now))
-    if finds.is_cut_short and not evidence.inventories:
-        evidence.missing.append(unseen("--env", "the homes are too large to search"))
+    if finds.is_cut_short:
+        gap = unseen("--env", "the homes are too large to search")
+        evidence.missing.append(
+            replace(gap, would_add="other environments", topic=None) if evidence.inventories else gap
+        )
     return evidence
 
 

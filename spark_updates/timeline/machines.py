@@ -31,8 +31,9 @@ def _engine_is_seen(evidence: Evidence, timeline: Timeline) -> bool:
     running = {process.engine for inventory in inventories for process in inventory.processes}
     has_gap = any(gap.topic is Topic.ENGINE and gap.lack is Lack.UNUSABLE for gap in evidence.missing)
     traced = {p.engine for item in inventories if item.packages or item.images for p in item.processes}
-    if has_gap and not (wanted and wanted <= traced and running <= known):
+    if has_gap and not (wanted and wanted <= traced):
         return False
+    wanted = wanted or running - {None}
     return bool(known) and (wanted <= known or Category.ENGINE.usual_name in known)
 
 

@@ -171,6 +171,8 @@ def test_real_podman_with_a_store_of_its_own(cli, watched, tmp_path_factory, mon
         f'#!/bin/sh\nunset CONTAINER_HOST\nexec {program("podman")} {own} --events-backend none "$@"\n',
     )
     podman.chmod(0o755)
+    if os.getuid() == 0:  # or its cache of digests goes to /var/lib/containers, whatever the store
+        monkeypatch.setenv("_CONTAINERS_ROOTLESS_UID", "1")
     monkeypatch.setenv("PATH", f"{podman.parent}{os.pathsep}{os.environ['PATH']}")
     run(podman, "load", "-i", archive_of(folder / "old.tar", "99.0.0", "2026-05-01"))
     run(podman, "create", "--network", "none", "-e", "HF_TOKEN=hunter2", "localhost/engine:latest")

@@ -153,6 +153,8 @@ def _share_out(
         [item for item in nearest_first(part, figure) if item in versions]
         for part, figure in zip(parts, figures, strict=True)
     ]
+    if len(figures) == 1 and len(versions) > 1 and _are_enumerated(versions, parts[0]):
+        return {0: versions[0]}  # "0.7 / 0.8 / 0.9: 13 t/s" began with the first
     if all(own) and (len(figures) > 1 or len(own[0]) == 1) and not _contradicts(own[0][0], labels[0]):
         return {place: items[0] for place, items in enumerate(own)}
     distinct = list({item.text: item for item in versions}.values())
@@ -174,6 +176,11 @@ def _share_out(
         elif items and not _contradicts(items[0], labels[place]):
             shared[place] = items[0]
     return shared
+
+
+def _are_enumerated(versions: Sequence[Mention], part: Sequence[Mention]) -> bool:
+    between = part[part.index(versions[0]) : part.index(versions[-1])]
+    return all(item in versions or item.word in ("/", ",", "and", "or", "&") for item in between)
 
 
 def _contradicts(version: Mention, labels: Labels) -> bool:

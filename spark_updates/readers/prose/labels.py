@@ -130,7 +130,12 @@ def _is_hedged(part: Sequence[Mention], figure: Mention | None) -> bool:
     # A hedge holds for its own clause: in "as you said, I get 45" the figure is the writer's.
     start = max((place for place in range(at) if _opens_own_words(part[place])), default=0)
     end = next((place for place in range(at + 1, len(part)) if part[place].kind in _CLOSES_A_HEDGE), len(part))
-    is_said = any(item.kind is Kind.HEDGE for item in part[start:end] if item.word != "if" or item.start < figure.start)
+    hedges = {
+        item.word
+        for item in part[start:end]
+        if item.kind is Kind.HEDGE and (item.word != "if" or item.start < figure.start)
+    }
+    is_said = bool(hedges - ({"up to", "could", "would"} if part[start].word in ("i", "we") else set()))
     return is_difference or is_worked_out or is_said
 
 

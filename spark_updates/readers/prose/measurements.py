@@ -14,8 +14,9 @@ from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.prose import things
 from spark_updates.readers.prose.binding import heading_labels
 from spark_updates.readers.prose.labels import Labels
+from spark_updates.readers.prose.naming import name_the_versions
 from spark_updates.readers.prose.outline import Reading
-from spark_updates.readers.prose.passages import Passage, label, name_the_versions
+from spark_updates.readers.prose.passage import Passage, label
 from spark_updates.readers.prose.sides import Comparison, compare, name_of, speed_of, varying
 from spark_updates.readers.prose.story import Story
 from spark_updates.readers.prose.units import Unit
@@ -26,6 +27,7 @@ from spark_updates.readers.run_order import Stage, stage_named
 TOOL = "typed speeds"
 _LOG_BOOK = "typed"  # the format of a line that gives its own date, which is a record and no mere remark
 _NEARBY = 2  # a blank line may lie between two lines of one list
+_FEW = 4  # results, beside which a figure in words is still of the same thing
 _ROUNDING = 0.03
 _STAGE_WORDS = {Stage.BEFORE: "before", Stage.AFTER: "after"}
 
@@ -44,9 +46,11 @@ class Measurements:
             versions = {thing: version for thing, version in kept.items() if thing not in story.cleared}
             reading.labels = replace(reading.labels, versions=versions)
         figures = [reading for reading in readings if reading.figure and not reading.labels.hedged]
+        # A log's speed is of who knows what, unless a heading puts it on a side.
+        figures = [reading for reading in figures if reading.labels.has_side or not reading.is_logged]
         tools = _grouped((reading.run.task, reading) for reading in readings if reading.run)
         for own in tools:
-            self._add_results(own, figures if len(tools) <= 4 else [])
+            self._add_results(own, figures if len(tools) <= _FEW else [])
         has_cause = bool(story.moves or varying(figures) or any(reading.labels.cures for reading in figures))
         self.used |= _repeated(figures, self.runs, self.is_compared or not has_cause)
         left = [reading for reading in figures if reading not in self.used]
@@ -67,8 +71,10 @@ class Measurements:
         if is_dated and all(item.labels.date for item in joined):
             self.runs += [self._run(item, item.labels, like=runs[0]) for item in joined]
             self.used.update(joined)
-        elif not comparisons and (joined := [item for item in joined if not _repeated([item], runs, True)]):
-            comparisons = compare([*own, *joined], self._story) if len(own) <= 3 else []
+        elif not comparisons and len(own) <= _FEW:
+            repeated = _repeated(joined, runs, even_sided=True)
+            joined = [item for item in joined if item not in repeated and not item.is_logged]
+            comparisons = compare([*own, *joined], self._story) if joined else []
             is_dated = False if comparisons else is_dated
         placed = {reading for comparison in comparisons for reading in comparison.readings}
         if not comparisons or not placed.issuperset(own):
@@ -96,6 +102,7 @@ class Measurements:
                 single.append(own)
         for rest in single:
             speeds = [item for item in rest if _unit(item).is_speed or (item.labels.date and len(rest) > 1)]
+            speeds = [item for item in speeds if not item.is_logged]
             speeds = [item for item in speeds if is_alone or item.labels.date or item.labels.model]
             for same in _grouped((item.labels.engine, item) for item in speeds):
                 self._add_uncompared(same, may_guess=not self.is_compared)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import permutations
 
 from spark_updates.model.component import Category
 from spark_updates.readers.benchmarks.figures import positive
@@ -44,12 +45,13 @@ class Mention:
         return self.text.lower()
 
 
-def find_mentions(text: str, unit: Unit | None = None, *, is_label: bool = False) -> list[Mention]:
-    """`unit` is the one in use where the text stands. In a label, a bare number is more likely a version."""
+def find_mentions(text: str, unit: Unit | None = None) -> list[Mention]:
+    """`unit` is the one in use where the text stands."""
     found = [item for match in _scanner(things.thing_pattern()).finditer(text) for item in _typed(match)]
     _name_versions(found)
     _find_figures(found, unit)
-    _guess_versions(found, is_label)
+    _guess_versions(found)
+    _share_a_delay(found)
     _mark_moves(found)
     return found
 
@@ -87,8 +89,12 @@ def _typed(match: re.Match[str]) -> Iterator[Mention]:
         case Kind.UNIT:
             word = mention.word
             mention.unit = unit_named("s" if "elapsed" in word else "GB/s" if word.startswith("bus") else match[0])
-            # A lone "s" or "us" is a unit only in brackets.
-            if not mention.unit.work and "elapsed" not in word and match.string[mention.start - 1] not in "([":
+            # A lone "s" or "us" is a unit only in brackets, or after "in".
+            if (
+                not mention.unit.work
+                and "elapsed" not in word
+                and not match.string.endswith(("(", "[", " in "), 0, mention.start)
+            ):
                 mention.kind, mention.unit = Kind.WORD, None
         case Kind.THING:
             mention.thing = things.thing_named(match[0], match.string[mention.end : mention.end + 8])
@@ -118,7 +124,7 @@ def _read_version(mention: Mention) -> None:
     if word.startswith("cu"):
         mention.text, mention.thing = f"{word[2:4]}.{word[4]}", things.CUDA
     elif word.startswith("rocm"):
-        mention.text, mention.thing = word[4:], things.thing_named("rocm")
+        mention.text, mention.thing = word[4:], things.ROCM
     else:
         mention.text = mention.text.lstrip("vV")
 
@@ -183,6 +189,27 @@ def _find_figures(found: Sequence[Mention], usual: Unit | None) -> None:
             ahead, behind = neighbour(found, place, -1), neighbour(found, place, 1)
             if ahead.word in (*_AHEAD_OF_A_WAIT, "after") or behind.word in ("ago", "later"):
                 item.kind = Kind.AMOUNT
+        elif (
+            item.kind is Kind.CLOCK
+            and _is_cued(found, place, has_unit=False)
+            and neighbour(found, place, -1).word != "at"
+        ):
+            seconds = sum(int(part) * 60**power for power, part in enumerate(item.text.split(":")[::-1]))
+            item.kind, item.unit, item.values = (
+                Kind.FIGURE if seconds else Kind.CLOCK,
+                unit_named("s"),
+                (float(seconds),),
+            )
+
+
+def _share_a_delay(found: Sequence[Mention]) -> None:
+    """In "2 minutes before and 4 minutes per epoch now", both are per epoch."""
+    figures = [item for item in found if item.kind is Kind.FIGURE]
+    for plain, other in permutations(figures) if len(figures) == 2 else ():
+        is_delay = other.unit and other.unit.work and not other.unit.is_rate
+        is_apart = any(item.kind in (Kind.VERSION, Kind.EARLIER, Kind.LATER, Kind.TO) for item in found)
+        if is_delay and is_apart and plain.unit and other.unit and other.unit.name.startswith(f"{plain.unit.name}/"):
+            plain.unit = other.unit
 
 
 def _stands_alone(found: Sequence[Mention], place: int) -> bool:
@@ -217,12 +244,12 @@ def _is_cued(found: Sequence[Mention], place: int, has_unit: bool) -> bool:
     return ahead.word in _AHEAD_OF_A_FIGURE or ahead.kind in (*sides, Kind.PAST, Kind.FROM)
 
 
-def _guess_versions(found: Sequence[Mention], is_label: bool) -> None:
+def _guess_versions(found: Sequence[Mention]) -> None:
     """Numbers such as 5.3 with no name beside them. The whole text says later whose they are."""
     for place, item in enumerate(found):
         if item.kind is not Kind.NUMBER or not item.values:
             continue
-        ahead, behind = neighbour(found, place, -1), neighbour(found, place, 1)
+        ahead = neighbour(found, place, -1)
         is_linked = (ahead.kind in _LINKS or ahead.word in _LINK_WORDS) and ahead.text
         linked = neighbour(found, found.index(ahead), -1) if is_linked else ahead
         is_cued = (
@@ -230,7 +257,7 @@ def _guess_versions(found: Sequence[Mention], is_label: bool) -> None:
             or ahead.kind in (Kind.FROM, Kind.TO, Kind.THAN, Kind.EARLIER, Kind.LATER)
             or (ahead.kind in (Kind.MARK, Kind.CONTRAST) and ahead.text not in (":", "="))
             or linked.kind is Kind.VERSION
-            or (is_label and behind.kind is Kind.MARK and ahead.word == "and")
+            or (things.thing_by_shape(item.text) and any(other.kind is Kind.FIGURE for other in found))
         )
         is_decimal = re.fullmatch(r"\d{1,3}\.\d{1,3}", item.text) is not None
         is_branch = 400 <= item.values[0] < 700 and any(other.thing is things.DRIVER for other in found)

@@ -1,4 +1,4 @@
-"""Observations in words: what was tried and whether it helped, and the GPU's clock."""
+"""Observations in words: what was tried and whether it helped, and the GPU's clock and heat."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from spark_updates.model.experiment import SETTINGS, Act, Deed, Experiment, Orig
 from spark_updates.model.machine import GpuReading
 from spark_updates.readers.notes import read_note
 from spark_updates.readers.prose.labels import CURES
-from spark_updates.readers.prose.passages import Passage
+from spark_updates.readers.prose.passage import Passage
 from spark_updates.readers.prose.story import Story
 from spark_updates.readers.prose.vocabulary import Kind
 
@@ -31,6 +31,8 @@ _TURN = re.compile(r";|,? \b(?:but|only|whereas|while|however|though)\b", re.I)
 _CLOCK = re.compile(r"(?<![\d.])(\d{3,4}) ?mhz", re.I)
 _ABOUT_THE_CLOCK = re.compile(r"\b(?:clocks?|gpu|sm|stuck|pinned|capped|sits|stays)\b", re.I)
 _OTHER_CLOCK = re.compile(r"\b(?:cpu|memory|mem|ram|ddr\d|idle|idles|idling|max|boost|was|were)\b|\||\bN/A\b", re.I)
+_HEAT = re.compile(r"thermal(?:ly)? (?:slowdown (?:is |was )?active|throttl(?:es|ed|ing))", re.I)
+_NOT_SO = re.compile(r"\b(?:no|not|nor|never|without|rul(?:ed?|es) out|checked|thought|suspect\w{0,3})\b|n['’]t", re.I)
 _LOAD = re.compile(
     r"(\d{1,3}) ?% (?:gpu[ -])?(?:util|load|usage|busy)|(?:util\w{0,8}|load|usage)\D{1,16}(\d{1,3}) ?%", re.I
 )
@@ -40,7 +42,7 @@ def told_experiments(passages: Sequence[Passage], story: Story) -> Iterator[Expe
     """The outcome stands with the deed, or in the words that come next."""
     waiting: list[tuple[str, str]] = []
     for passage in passages:
-        if passage.titles or _UNSURE.search(passage.text):
+        if passage.titles or passage.is_logged or _UNSURE.search(passage.text):
             waiting = []
             continue
         carried = bool(waiting)
@@ -60,9 +62,11 @@ def told_experiments(passages: Sequence[Passage], story: Story) -> Iterator[Expe
         yield Experiment(SETTINGS, True, Origin.NOTE, words=story.own_fault)
 
 
-def told_clocks(passages: Sequence[Passage], source: str) -> Iterator[GpuReading]:
+def told_readings(passages: Sequence[Passage], source: str) -> Iterator[GpuReading]:
     """Nobody quotes an idle clock without saying so."""
     for passage in passages:
+        if _HEAT.search(passage.text) and not _NOT_SO.search(passage.text) and not _UNSURE.search(passage.text):
+            yield GpuReading(utilisation=100.0, throttle_reasons=("sw_thermal_slowdown",), source=source)
         words = next((part for part in re.split(r"[,;(]|instead of|than", passage.text) if _CLOCK.search(part)), "")
         clock = _CLOCK.search(words)
         is_past = "stuck" in words.lower() and "was" in words.lower().split()

@@ -4,12 +4,13 @@ from collections import deque
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import accumulate, chain, groupby
 
 from spark_updates.model.runs import Run
 from spark_updates.readers.prose.binding import bind, heading_labels
 from spark_updates.readers.prose.labels import Labels
 from spark_updates.readers.prose.mentions import Mention
-from spark_updates.readers.prose.passages import Passage
+from spark_updates.readers.prose.passage import Passage
 from spark_updates.readers.prose.vocabulary import Kind
 from spark_updates.readers.run_order import Stage
 
@@ -26,6 +27,7 @@ class Reading:
     run: Run | None = None
     words: str = ""
     is_listed: bool = True  # else it stands in a sentence
+    is_logged: bool = False
 
 
 @dataclass(slots=True)
@@ -80,11 +82,11 @@ class _Outline:
         return replace(labels, hedged=own.hedged) if own.has_side else labels
 
 
-def take_readings(passages: Sequence[Passage], runs: Sequence[Run]) -> list[Reading]:
+def take_readings(passages: Sequence[Passage], runs: Sequence[Run], lines: Sequence[str]) -> list[Reading]:
     """In the order of their lines."""
     outline, readings = _Outline(), []
     items: list[Passage | Run] = [*passages, *runs]
-    for item in sorted(items, key=lambda item: item.line):
+    for item in _captions_first(sorted(items, key=lambda item: item.line), lines):
         if isinstance(item, Run):
             readings.append(Reading(item.line, outline.around(Labels(), is_listed=True), run=item))
             continue
@@ -97,12 +99,37 @@ def take_readings(passages: Sequence[Passage], runs: Sequence[Run]) -> list[Read
         for one in bound:
             labels = outline.around(one.labels.over(shared), is_listed=item.is_short)
             words = item.titles[0].text if item.titles else one.words
-            readings.append(Reading(item.line, labels, one.figure, words=words, is_listed=item.is_short))
+            readings.append(
+                Reading(item.line, labels, one.figure, words=words, is_listed=item.is_short, is_logged=item.is_logged)
+            )
         if not item.is_short:
             outline.lead_with(_lead_in(item, bound[-1].labels if bound else None))
         elif not bound:
             outline.open(item, replace(heading_labels(item.text, item.found, is_short=True), date=item.date))
     return readings
+
+
+def _captions_first(items: Sequence[Passage | Run], lines: Sequence[str]) -> list[Passage | Run]:
+    """Where paragraph after paragraph gives its figures and only then its version, that version heads it."""
+    blanks = list(accumulate(not line.strip() for line in lines[: items[-1].line])) if items else []
+    paragraphs = [list(group) for _, group in groupby(items, key=lambda item: blanks[min(item.line, len(blanks)) - 1])]
+
+    def is_measured(item: Passage | Run) -> bool:
+        return isinstance(item, Run) or item.has(Kind.FIGURE)
+
+    def is_caption(item: Passage | Run) -> bool:
+        return isinstance(item, Passage) and item.is_short and item.has(Kind.VERSION) and not item.text.endswith(":")
+
+    def is_captioned(paragraph: Sequence[Passage | Run]) -> bool:
+        first = next((place for place, item in enumerate(paragraph) if is_measured(item)), len(paragraph))
+        has_own = any(isinstance(item, Passage) and item.has(Kind.VERSION) for item in paragraph[: first + 1])
+        return not has_own and is_caption(paragraph[-1]) and not is_measured(paragraph[-1])
+
+    measured = [paragraph for paragraph in paragraphs if any(map(is_measured, paragraph))]
+    if len(measured) > 1 and all(map(is_captioned, measured)):
+        for paragraph in measured:
+            paragraph.sort(key=lambda item: not is_caption(item) or is_measured(item))
+    return list(chain.from_iterable(paragraphs))
 
 
 def _joined(titles: Sequence[Labels]) -> str | None:

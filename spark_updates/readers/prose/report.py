@@ -10,10 +10,11 @@ from spark_updates.model.runs import PROSE, Run
 from spark_updates.model.timeline import Activation, Change
 from spark_updates.readers.document import Document, sieve
 from spark_updates.readers.format import ReadOptions
+from spark_updates.readers.prose.layout import MOST_CHARACTERS, read_passages
 from spark_updates.readers.prose.measurements import Measurements, with_own_labels
-from spark_updates.readers.prose.outcomes import told_clocks, told_experiments
+from spark_updates.readers.prose.outcomes import told_experiments, told_readings
 from spark_updates.readers.prose.outline import Reading, take_readings
-from spark_updates.readers.prose.passages import MOST_CHARACTERS, Passage, read_passages
+from spark_updates.readers.prose.passage import Passage
 from spark_updates.readers.prose.story import Story, read_story, share_lost
 from spark_updates.readers.prose.units import SPEED
 from spark_updates.readers.run_context import date_runs
@@ -24,7 +25,7 @@ _LONGEST_QUOTE = 200
 _WRITTEN = rf"(?i)[0-9][k+*_` ]{{0,4}}(?:{SPEED})(?:[^a-z]|$)|(?:^|[^a-z])(?:{SPEED})[)*]{{0,3}} ?[:=][ *]{{0,40}}[0-9]"
 _MAY_BE_A_REPORT = re.compile(
     rf"(?:{SPEED})\b|\d ?(?:m?s|sec|min|mhz|%|x\b)|slow|crawl|regress|degrad"
-    r"|drop|worse|halve|longer|elapsed|throughput"
+    r"|drop|worse|halve|longer|time|latency|took|elapsed|throughput"
     r"|bandwidth|b/s|reboot|restart|plug|cycl|back|downgrad|revert",
     re.IGNORECASE,
 )
@@ -43,7 +44,7 @@ def add_words(evidence: Evidence, document: Document, options: ReadOptions) -> b
     passages = read_passages(document, options) if is_report and not _CHANGELOG.match(document.text) else []
     story = read_story(passages)
     results = evidence.runs if len(evidence.runs) <= _MOST_RESULTS else []
-    readings = take_readings(passages, results)
+    readings = take_readings(passages, results, document.lines)
     with_own_labels(readings, passages)
     order = {run: place for place, run in enumerate(results)}
     readings.sort(key=lambda reading: order[reading.run] if reading.run else len(order))
@@ -52,7 +53,7 @@ def add_words(evidence: Evidence, document: Document, options: ReadOptions) -> b
 
     words = _about_the_machine(document)
     words.unread = list(_unread(document, readings, measured.used))
-    words.gpu_readings = list(told_clocks(passages, document.name))
+    words.gpu_readings = list(told_readings(passages, document.name))
     # A cure that has a speed of its own is told by its run.
     if story.own_fault or not any(reading.labels.cures for reading in measured.used):
         words.experiments = list(told_experiments(passages, story))

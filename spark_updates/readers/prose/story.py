@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from spark_updates.model.component import Category
 from spark_updates.model.experiment import Act
@@ -11,7 +12,7 @@ from spark_updates.readers.prose import things
 from spark_updates.readers.prose.binding import clauses, versions_by_thing
 from spark_updates.readers.prose.labels import nearest_first
 from spark_updates.readers.prose.mentions import Mention, neighbour
-from spark_updates.readers.prose.passages import Passage
+from spark_updates.readers.prose.passage import Passage
 from spark_updates.readers.prose.things import Thing
 from spark_updates.readers.prose.vocabulary import Kind
 from spark_updates.readers.run_order import Stage
@@ -20,6 +21,7 @@ _SIDES = {
     **dict.fromkeys((Kind.EARLIER, Kind.GOOD, Kind.FASTER), Stage.BEFORE),
     **dict.fromkeys((Kind.LATER, Kind.BAD, Kind.SLOWER, Kind.CHANGE), Stage.AFTER),
 }
+_MOST_MOVES = 12
 _NEWEST = ("new", "newer", "newest", "latest", "recent")
 _UNDONE = re.compile(
     r"\b(?:not|no|never|nothing|without|\w{2,5}n['’]t|will|should|would|could|try|please|maybe|if|before|same)\b", re.I
@@ -36,7 +38,7 @@ _CLEARS = re.compile(
 )
 _OWN_FAULT = re.compile(
     r"\bmy (?:own )?(?:mistake|bad|fault|error)|user error|\b(?:i|we) (?:had |have )?(?:forgot|accidentally|mistakenly)"
-    r"|misconfigur",
+    r"|misconfigur|(?:was|problem|issue|fault) on my (?:side|end)\b|self-inflicted",
     re.I,
 )
 _FOUND_OUT = re.compile(r"turn(?:s|ed) out|culprit|root cause|the (?:real )?cause (?:is|was)|caused by|found it", re.I)
@@ -63,11 +65,12 @@ class Story:
 
 def read_story(passages: Sequence[Passage]) -> Story:
     story = Story()
-    sentences = [passage for passage in passages if not passage.titles]
+    sentences = [passage for passage in passages if not (passage.titles or passage.is_logged)]
     complaints = [passage for passage in sentences if passage.has(Kind.SLOWER, Kind.BAD, Kind.BACK)]
     if not any(_NEVER_FAST.search(passage.text) for passage in sentences):
         story.complaint = next((item for item in complaints if share_lost(item)), next(iter(complaints), None))
-    story.moves = _completed(dict(_moves(sentences)), sentences, story.complaint is not None)
+    moves = _completed(dict(_moves(sentences)), sentences, story.complaint is not None)
+    story.moves = dict(islice(moves.items(), _MOST_MOVES))
     story.setting_changed = next(filter(None, map(_setting_changed, sentences)), None)
     for passage in sentences:
         _take_back(passage, story)
@@ -182,40 +185,35 @@ def _is_engine(item: Mention) -> bool:
 def _said_to_have_changed(passage: Passage, topic: Thing) -> Iterator[Thing]:
     """As in "since the driver update", "the latest llama.cpp", "slower since 0.7" and "this commit slowed it"."""
     for clause in clauses(passage.found):
-        if any(item.word in ("you", "your") for item in clause):
-            return
-        for place, item in enumerate(clause):
-            is_cue = item.kind in (Kind.CHANGE, Kind.BACK) or item.word in (*_NEWEST, "since", "starting", "slowed")
-            is_cue = is_cue or item.word.startswith("regress")
-            if (
-                not is_cue
-                or item.word.startswith("install")
-                or _UNDONE.search(passage.text, clause[0].start, item.start)
-            ):
+        for place, cue in enumerate(clause):
+            if not _tells_of_a_change(clause, place, passage):
                 continue
-            if item.word in ("update", "upgrade") and (place == 0 or clause[place - 1].kind in (Kind.MARK, Kind.TO)):
-                continue  # advice
             passed = (Kind.TO, Kind.FROM, Kind.LATER, Kind.EARLIER)
             behind = neighbour(clause, place, 1, *passed)
-            if behind.word in ("with", "in", "of", "by"):
+            if behind.word in ("with", "in", "of", "by", "on"):
                 behind = neighbour(clause, clause.index(behind), 1, *passed)
-            ahead = neighbour(clause, place, -1, Kind.PAST, Kind.RELEASE)
-            is_adjective = item.word in (*_NEWEST, "since", "starting")
-            if item.word.startswith(("switch", "mov", "migrat", "swap")) and not any(
-                o.kind is Kind.VERSION for o in clause
-            ):
-                continue  # to a rival
-            named = behind.thing if item.word != "slowed" else None
-            named = named or (None if is_adjective else ahead.thing)
+            named = behind.thing if cue.word != "slowed" else None
+            if named is None and cue.kind is not Kind.LATER:
+                named = neighbour(clause, place, -1, Kind.PAST, Kind.RELEASE).thing
             if named is None and behind.kind is Kind.RELEASE:
                 named = neighbour(clause, clause.index(behind), 1, Kind.WORD).thing or topic
-            if named and named.category and (not is_adjective or _is_news(item, passage)):
+            if named and named.category:
                 yield named
 
 
-def _is_news(cue: Mention, passage: Passage) -> bool:
-    """Nearly every report is of "the latest version", and that alone is no change."""
-    return cue.word not in _NEWEST or passage.is_short or passage.has(Kind.SLOWER, Kind.CHANGE, Kind.FIGURE, Kind.BAD)
+def _tells_of_a_change(clause: Sequence[Mention], place: int, passage: Passage) -> bool:
+    cue = clause[place]
+    if cue.word in _NEWEST:  # nearly every report is of "the latest version", and that alone is no change
+        is_cue = passage.is_short or passage.has(Kind.SLOWER, Kind.CHANGE, Kind.FIGURE, Kind.BAD)
+    elif cue.word in ("update", "upgrade"):  # else it is advice
+        is_cue = place > 0 and clause[place - 1].kind not in (Kind.MARK, Kind.TO)
+    elif cue.word.startswith(("switch", "mov", "migrat", "swap")):  # else it is to a rival
+        is_cue = any(item.kind in (Kind.VERSION, Kind.RELEASE) for item in clause)
+    else:
+        is_verb = cue.kind in (Kind.CHANGE, Kind.BACK) and not cue.word.startswith("install")
+        is_cue = is_verb or cue.word.startswith(("since", "starting", "slowed", "regress"))
+    is_advice = "you" in passage.text.lower() and not passage.has(Kind.SLOWER, Kind.FIGURE)
+    return is_cue and not is_advice and not _UNDONE.search(passage.text, clause[0].start, cue.start)
 
 
 def _take_back(passage: Passage, story: Story) -> None:

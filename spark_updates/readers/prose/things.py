@@ -27,6 +27,7 @@ class Thing:
 DRIVER = Thing(Category.DRIVER, Category.DRIVER.usual_name)
 KERNEL = Thing(Category.KERNEL, "kernel")
 CUDA = Thing(Category.CUDA, "CUDA")
+ROCM = Thing(Category.CUDA, "ROCm")
 IMAGE = Thing(Category.ENGINE, "engine image")
 SOME_ENGINE = Thing(Category.ENGINE, "engine")
 BY_KEY = {thing.key: thing for thing in (DRIVER, KERNEL, CUDA, IMAGE, SOME_ENGINE)}
@@ -34,22 +35,23 @@ BY_KEY = {thing.key: thing for thing in (DRIVER, KERNEL, CUDA, IMAGE, SOME_ENGIN
 _FRAMEWORKS = (
     r"tensorflow|tensorrt|keras|jax(?:lib)?|caffe2?|mxnet|paddle(?:paddle)?|onnx ?runtime(?:-gpu)?|openvino|triton"
     r"|transformers|diffusers|accelerate|peft|trl|deepspeed|unsloth|bitsandbytes|xformers|flashinfer|flash[-_]attn"
-    r"|lightning|comfy ?ui|forge|a1111|automatic1111|invokeai|koboldcpp|llamafile|localai|lmdeploy|exllama(?:v\d)?"
+    r"|lightning|forge|a1111|automatic1111|invokeai|koboldcpp|llamafile|localai|lmdeploy|exllama(?:v\d)?"
     r"|mlx(?:[-_]lm)?|(?:faster-)?whisper(?:\.cpp)?|ctranslate2|ultralytics|cupy|numba|xgboost|megatron|axolotl"
     r"|llama[-_]cpp[-_]python|ik_llama(?:\.cpp)?|stable-diffusion\.cpp|sentence[-_]transformers|torch(?:vision|ao)"
 )
 _NAMED = {
     r"(?:nvidia[ -])?(?:gpu |graphics |display )?drivers?|nvidia-open|nvidia(?= \d{3}\b)": DRIVER,
     r"linux[ -]image|(?:linux )?kernels?|linux(?= \d\.\d)": KERNEL,
-    r"cuda(?: toolkit| runtime)?(?! graph| backend| kernel| core)": CUDA,
+    r"cuda(?: ?toolkit| runtime)?(?! graph| backend| kernel| core)": CUDA,
     r"cudnn": Thing(Category.CUDA, "cuDNN"),
-    r"rocm": Thing(Category.CUDA, "ROCm"),
+    r"rocm": ROCM,
     r"nccl(?!-tests)": Thing(Category.CUDA, "NCCL"),
     r"mesa|radv": Thing(Category.DRIVER, "Mesa"),
     r"amdgpu|adrenalin": Thing(Category.DRIVER, "AMD driver"),
     r"(?:linux-)?firmware|v?bios|uefi": Thing(Category.FIRMWARE, "firmware"),
     r"g?libc6?": Thing(Category.LIBC, "libc6"),
     r"container[ -]toolkit|containerd|runc": Thing(Category.CONTAINER, Category.CONTAINER.usual_name),
+    r"comfy ?ui": Thing(Category.ENGINE, "ComfyUI"),
     r"(?:py)?torch": Thing(Category.ENGINE, "torch"),
     r"tf(?= ?\d\.)": Thing(Category.ENGINE, "tensorflow"),
     r"ubuntu|debian|fedora|centos|rhel|windows|macos|dgx os|wsl2?|jetpack|proxmox": Thing(None, "OS"),
@@ -60,7 +62,7 @@ _SHAPES = (
     (re.compile(r"[3-7]\.\d{1,2}\.\d{1,3}-(?:\d|arch)"), KERNEL),
     (re.compile(r"b\d{3,5}$"), Thing(Category.ENGINE, "llama.cpp")),
 )
-_MAJORS = {DRIVER: range(300, 1000), KERNEL: range(2, 10), CUDA: range(7, 20)}
+_MAJORS = {DRIVER: range(300, 1000), KERNEL: range(2, 10), CUDA: range(7, 20), ROCM: range(2, 20)}
 _NUMBERED = re.compile(r"[bvr]?(\d{1,9}(?:[.-]\d{1,9}){0,5})(?:$|[ .+_-]|(?:rc|a|b|dev|post)\d{0,9}\b)")
 _EARLY = re.compile(r"rc|dev|alpha|beta")
 _COMMIT = re.compile(r"[0-9a-f]{7,40}")

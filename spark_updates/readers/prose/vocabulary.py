@@ -6,7 +6,8 @@ from spark_updates.readers.prose.units import UNIT
 
 
 class Kind(StrEnum):
-    SKIPPED = auto()  # an address, a time of day, a GPU's name
+    SKIPPED = auto()  # an address, a date, a GPU's name
+    CLOCK = auto()  # a time of day, unless its neighbours show it to be a duration
     FLAG = auto()
     RATIO = auto()  # "30%", "2x"
     AMOUNT = auto()  # a number of anything but speed or time
@@ -65,9 +66,10 @@ def _words(pattern: str) -> str:
 
 # Of two that begin at one place, the first is meant. The names of things are put in at THING.
 PATTERNS = {
-    Kind.SKIPPED: r"https?://\S{1,300}|\d{4}-\d\d-\d\d(?:[t ]\d\d:[\d:.]{2,15})?|\d\d?:\d\d(?::\d\d)?(?!\d)"
+    Kind.SKIPPED: r"https?://\S{1,300}|\d{4}-\d\d-\d\d(?:[t ]\d\d:[\d:.]{2,15})?"
     r"|\d{1,3}(?:\.\d{1,3}){3}:\d{1,5}|(?:rtx|gtx|rx|radeon|ryzen) ?(?:pro )?a?\d{1,4}\w{0,4}|\d{3,4}x\d{3,4}"
     r"|(?:run|try|trial|attempt|round|day|test) ?#?\d{1,3}(?![\w.,])(?! ?(?:" + UNIT + r")\b)",
+    Kind.CLOCK: r"\d\d?:\d\d(?::\d\d)?(?!\d)",
     Kind.FLAG: r"(?<![\w-])--?[a-z][\w-]{1,40}(?:[= ](?:\d{1,6}|on|off|true|false)(?![\w.]))?"
     r"|(?-i:[A-Z]{2,20}_[A-Z_0-9]{1,40})=\w{1,20}",
     Kind.STREAMS: _words(
@@ -104,8 +106,9 @@ PATTERNS = {
         r"|calculat\w{1,4}|predict\w{0,4}|ideal\w{0,2}"
         r"|target|goal|ceiling|upper bound|(?<!back )(?<!went )up to|published|quoted|supposed"
         r"|according|reportedly|readme"
-        r"|others|people|someone|somebody|friend|colleague|reviews?|reviewers?|blog|vendor|leaderboard|if|you|your|they"
-        r"|their|he|she|(?:load|sample|sampling) time"
+        r"|others|people|someone|somebody|friend|colleague|reviews?|reviewers?|blog|vendor|leaderboard|if"
+        r"|(?:you|they|he|she) (?:list|report|get|got|see|quote|post|measure|show|say|said|can|will)\w{0,3}"
+        r"|(?:your|their) (?:\w{1,20} )?(?:numbers?|figures?|results?)|(?:load|sample|sampling) time"
     ),
     Kind.INSTEAD: _words(r"instead of|rather than|(?:down|up) from"),
     Kind.BACK: _words(
@@ -122,11 +125,11 @@ PATTERNS = {
     Kind.PAST: _words(r"was|were|had"),
     Kind.CHANGE: _words(
         r"up(?:dat|grad)(?:e[ds]?|ing)|bump(?:ed|ing)?|mov(?:ed|ing)|migrat(?:ed|ing)|switch(?:ed|ing)|rebuil(?:t|ding)|swapp(?:ed|ing)"
-        r"|pull(?:ed|ing)|install(?:ed|ing)|introduc(?:e[ds]|ing)|bisect\w{0,3}"
+        r"|(?:git|docker) pull|pull(?:ed|ing)|install(?:ed|ing)|introduc(?:e[ds]|ing)|bisect\w{0,3}"
     ),
     Kind.SLOWER: _words(
         r"slower|slow(?:ed|s|ing)|slow[ -]?downs?|worse|longer|as long|regress\w{0,4}|degrad\w{1,5}|drop(?:s|ped)?"
-        r"|fell|falls?|lost|los(?:es|s)|decreas\w{1,3}|tank(?:ed|s)|plummet\w{0,2}|collaps\w{1,2}|lower"
+        r"|s[au]nk|sinks|sags|dip(?:s|ped)|plunged|fell|falls?|lost|los(?:es|s)|decreas\w{1,3}|tank(?:ed|s)|plummet\w{0,2}|collaps\w{1,2}|lower"
     ),
     Kind.FASTER: _words(r"(?<!no )(?:faster|quicker|better)"),
     Kind.BAD: _words(
@@ -140,7 +143,7 @@ PATTERNS = {
     Kind.RELEASE: _words(r"versions?|ver|releases?|builds?|commits?|tag|image|container|wheels?|binary|lts"),
     Kind.FILLER: _words(
         r"about|around|approx(?:imately)?|roughly|only|just|barely|nearly|almost|some|like|the|an?|my|our|steady|solid"
-        r"|mere|over|under(?= \d)|down|average|avg|mean|median"
+        r"|at (?:most|best)|max(?:imum)? of|below|mere|over|under(?= \d)|down|average|avg|mean|median"
     )
     + r"|[~≈]",
     Kind.WORD: r"[^\W_][\w]{0,60}(?:['’][a-z]{1,2}\b)?",

@@ -6,7 +6,6 @@ from spark_updates.model.errors import InputError, NotEvidenceError
 from spark_updates.model.evidence import Evidence
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
-from spark_updates.readers.markdown_tables import find_tables
 from spark_updates.readers.tables.grid import Grid, joined, names_time_or_metric
 from spark_updates.readers.tables.measures import measure_named
 from spark_updates.readers.tables.reshape import has_a_metric_to_each_row
@@ -15,12 +14,15 @@ from spark_updates.readers.tables.runs import read_grid
 
 _MOST_TITLE_LINES = 3
 _MOST_TABLES = 50  # in a post
+_MOST_ROWS = 200
 
 
 def read_grids(grids: Iterable[Grid], document: Document, options: ReadOptions) -> Evidence:
     """Only a table that is the whole file can fail it: a paste holds all sorts of tables."""
     evidence = Evidence()
-    tables = [grid for grid in joined(grids) if options.table.columns or not _is_left_to_words(grid, document)]
+    tables = joined(grids)
+    if len(tables) <= _MOST_TABLES and not options.table.columns:
+        tables = [grid for grid in tables if not _is_left_to_words(grid, document)]
     alone = len(tables) == 1 and _is_whole_file(tables[0], document)
     for grid in tables:
         try:
@@ -41,14 +43,14 @@ def read_grids(grids: Iterable[Grid], document: Document, options: ReadOptions) 
 
 def _is_left_to_words(grid: Grid, document: Document) -> bool:
     """`model | v0.5 | v0.7` needs the words around it for its unit, and for whose versions those are."""
-    if Role.TIME in map(role_named, grid.header) or not grid.rows:
+    if Role.TIME in map(role_named, grid.header) or not 0 < len(grid.rows) <= _MOST_ROWS:
         return False
-    if all(grid.rows[0].line not in table.lines for table in find_tables(document)[:_MOST_TABLES]):
-        return False
-    from spark_updates.readers.prose.passages import has_a_column_to_each_side, has_several_speeds
+    from spark_updates.readers.prose.cells import has_a_column_to_each_side, has_several_speeds, tables_in
 
     has_own_units = not any(map(measure_named, grid.header)) and has_several_speeds(grid.rows[0].cells)
-    return (has_own_units or has_a_column_to_each_side(grid.header)) and not has_a_metric_to_each_row(grid)
+    if not (has_own_units or has_a_column_to_each_side(grid.header)) or has_a_metric_to_each_row(grid):
+        return False
+    return any(grid.rows[0].line in table.lines for table in tables_in(document))
 
 
 def _is_whole_file(grid: Grid, document: Document) -> bool:

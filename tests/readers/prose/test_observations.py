@@ -1,0 +1,74 @@
+import pytest
+
+from spark_updates.model.machine import FaultKind
+from tests.builders import read
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        ("I already rebooted.", [("reboot", False)]),
+        ("Rolling back the driver cured it.", [("driver", True)]),
+        ("Restarting vLLM did not help, but a power cycle fixed it.", [("restart", False), ("unplug", True)]),
+        ("I rebooted twice. No change.", [("reboot", False)]),
+        ("Would a reboot fix it?", []),
+        ("If it is slow, a reboot helps.", []),
+        ("I updated and rebooted, and it is still slow.", []),
+        ("It is slow.\n\nEdit: my mistake, I had set a power limit.", [("settings", True)]),
+    ],
+)
+def test_what_was_tried(text, told):
+    assert [(item.id, item.fast) for item in read(text).experiments] == told
+
+
+@pytest.mark.parametrize(
+    ("text", "clocks"),
+    [
+        ("The GPU clock is stuck at 650 MHz with 95% utilisation.", [(650, 95)]),
+        ("The GPU idles at 208 MHz.", []),
+        ("CPU clock: 800 MHz", []),
+    ],
+)
+def test_a_clock_in_words(text, clocks):
+    assert [(item.sm_clock_mhz, item.utilisation) for item in read(text).gpu_readings] == clocks
+
+
+def test_a_slowdown_with_no_speeds_invents_none():
+    evidence = read("It takes twice as long since the driver went from 580.901.01 to 580.902.01.")
+    assert [change.title for change in evidence.changes] == ["NVIDIA driver 580.901.01 -> 580.902.01"]
+    assert evidence.complaints[0].slowdown == 0.5 and not evidence.runs
+
+
+def test_a_retraction_stands_over_a_guess():
+    text = "Slow since the kernel went from 6.91 to 6.92 and vLLM from 0.90 to 0.91.\nUpdate: the kernel is innocent."
+    assert [change.name for change in read(text).changes] == ["vLLM"]
+
+
+def test_a_log_is_no_report():
+    evidence = read("0.00.027.188 I srv update took 0.01 ms\n0.00.045.772 I srv update took 9.00 ms\n")
+    assert not evidence.has_records
+
+
+def test_both_versions_of_a_mismatch():
+    (fault,) = read(
+        "Failed to initialize NVML: Driver/library version mismatch\nNVML library version: 580.902\n"
+        "NVRM version: NVIDIA UNIX x86_64 Kernel Module  580.901.01  Thu Jan  1\n"
+        "ii  nvidia-utils-580  580.902.01-0ubuntu1  amd64\n"
+    ).gpu_faults
+    assert (fault.loaded_version, fault.library_version) == ("580.901.01", "580.902.01")
+
+
+@pytest.mark.parametrize(("built_for", "shown"), [("6.8.0-901-generic", True), ("6.8.0-902-generic", False)])
+def test_a_module_only_for_another_kernel(built_for, shown):
+    (fault,) = read(
+        "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.\n"
+        f"$ uname -r\n6.8.0-902-generic\n/lib/modules/{built_for}/updates/dkms/nvidia.ko.zst\n"
+    ).gpu_faults
+    assert fault.module_kernel == (built_for if shown else None)
+
+
+def test_an_engine_that_lost_its_gpu_runner():
+    line = 'msg="Dynamic LLM libraries" runners={}\n'
+    with_gpu, without = line.format('"[cpu cuda_v12]"'), line.format("[cpu]")
+    assert [fault.kind for fault in read(with_gpu + without).gpu_faults] == [FaultKind.ON_CPU]
+    assert not read(without + with_gpu).gpu_faults

@@ -12,7 +12,7 @@ from spark_updates.readers.dates import Stamp
 from spark_updates.readers.notes import read_note
 from spark_updates.readers.prose.mentions import Mention, neighbour
 from spark_updates.readers.prose.things import Thing
-from spark_updates.readers.prose.vocabulary import Kind
+from spark_updates.readers.prose.vocabulary import QUANT, Kind
 from spark_updates.readers.run_order import Stage
 
 CURES = (Act.RESTART, Act.REBOOT, Act.UNPLUG, Act.ROLLBACK, Act.SETTING_RESTORED)
@@ -24,6 +24,7 @@ _SETTING = re.compile(
     r"|\b[a-z][\w-]{0,30} (?:(?:en|dis)abled|off\b|on(?=[,:;.)]| (?:i|it|gives|lifts)\b))|\b[a-z_]{2,30}=\w{1,20}",
     re.IGNORECASE,
 )
+_VARIANT = re.compile(rf"{QUANT}|vulkan|sycl|metal|opencl|cpu|eager", re.IGNORECASE)
 _NO_NAME = re.compile(
     r"\b(?:speed|throughput|rate|results?|total|time|on|at|of|in|it|i|is|get|for|and)\b(?![-=])|[^\w=&/ .+-]", re.I
 )
@@ -91,7 +92,7 @@ def labels_in(text: str, part: Sequence[Mention], figure: Mention | None, *, is_
         test=phase.word if phase and phase.text[-1:].isdigit() else None,
         streams=int(streams) if streams else None,
         setting=_setting(text, part),
-        name=_name(text, part, figure) if is_short else None,
+        name=_name(text, part, figure) if is_short else _variant(part),
         hedged=_is_hedged(part, figure) or None,
     )
 
@@ -153,6 +154,10 @@ def _setting(text: str, part: Sequence[Mention]) -> str | None:
         if subject in plain:
             return match[0]
     return next((item.text for item in part if item.kind is Kind.FLAG), None)
+
+
+def _variant(part: Sequence[Mention]) -> str | None:
+    return next((item.text for item in part if item.kind is Kind.WORD and _VARIANT.fullmatch(item.text)), None)
 
 
 def _name(text: str, part: Sequence[Mention], figure: Mention | None) -> str | None:

@@ -28,6 +28,7 @@ TOOL = "typed speeds"
 _LOG_BOOK = "typed"  # the format of a line that gives its own date, which is a record and no mere remark
 _NEARBY = 2  # a blank line may lie between two lines of one list
 _FEW = 4  # results, beside which a figure in words is still of the same thing
+_LOOSE = re.compile(r"with [a-z ]+$", re.IGNORECASE)
 _ROUNDING = 0.03
 _STAGE_WORDS = {Stage.BEFORE: "before", Stage.AFTER: "after"}
 
@@ -42,8 +43,9 @@ class Measurements:
         self.is_compared = False  # some runs are of the same work
         self.has_sides = False  # and the words say what parts them
         for reading in readings:
-            kept = {} if story.own_fault and reading.figure else reading.labels.versions
-            versions = {thing: version for thing, version in kept.items() if thing not in story.cleared}
+            versions = {
+                thing: version for thing, version in reading.labels.versions.items() if thing not in story.cleared
+            }
             reading.labels = replace(reading.labels, versions=versions)
         figures = [reading for reading in readings if reading.figure and not reading.labels.hedged]
         # A log's speed is of who knows what, unless a heading puts it on a side.
@@ -113,7 +115,7 @@ class Measurements:
         is_dated = [item for item in own if item.labels.date and item.is_listed]
         listed = [item for item in own if item.is_listed]
         is_list = len(listed) > 1 and all(below.line - above.line <= _NEARBY for above, below in pairwise(listed))
-        has_settings = len(own) > 1 and len({item.labels.setting for item in own}) == len(own)
+        has_settings = len(own) > 1 and len(set(map(name_of, own))) == len(own)
         if is_dated:
             taken = is_dated
         elif is_list or len({name_of(item) for item in listed}) == len(listed) > 1:
@@ -135,14 +137,18 @@ class Measurements:
         readings = comparison.readings
         unit = next((_unit(item) for item in readings if item.figure), None)
         is_mixed = len({item.run is None for item in readings}) > 1
-        is_setting = len({item.labels.setting for item in readings}) > 1 and not comparison.moved
+        # "With this model" may hold for both sides, though it is said of one.
+        said = {item.labels.setting for item in readings}
+        is_setting = (
+            len(said) > 1 and not comparison.moved and (None not in said or not _LOOSE.match(min(filter(None, said))))
+        )
         deeds = self._deeds(comparison)
         for reading in readings:
             labels = reading.labels
             versions = {
                 thing: labels.versions[thing]
                 for thing in labels.versions
-                if thing in (*comparison.moved, *self._story.moves)
+                if thing in (*comparison.moved, *self._story.moves) and not self._story.own_fault
             }
             run = reading.run or self._run(reading, replace(labels, versions=versions, date=None), like, unit)
             if reading.run:

@@ -16,17 +16,18 @@ from spark_updates.readers.prose.outcomes import told_experiments, told_readings
 from spark_updates.readers.prose.outline import Reading, take_readings
 from spark_updates.readers.prose.passage import Passage
 from spark_updates.readers.prose.story import Story, read_story, share_lost
-from spark_updates.readers.prose.units import SPEED
+from spark_updates.readers.prose.units import SPEED, UNIT
+from spark_updates.readers.prose.vocabulary import PATTERNS, Kind
 from spark_updates.readers.run_context import date_runs
 
 # More than anyone labels by hand.
 _MOST_RESULTS = 500
 _LONGEST_QUOTE = 200
 _WRITTEN = rf"(?i)[0-9][k+*_` ]{{0,4}}(?:{SPEED})(?:[^a-z]|$)|(?:^|[^a-z])(?:{SPEED})[)*]{{0,3}} ?[:=][ *]{{0,40}}[0-9]"
+_TROUBLE = "|".join(PATTERNS[kind] for kind in (Kind.SLOWER, Kind.BAD, Kind.BACK))
 _MAY_BE_A_REPORT = re.compile(
-    rf"(?:{SPEED})\b|\d ?(?:m?s|sec|min|mhz|%|x\b)|slow|crawl|regress|degrad"
-    r"|drop|worse|halve|longer|time|latency|took|elapsed|throughput"
-    r"|bandwidth|b/s|reboot|restart|plug|cycl|back|downgrad|revert",
+    rf"\d ?(?:{UNIT}|mhz|%|x)\b|\b(?:{SPEED}|{_TROUBLE})\b|halve|time|latency|elapsed|throughput|bandwidth|thermal"
+    r"|reboot|restart|plug|cycl",
     re.IGNORECASE,
 )
 _CHANGELOG = re.compile(r"\S{1,80} \(\S{1,80}\) [^\n;]{1,80}; urgency=")  # others' slowdowns, long mended

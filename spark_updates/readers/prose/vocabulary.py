@@ -48,7 +48,7 @@ _OTHER_UNITS = (
     r"[kmgt]i?b|[gmk]|[mg]hz|w|watts?|°?c|tokens?|toks?|runs?|steps?|iterations?|epochs?|layers?|threads?|cores?"
     r"|gpus?|cards?|nodes?|days?|weeks?|months?|years?|bits?|px|passes|images?|samples?|prompts?|requests?|pp"
 )
-_QUANT = r"(?:ud-)?(?:i?q\d[\w]{0,8}|(?:nv|mx|b)?fp?(?:4|8|16|32)|int[48]|awq|gptq|\d{1,2}[ -]?bit(?: quantized)?)"
+QUANT = r"(?:ud-)?(?:i?q\d[\w]{0,8}|(?:nv|mx|b)?fp?(?:4|8|16|32)|int[48]|awq|gptq|\d{1,2}[ -]?bit(?: quantized)?)"
 _SIZE = r"(?:\dx|[ae])?\d{1,3}(?:\.\d{1,2})?b(?![a-z0-9])"
 _FAMILY = (
     r"(?:tiny|code)?llama(?![._ -]?cpp|[-_](?:server|bench|cli|print|perf|swap|model|context))|gemma|qwen|qwq|mistral"
@@ -89,7 +89,7 @@ PATTERNS = {
     Kind.THING: "",
     Kind.MODEL: rf"(?:[a-z][\w.-]{{0,30}}/)?(?:(?:{_FAMILY}){_NAME_PART}{{0,60}}(?: v?\d(?:\.\d)?(?=[ –-]{_SIZE}))?"
     rf"|[a-z][\w.-]{{0,30}}?(?:[-:_]| \d\.\d[ –-]){_SIZE}{_NAME_PART}{{0,40}}|{_SIZE})"
-    rf"(?:[ –-](?:{_SIZE}|instruct|moe|(?:model )?(?:in |at )?{_QUANT}{_END}|\({_QUANT}\))){{0,4}}",
+    rf"(?:[ –-](?:{_SIZE}|instruct|moe|(?:model )?(?:in |at )?{QUANT}{_END}|\({QUANT}\))){{0,4}}",
     Kind.VERSION: r"(?=[a-f]{0,39}\d)(?=\d{0,39}[a-f])[0-9a-f]{7,40}(?!\w)|b\d{3,5}(?<!b[123]00)\b|\+?cu1\d\d\b"
     rf"|\+rocm\d\.\d|v?\d{{1,4}}(?:\.(?:\d{{1,9}}|x\b)){{2,4}}{_SUFFIX}|v\d{{1,4}}(?:\.\d{{1,4}})?{_SUFFIX}(?!\d)"
     r"|\d{1,4}\.(?:x\b|\d{1,3}(?:[.-]?(?:rc|dev|post)\d{0,9}|-py3))",

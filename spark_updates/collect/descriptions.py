@@ -10,7 +10,7 @@ from pathlib import PurePath
 from spark_updates.collect.path_words import words_in
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact
-from spark_updates.model.runs import EngineSetup, Run, TimeSource
+from spark_updates.model.runs import UNSET, EngineSetup, Run, TimeSource
 from spark_updates.readers.context.description import Description
 from spark_updates.readers.dates import Stamp, find_date
 from spark_updates.readers.format import ReadOptions
@@ -99,6 +99,9 @@ def _described(runs: Sequence[Run], stated: Sequence[Facts]) -> Iterator[tuple[R
     # One file for runs of many days was written on one of them, and cannot show that the versions stood still.
     may_be_stale = not is_one_sitting and all(facts is stated[0] for facts in stated)
     all_have_flags = all(facts.flags for facts in stated)
+    # A flag that only some descriptions have is a difference, and the likeliest to matter.
+    distinct = {id(facts): facts.flags for facts in stated}.values()
+    unset = {flag: UNSET for flags in distinct for flag in flags if not all(flag in other for other in distinct)}
     models = [facts.model and facts.model.rstrip("/").rpartition("/")[2] for facts in stated]
     models_differ = len(set(models) - {None}) > 1
     for run, facts, model in zip(runs, stated, models, strict=True):
@@ -117,7 +120,7 @@ def _described(runs: Sequence[Run], stated: Sequence[Facts]) -> Iterator[tuple[R
                 model=run.model or (facts.model if models_differ else None),
                 workload={**run.workload, "weights": model} if run.model and model and models_differ else run.workload,
                 software={**software, **run.software},
-                settings={**facts.flags, **run.settings} if all_have_flags else run.settings,
+                settings={**unset, **facts.flags, **run.settings} if all_have_flags else run.settings,
                 in_container=facts.in_container if run.in_container is None else run.in_container,
             ),
         )

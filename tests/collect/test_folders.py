@@ -72,6 +72,14 @@ def test_flags_known_of_only_one_side_are_no_difference(cli):
     assert cli.json("blame", "results", "--no-system")["verdict"] != "settings"
 
 
+def test_a_flag_that_was_added_is_named(cli):
+    table = "| model | test | t/s | ttfr (ms) |\n|--|--|--|--|\n| m | tg32 | {} ± 0.1 | |\n"
+    for folder, speed, flags in (("old", 80, ""), ("new", 40, " --enforce-eager")):
+        cli.file(f"results/{folder}/chat.md", table.format(speed))
+        cli.file(f"results/{folder}/meta.json", f'{{"server_args": "--max-num-seqs 8{flags}"}}')
+    assert "enforce-eager" in cli.json("blame", "results", "--no-system")["summary"]
+
+
 def test_a_descriptions_secrets_are_not_kept(cli):
     result(cli, "chat.json", 80, 1)
     cli.file("results/run.env", "IMAGE=acme/serve:1\nHF_TOKEN=hunter2\nVLLM_API_KEY=hunter2\nARGS=--api-key hunter2\n")

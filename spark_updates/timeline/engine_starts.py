@@ -50,7 +50,8 @@ def from_next_start(change: Change, seen: Sequence[Seen], runs: Sequence[Run]) -
     if installed is None or change.earliest or change.component.takes_effect is not TakesEffect.AT_ENGINE_START:
         return change
     own = [one for one in seen if one.time >= installed and _uses(one, change, runs)]
-    kept = [one for one in own if _predates(one.process, change, installed)]
+    earlier = {one.process.started for one in own if _predates(one.process, change, installed)}
+    kept = [one for one in own if one.process.started in earlier]
     start = min((one.process.started for one in own if one not in kept), default=None)
     if start and (kept or (change.place and start - installed <= _RESTARTED_AT_ONCE)):
         return replace(change, active_at=max(start, installed))

@@ -85,9 +85,15 @@ def test_a_bare_blame_reads_the_journal(cli, root, tmp_path, monkeypatch):
     assert "ollama's journal: empty" in cli.text("timeline")
 
 
-def test_a_split_in_ollama_ps(cli):
-    row = "tiny:8b  365c0bd3c000  9.1 GB  {}  Forever\n".format
-    post = f"before: 36 tok/s\n{row('100% GPU')}\nafter: 13 tok/s\n{row('11%/89% CPU/GPU')}"
-    report = blame(cli, post)
+PS = "tiny:8b  365c0bd3c000  9.1 GB  {}  Forever\n".format
+
+
+def test_a_split_in_ollama_ps_explains_a_slower_reply(cli):
+    reply = "eval count: 300 token(s)\neval rate: {} tokens/s\n".format
+    report = blame(cli, f"{reply(36.0)}{PS('100% GPU')}\n{reply(13.0)}{PS('11%/89% CPU/GPU')}")
     assert report["verdict"] == "settings" and "11%" in report["summary"]
+
+
+def test_a_split_is_named_beside_any_speeds(cli):
+    report = blame(cli, f"before: 36 tok/s\nafter: 13 tok/s\n{PS('11%/89% CPU/GPU')}")
     assert any("11% of tiny:8b is on the CPU" in warning for warning in report["warnings"])

@@ -93,7 +93,7 @@ def open_request(
     from spark_updates.collect.opening import open_machines
     from spark_updates.sources.zones import local_zone, named_zone
 
-    roots = list(dict.fromkeys([where.root] if isinstance(where.root, Path) else where.root or []))
+    roots = list(dict.fromkeys(where.root or []))
     hosts = list(dict.fromkeys(where.host or []))
     if roots and where.system is not None:
         raise UsageError("--root names the machine to read, so it cannot go with --system or --no-system.")

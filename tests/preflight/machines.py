@@ -53,8 +53,8 @@ def said(report, *levels):
 
 
 @contextmanager
-def case_of(*paths, **where):
-    with open_case(paths, MachineOptions(**where)) as case:
+def case_of(*paths, root=None, **where):
+    with open_case(paths, MachineOptions(root and [root], **where)) as case:
         yield case
 
 

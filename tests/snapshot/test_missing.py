@@ -11,7 +11,7 @@ from spark_updates.model.evidence import Evidence, Lack, SourceMissing, Topic
 def missing_from(cli, records):
     cli.file("root/spark-updates/manifest.json", manifest_text(datetime(2026, 7, 1, tzinfo=UTC)))
     cli.file("root/spark-updates/records.json", records)
-    with open_case(None, MachineOptions(root=cli.folder / "root")) as case:
+    with open_case(None, MachineOptions(root=[cli.folder / "root"])) as case:
         return case.evidence.missing
 
 

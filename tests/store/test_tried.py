@@ -18,8 +18,8 @@ def outcomes(cli):
     return [(item["id"], item["result"]) for item in cli.json("tried")["experiments"]]
 
 
-def evidence_of(*paths, **where):
-    with open_case(paths, MachineOptions(**where)) as case:
+def evidence_of(*paths, root=None, **where):
+    with open_case(paths, MachineOptions(root and [root], **where)) as case:
         return case.evidence
 
 

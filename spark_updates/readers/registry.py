@@ -45,7 +45,22 @@ FORMATS: tuple[Format, ...] = (
     *tables.FORMATS,
 )
 _NOTHING = Evidence()
-_OF_A_DESCRIPTION = ("image", "version", "driver", "kernel", "commit", "cuda", "torch", "llm", "llama", "sgl", "max_")
+_OF_A_DESCRIPTION = (
+    "image",
+    "version",
+    "driver",
+    "kernel",
+    "commit",
+    "cuda",
+    "torch",
+    "llm",
+    "llama",
+    "sgl",
+    "max_",
+    "max-",
+    "args",
+    "flags",
+)
 _HEAD = 20_000
 _TAR_MAGIC = slice(257, 262)
 WHAT_IS_READ = "Name a dpkg.log, a benchmark result or a table; docs/formats.md lists what is read."

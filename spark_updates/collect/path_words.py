@@ -1,6 +1,7 @@
 """The words in a file's path, and which of them name a way to run the model."""
 
 import re
+from string import digits
 
 from spark_updates.readers.dates import month_named
 
@@ -14,6 +15,7 @@ _FEATURE = re.compile(
     r"|flashinfer|triton|marlin|cutlass|vulkan|rocm|hip|cuda|cpu|ray|think|cache|prefixcache|vllm|sglang|ollama|trtllm)"
 )
 _COMMIT = re.compile(r"(?=.*[a-f])(?=.*\d)[0-9a-f]{7}")
+_COMPACT_TIME = re.compile(r"\d+[th]\d")
 _NEGATIONS = ("no", "without", "disable", "disabled")
 _SAYS_NOTHING = re.compile(
     r"[a-z]|[0-9a-f]*\d[0-9a-f]*|(?:run|result|bench|benchmark|test|output|out|log|data|export|report|try|trial|rep"
@@ -49,5 +51,5 @@ def without_counters(word: str) -> str:
     """Empty for a word that only counts, dates or files a run: `run3`, `jul20`, `results`."""
     if _COMMIT.fullmatch(word):
         return word
-    letters = "" if _SAYS_NOTHING.fullmatch(word) else re.sub(r"\d+", "", word)
-    return "" if _SAYS_NOTHING.fullmatch(letters) or month_named(letters) else letters
+    letters = "" if _SAYS_NOTHING.fullmatch(word) else word.strip(digits)
+    return "" if _SAYS_NOTHING.fullmatch(letters) or _COMPACT_TIME.match(word) or month_named(letters) else letters

@@ -1,7 +1,9 @@
 """Evidence from the files, folders and stdin that the user named."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from spark_updates.model.errors import EmptyError, InputError, NotEvidenceError
@@ -22,7 +24,9 @@ _CODE = {
 }
 # A script or a page that is named may be meant. In a folder it is what made the results, or a picture of them.
 _NOT_READ_IN_FOLDERS = _CODE | {".sh", ".bash", ".ps1", ".html", ".css", ".svg"}
-_FEW = 2
+_BUILD_FILES = ("Dockerfile", "Containerfile", "Makefile", "CMakeLists", "LICENSE", "CHANGELOG")
+_NOTES = re.compile(r"note|post|issue|report|problem|diary", re.IGNORECASE)
+_FEW, _HANDFUL = 2, 10
 
 
 def joined(pieces: Iterable[Evidence]) -> Evidence:
@@ -101,6 +105,13 @@ def _read_path(path: str, options: ReadOptions, progress: Progress) -> list[Evid
     return [evidence]
 
 
+def _read_among(files: int, path: Path, options: ReadOptions) -> Evidence:
+    if path.suffix.lower() in _NOT_READ_IN_FOLDERS or path.name.startswith(_BUILD_FILES):
+        return Evidence()
+    is_crowded = files > _HANDFUL and not _NOTES.search(path.name)
+    return read_source(Source.from_path(path), replace(options, among_many=is_crowded))
+
+
 def _drop_summaries(pieces: Sequence[Evidence]) -> list[str]:
     """Among many results, a README's table repeats them, and its rows are no history. Gives the files' names."""
 
@@ -123,8 +134,7 @@ def _read_folder(folder: Path, options: ReadOptions, progress: Progress) -> list
     for path in listing.files:
         progress(f"Reading {path}")
         try:
-            is_read = path.suffix.lower() not in _NOT_READ_IN_FOLDERS
-            found = read_source(Source.from_path(path), options) if is_read else Evidence()
+            found = _read_among(len(listing.files), path, options)
         except NotEvidenceError:
             found = Evidence()
         except InputError as error:

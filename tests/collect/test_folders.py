@@ -74,7 +74,7 @@ def test_flags_known_of_only_one_side_are_no_difference(cli):
 
 def test_a_flag_that_was_added_is_named(cli):
     table = "| model | test | t/s | ttfr (ms) |\n|--|--|--|--|\n| m | tg32 | {} ± 0.1 | |\n"
-    for folder, speed, flags in (("old", 80, ""), ("new", 40, " --enforce-eager")):
+    for folder, speed, flags in (("2026-07-01", 80, ""), ("2026-07-09", 40, " --enforce-eager")):
         cli.file(f"results/{folder}/chat.md", table.format(speed))
         cli.file(f"results/{folder}/meta.json", f'{{"server_args": "--max-num-seqs 8{flags}"}}')
     assert "enforce-eager" in cli.json("blame", "results", "--no-system")["summary"]

@@ -59,7 +59,8 @@ def test_an_investigation_ends_and_every_answer_is_coherent(cli, seed):
         assert not {item["id"] for item in report["suspects"]} & {item["id"] for item in report["cleared"]}
         if report["next_experiment"] is None:
             break
-        assert (name := report["next_experiment"]["id"]) not in done
+        name = report["next_experiment"]["id"]
+        assert name not in done
         done.append(name)
         arguments.append(f"--tried={name}={rng.choice(['fast', 'slow', 'slow'])}")
     assert report["next_experiment"] is None

@@ -97,7 +97,6 @@ class Evidence:
     unread: list[Unread] = field(default_factory=list)
     gpus_mentioned: list[str] = field(default_factory=list)  # in prose; names as in `knowledge/gpus.toml`
     mentions_narrow_pcie_link: bool = False
-    speeds_mentioned: list[str] = field(default_factory=list)  # where: "paste.txt, line 3"
 
     machine: str | None = None  # whose files were read beside the named ones: "this machine", or a root
     read: list[SourceRead] = field(default_factory=list)
@@ -123,5 +122,5 @@ class Evidence:
 
 
 _FIELDS = tuple(item.name for item in fields(Evidence))
-_FROM_PROSE = ("unread", "complaints", "gpus_mentioned", "mentions_narrow_pcie_link", "speeds_mentioned")
+_FROM_PROSE = ("unread", "complaints", "gpus_mentioned", "mentions_narrow_pcie_link")
 _NOT_RECORDS = (*_FROM_PROSE, "failed_runs", "machine", "read", "missing", "warnings")

@@ -131,8 +131,8 @@ def test_figures_with_different_names_are_not_dropped_silently(blame):
 @pytest.mark.parametrize(
     "paste",
     [
-        "Hello\nI used to get 107 tok/s but now I am seeing 60 tokens/s.\n",
-        "ModeHit rateSpeed\nplain0%140.5 tok/s\ncached54.4%125.2 tok/s\n",
+        "Hello\nThe vendor promises 107 tok/s.\n",
+        "Hello\nINFO worker 3 did 50.1 toks/s\n",
     ],
 )
 def test_speeds_that_cannot_be_read_are_pointed_out(cli, paste):

@@ -107,9 +107,7 @@ def _for_a_held_back_gpu(by: Restraint) -> Step:
 
 def _for_calm(telling: Telling, check: Check) -> Iterator[Step]:
     blame = telling.blame
-    mentions = [
-        f"{item.source}, line {item.line}" for item in telling.evidence.unread[:1]
-    ] or telling.evidence.speeds_mentioned
+    mentions = [f"{item.source}, line {item.line}" for item in telling.evidence.unread[:1]]
     if check.found is Calm.NO_SPEEDS:
         if mentions:
             yield Step(f"Retype your own, one to a line: `before: 107 tok/s`. The first is in {mentions[0]}.")

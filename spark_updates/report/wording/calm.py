@@ -43,7 +43,7 @@ def calm_headline(telling: Telling) -> str:
     if check.found is Calm.UNKNOWN_ORDER and fit:
         runs = fit.track.series.runs
         return f"Can't tell yet: {runs[0].source} is slower than {runs[-1].source}, but no run has a date."
-    if check.found is Calm.NO_SPEEDS and (telling.evidence.unread or telling.evidence.speeds_mentioned):
+    if check.found is Calm.NO_SPEEDS and telling.evidence.unread:
         return "Can't tell yet: speeds are mentioned, but among other words, where they could mean anything."
     return _HEADLINES[check.found].format(loss=percent(check.loss), gpu=gpu and gpu.name)
 

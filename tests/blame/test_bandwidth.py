@@ -115,6 +115,10 @@ def test_users_add_and_override_gpus():
     path = config_folder() / "gpus.toml"
     path.write_text('[[gpu]]\nname = "GB10"\ngb_per_second = 230\naliases = ["desk box"]\n')
     assert identify_gpu(Evidence(), load_gpus(), "Desk-Box").gb_per_second == 230
-    path.write_text('[[gpu]]\nname = "GB10"\ngb_per_second = -1\n')
+
+
+def test_a_users_gpu_needs_a_bandwidth():
+    config_folder().mkdir(parents=True)
+    (config_folder() / "gpus.toml").write_text('[[gpu]]\nname = "GB10"\ngb_per_second = -1\n')
     with pytest.raises(InputError, match="gb_per_second must be above 0"):
         load_gpus()

@@ -198,7 +198,9 @@ class BlameView(View):
     def _steps(self) -> Iterator[Block]:
         yield from _step_blocks(asks(self.telling))
         if asked := next_experiment(self.telling):
-            yield Heading(f"Next, about {asked.minutes} minutes")
+            yield Heading(
+                f"Next{f' on {host}' if (host := self.telling.subject()) else ''}, about {asked.minutes} minutes"
+            )
             yield from _step_blocks([Step(asked.text, asked.commands)])
             yield Paragraph(f"{asked.if_fast} {asked.if_slow} {asked.how_to_tell}")
         yield from _step_blocks(remedy(self.telling))

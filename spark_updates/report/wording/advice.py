@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from spark_updates.blame import priors
 from spark_updates.knowledge.engines import engine_named
-from spark_updates.model.blame import Calm, Check, Doubt, Verdict
+from spark_updates.model.blame import Calm, Check, Confidence, Doubt, Verdict
 from spark_updates.model.hypothesis import Cause, Hypothesis, Restraint, Sign, Symptom
 from spark_updates.model.machine import FaultKind
 from spark_updates.model.notice import Topic
@@ -82,16 +82,17 @@ def remedy(telling: Telling) -> list[Step]:
         ]
     if leader in cure.superseded and cure.by:
         return [Step(f"Stay on {cure.by.new_version}. There is nothing to roll back.")]
-    return [_for_the_guilty(leader), *telling.remedy]
+    return [_for_the_guilty(leader, blame.decision.confidence is Confidence.LIKELY), *telling.remedy]
 
 
-def _for_the_guilty(leader: Hypothesis) -> Step:
+def _for_the_guilty(leader: Hypothesis, is_sure: bool) -> Step:
+    done = "That settles it." if is_sure else "Nothing more to try."
     if leader.cause is Cause.SETTINGS:
-        return Step("That settles it. Keep the earlier settings.")
+        return Step(f"{done} Keep the earlier settings.")
     old = (leader.change and leader.change.old_version) or "the old version"
     has_commands = leader.change is not None and (leader.change.is_from_apt or len(leader.change.way_back) > 1)
     pin = "" if has_commands else " (pin it where you install it, and lift the pin when a fix is out)"
-    return Step(f"That settles it. Stay on {old}{pin}, and {_REPORT}")
+    return Step(f"{done} Stay on {old}{pin}, and {_REPORT}")
 
 
 def _for_a_held_back_gpu(by: Restraint) -> Step:
@@ -155,7 +156,7 @@ def _measuring(telling: Telling) -> Step:
     """With the engine's own tool, so that nothing has to be installed."""
     setup = next((setup for setup in telling.evidence.setups if setup.engine), None)
     engine = engine_named(setup.engine) if setup and setup.engine else None
-    if telling.machine.is_up_to_date and any(item.processes for item in telling.evidence.inventories):
+    if telling.is_here and any(item.processes for item in telling.evidence.inventories):
         return Step("Measure it as it is, to have a figure.", ("spark-updates bench",))
     if setup and engine and (commands := engine.measure_commands(setup.model)):
         return Step("Measure it as it is, so that there is a figure to compare with.", commands)

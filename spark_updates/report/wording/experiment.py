@@ -38,7 +38,7 @@ def next_experiment(telling: Telling) -> NextExperiment | None:
     step = _step(telling, proposal)
     is_broken = telling.symptom is not None and bool(telling.symptom.fault or telling.symptom.failed_runs)
     then = "" if proposal.id == Reset.MEASURE else " Then try it again." if is_broken else " Then measure again."
-    if telling.machine.is_up_to_date:
+    if telling.is_here:
         how = f"`spark-updates tried {proposal.alias} fast` (or `slow`)"
     else:
         how = f"`--tried {proposal.alias}=fast` (or `=slow`)"
@@ -81,7 +81,8 @@ def _undoing(telling: Telling, target: Hypothesis, begun_by: Change | None) -> S
         release = old if not change.packages else releases and release_before(releases[0], old, change.new_version)
         return Step(f"Boot the old kernel{f', {release},' if release else ''} once.")
     if change.component.scope not in (Scope.HOST, Scope.HOST_LIBRARY):
-        return Step(f"Run the old {change.name}{f', {old},' if old else ''} on the machine as it is.")
+        old = old and old.removeprefix(f"{change.name} ")
+        return Step(f"Run the old {change.name}{f', {old},' if old else ''} on the machine as it is now.")
     return Step(f"Roll {named(change)} back{f' to {old}' if old else ''}{', and reboot' * change.category.needs_boot}.")
 
 

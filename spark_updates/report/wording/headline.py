@@ -2,6 +2,7 @@
 
 from spark_updates.blame import priors
 from spark_updates.model.blame import Confidence, Doubt, Verdict
+from spark_updates.model.component import Category
 from spark_updates.model.drops import Drop, Pattern
 from spark_updates.model.experiment import Origin
 from spark_updates.model.hypothesis import Cause, HeldBack, Hypothesis, Restraint, Sign, Symptom
@@ -47,6 +48,8 @@ def _answer(telling: Telling) -> str:
         if telling.cure:
             return f"{update} was only half in effect, and {RESETS[telling.cure.reset]} completed it."
         return f"{update} is only half in effect. Reboot; don't roll back."
+    if symptom.fault and symptom.fault.module_kernel and leader.category is Category.KERNEL and not telling.cure:
+        return f"The GPU is not working. {trouble}."
     return f"{trouble}, {_because(telling, leader)}{_ending(telling, symptom, leader)}."
 
 

@@ -12,7 +12,10 @@ _LONGEST_LABEL = 46
 
 
 def read_as(evidence: Evidence, most: int | None) -> Iterator[Block]:
-    runs = [run for run in evidence.runs if run.format == PROSE]
+    # A tool's undated output gets its versions, and so its order, from the words round it.
+    undated = [run for run in evidence.runs if run.time is None and run.tool != "table"]
+    labelled = set(undated) if len({tuple(run.software.items()) for run in undated}) > 1 else set()
+    runs = [run for run in evidence.runs if run.format == PROSE or run in labelled]
     several = len({run.source for run in runs}) > 1
     rows = [[_label(run, runs), _figures(run), _place(run.source, run.line, several)] for run in runs]
     if runs or evidence.complaints:
@@ -41,7 +44,7 @@ def _label(run: Run, among: list[Run]) -> str:
 
 
 def _figures(run: Run) -> str:
-    return ", ".join(f"{metric.value:,.6g} {metric.unit}".strip() for metric in run.metrics[:3])
+    return ", ".join(f"{metric.value:,.6g} {metric.unit}".strip() for metric in [m for m in run.metrics if m.phase][:2])
 
 
 def _change_row(change: Change) -> list[str]:

@@ -1,5 +1,7 @@
 """Why a change is suspected or cleared, and how each experiment was understood."""
 
+from textwrap import shorten
+
 from spark_updates.model.blame import Suspect
 from spark_updates.model.component import Category
 from spark_updates.model.experiment import Origin, Reset
@@ -9,6 +11,7 @@ from spark_updates.model.timeline import Activation, Change
 from spark_updates.model.wording import counted, percent
 from spark_updates.report.wording.telling import RESETS, Telling, named
 
+_LONGEST_NOTE = 50
 _SENTENCES = {
     Why.SEEN_CHANGING: "What was running changed {window}.",
     Why.TOLD: "Only your word shows it.",
@@ -83,9 +86,10 @@ def _trial(telling: Telling, trial: Trial) -> str:
     else:
         done = f"with the old {undone.change.name}" if undone.change else "after a rollback"
     when = telling.day(experiment.time) if experiment.time else ""
+    has_logs = telling.machine.timeline.updates or telling.machine.timeline.boots
     source = {
-        Origin.NOTE: f'your note "{experiment.words}"',
-        Origin.LOGS: ", ".join(filter(None, ("seen in the logs", when))),
+        Origin.NOTE: f'your note "{shorten(experiment.words, _LONGEST_NOTE, placeholder=" ...")}"',
+        Origin.LOGS: ", ".join(filter(None, (f"seen in the {'logs' if has_logs else 'runs'}", when))),
         Origin.SAVED: when,
     }.get(experiment.origin)
     return f"{'fast' if trial.fast else 'slow'} {done}{f' ({source})' if source else ''}"
@@ -100,6 +104,8 @@ def _reason(telling: Telling, reason: Reason, change: Change) -> str:
         return "The running engine does not use it yet."
     if reason.why is Why.NEVER_RAN and change.category is Category.KERNEL:
         return "It has never been booted." if telling.machine.timeline.boots else "The older kernel is still running."
+    if reason.why is Why.SEEN_CHANGING and telling.symptom and not telling.symptom.drop:
+        return "Both versions are named in what was read."
     if change.earliest and reason.why in _ABOUT_TIMING:
         return f"It came at some time {telling.installed(change)}; no record says when."
     active, drop, symptom = change.active_at or change.installed_at, reason.drop, telling.symptom

@@ -23,9 +23,9 @@ _PHASES = {
     Phase.NETWORK: "the network",
 }
 _DOUBTS = {
+    Doubt.PROSE: "This rests on a report in words, so it is a lead.",
     Doubt.MEMORY: "This rests on what you remember, so it is a lead and not a finding.",
     Doubt.OTHER_MACHINE: "A difference between machines is a lead, not a finding.",
-    Doubt.PROSE: "This rests on a report in words, so it is a lead.",
     Doubt.ONE_RUN: "One slow run is only a lead.",
     Doubt.UNDATED: "The runs carry no dates: this holds if the slow ones came after it.",
     Doubt.REBOOT_MAY_BE_THE_CURE: "The reboot that came with the rollback may have been the cure instead.",

@@ -46,6 +46,7 @@ class Telling:
     evidence: Evidence
     machine: Machine
     machines: int = 1
+    is_here: bool = False  # the machine is this one, so what `tried` saves will be read
     wrong_kernel: WrongKernel | None = None
     way_back: Step | None = None  # for the change that the next experiment undoes
     remedy: Sequence[Step] = ()  # what keeps the guilty change away, and how that is lifted
@@ -61,6 +62,8 @@ class Telling:
     def subject(self, series: Series | None = None) -> str:
         """What slowed, and where if there are several machines. Empty if neither has a name."""
         label, host = series.label if series else "", self.machine.name if self.machines > 1 else None
+        if series and len({run.task for run in self.evidence.runs}) == 1:  # no workload needs telling apart
+            label = next((run.model for run in series.runs if run.model), "")
         return f"{label} on {host}" if label and host else label or host or ""
 
     def day(self, time: datetime) -> str:

@@ -23,13 +23,13 @@ _NO_JOURNAL = "No journal files"  # journalctl's words
 class _Tally:
     evidence: Evidence = field(default_factory=Evidence)
     answered: bool = False
-    causes: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)  # why what is there could not be used
+    absences: list[str] = field(default_factory=list)
     damage: list[InputError] = field(default_factory=list)
-    is_not_kept: bool = False
 
     @property
     def lack(self) -> Lack:
-        return Lack.NOT_KEPT if self.is_not_kept else Lack.UNUSABLE if self.causes else Lack.NOT_THERE
+        return Lack.UNUSABLE if self.failures else Lack.NOT_KEPT if self.absences else Lack.NOT_THERE
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Gatherer:
         tally.evidence.warnings += map(str, tally.damage)
         if not tally.answered:
             name = self.machine.label(kind.name) if "/" in kind.name else kind.name
-            cause = _first_few(tally.causes) or "not there"
+            cause = _first_few(tally.failures + tally.absences) or "not there"
             tally.evidence.missing.append(SourceMissing(name, cause, kind.adds, kind.topic, tally.lack))
         return tally.evidence
 
@@ -65,14 +65,14 @@ class Gatherer:
             try:
                 _add(self._read_output(place, kind), kind, tally)
             except InputError as error:
-                tally.causes.append(error.cause if kind.name == program else f"{program}: {error.cause}")
-                tally.is_not_kept |= isinstance(error, AbsentError)
+                causes = tally.absences if isinstance(error, AbsentError) else tally.failures
+                causes.append(error.cause if kind.name == program else f"{program}: {error.cause}")
 
     def _read_files(self, pattern: str, kind: Kind, tally: _Tally) -> None:
         try:
             files = self.machine.find(pattern)
         except InputError as error:
-            tally.causes.append(error.cause)
+            tally.failures.append(error.cause)
             return
         failures = []
         for inside in files:
@@ -81,7 +81,7 @@ class Gatherer:
                 _add(self._read(self.machine.source(inside), kind, inside), kind, tally)
             except InputError as error:
                 failures.append(error)
-        tally.causes += [error.cause for error in failures]
+        tally.failures += [error.cause for error in failures]
         # Whole logs are often closed to a user, and another place stands in. A gap in one is worth a word.
         is_partial = len(failures) < len(files)
         tally.damage += [error for error in failures if is_partial or not isinstance(error, NoAccessError)]
@@ -118,8 +118,7 @@ def _add(found: Evidence, kind: Kind, tally: _Tally) -> None:
     found.read = [item for item in found.read if found.has_records]
     tally.evidence.absorb(found)
     tally.answered = tally.answered or found.has_records or kind.may_be_empty
-    tally.causes.append("nothing recorded")
-    tally.is_not_kept = True
+    tally.absences.append("nothing recorded")
 
 
 def _complaint(output: Output) -> str:

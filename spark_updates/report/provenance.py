@@ -50,11 +50,10 @@ def in_brief(case: Case) -> list[str]:
 def _in_a_word(missing: list[SourceMissing]) -> str:
     gap = next((gap for gap in missing if gap.lack is Lack.UNUSABLE), missing[0])
     what = _SHORT_NAMES.get(gap.topic, gap.would_add)
-    if gap.lack is Lack.UNUSABLE:
-        return f"{what} ({gap.name}: {gap.cause.partition('; ')[0]})"
-    if gap.topic is Topic.ENGINE:
+    if gap.topic is Topic.ENGINE and gap.lack is not Lack.UNUSABLE:
         return f"{what} (none found; try `--env DIR`)"
-    return f"{what} ({'none kept' if gap.lack is Lack.NOT_KEPT else 'not there'})"
+    source = f"{gap.name}: " if gap.topic in (None, Topic.ENGINE, Topic.GPU) else ""
+    return f"{what} ({source}{gap.cause.partition('; ')[0]})"
 
 
 def _shows_an_engine(case: Case) -> bool:

@@ -62,7 +62,9 @@ def test_a_file_of_the_root_is_an_input_too(cli):
 
 def test_a_report_names_its_machine_and_what_that_lacked(cli):
     cli.file("root/var/log/dpkg.log", driver("2026-07-05 18:00"))
-    for style in ("text", "markdown", "forum", "html"):
+    brief = "History read from root. Not seen: the engine's history (none found; try `--env DIR`); 6 more."
+    assert " ".join(cli.text("timeline", "--root", "root").split()).endswith(brief)
+    for style in ("markdown", "forum", "html"):
         text = " ".join(cli.text("timeline", "--root", "root", "--format", style).lower().split())
         assert "history read from root" in text and "boot times" in text and "history.log" in text, style
 

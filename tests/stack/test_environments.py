@@ -207,3 +207,12 @@ def test_a_real_checkout_counts_from_its_build(cli, watched, private_home, monke
     run("sh", "-c", clone)
     assert run(program("git"), "-C", f"{checkout}-old", "rev-parse", "HEAD")[:7] == commits[0]
     assert configure.endswith("-DGGML_CUDA=ON")
+
+
+def test_what_was_not_seen_has_its_own_reason(cli, root):
+    install(root / "home/owner/serve", "2026-07-05 18:00", vllm="99.1")
+    for log in ("var/log/dpkg.log", "var/log/apt/history.log", "var/lib/dpkg/status"):
+        write(root / log)
+    write(root / "var/log/kern.log.2.gz", b"\x1f\x8b damaged")
+    assert "Not seen: the kernel log (" in (text := cli.text("timeline")) and "none kept" not in text
+    assert "not installed" not in text.partition("the kernel log (")[2].partition(")")[0]

@@ -30,8 +30,8 @@ _SOME = r"(?: \S{1,30}){0,3}?"
 _POWER = r"(?:plug|power|cord|mains|psu)"
 _VERBS = {
     Verb.UNPLUG: r"(?:un ?|re ?)plug(?:ged|ging)?|power ?(?:cycl(?:ed?|ing)|drain(?:ed)?|cut|outage|loss)"
-    r"|cold (?:re)?boot(?:ed|ing)?|(?:pull(?:ed|ing)?|cut(?:ting)?|yanked|cycled|disconnect(?:ed|ing)?|removed)"
-    rf"(?: out)?(?: the| its| from)? {_POWER}(?! (?:limit|cap))|off at the (?:wall|mains)",
+    r"|cold (?:re)?boot(?:ed|ing)?|(?:pull(?:ed|ing)?|cut(?:ting)?|yanked|cycled|disconnect(?:ed|ing)?|remov(?:ed|ing))"
+    rf"(?: out)?(?: the| its| from)?(?: ac| wall)? {_POWER}(?! (?:limit|cap))|off at the (?:wall|mains)",
     Verb.REBOOT: r"re ?boot(?:s|ed|ing)?|(?:fresh|clean|new|warm) boot|hard reset"
     rf"|(?:(?:turn|switch)(?:ed|ing){_SOME} )?off and (?:back )?on"
     rf"|power(?:ed|ing){_SOME} (?:off|down)|shut ?down",

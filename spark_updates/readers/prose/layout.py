@@ -1,7 +1,8 @@
 """Cuts the lines that no other reader took into sentences, list lines and table cells."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from spark_updates.readers.dates import Stamp, find_date, parse_date
 from spark_updates.readers.document import Document
@@ -9,7 +10,7 @@ from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.prose.cells import read_cells, tables_in
 from spark_updates.readers.prose.mentions import Mention, find_mentions
 from spark_updates.readers.prose.naming import name_the_versions
-from spark_updates.readers.prose.passage import LONGEST, Passage, plain
+from spark_updates.readers.prose.passage import LONGEST, Passage, label, plain
 from spark_updates.readers.prose.units import SOME_SPEED, SPEED, Unit
 from spark_updates.readers.prose.vocabulary import Kind
 
@@ -17,6 +18,12 @@ from spark_updates.readers.prose.vocabulary import Kind
 MOST_CHARACTERS = 100_000
 _MOST_LABEL_WORDS = 6
 _MOST_DATE_WORDS = 7
+_MOST_WRAPPED = 8
+_NARROWEST_WRAP = 55
+_MID_PHRASE = re.compile(
+    r"(?:,|\b(?:to|from|about|the|an?|and|of|with|at|on|in|than|is|was|but|only)(?: [\d.,]{1,9})?) ?$"
+)
+_OPENING = re.compile(r"[^|:\[{\"]{1,60}: ")
 _BULLET = re.compile(r"(?:(#{1,6})|[-*+•·◦▪■‣–]|\d\d?[.)](?! \w{1,9} \d{4})) ")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\bvs\.)(?<!approx\.)(?<!\bca\.)(?<!e\.g\.)(?<!i\.e\.)(?<!\best\.) ")
 _DASH_AHEAD_OF_A_FIGURE = re.compile(r"(?<=\d) [-–—] (?=~?\d)")
@@ -29,15 +36,23 @@ _HAS_SPEED = re.compile(rf"\b(?:{SPEED})\b|\d(?:{SPEED})\b", re.IGNORECASE)
 _OF_A_SENTENCE = {"i", "we", "it", "is", "are", "i'm", "i’m", "it's", "it’s", "this", "that", "gives", "gave", "has"}
 
 
-def read_passages(document: Document, options: ReadOptions) -> list[Passage]:
+def read_passages(document: Document, options: ReadOptions, results: Collection[int]) -> list[Passage]:
+    """`results` are the lines at which other readers found a run."""
     tables = {table.line: table for table in tables_in(document)}
     in_tables = {line for table in tables.values() for line in table.lines}
     passages: list[Passage] = []
-    left, unit = MOST_CHARACTERS, None
+    left, unit, read_to = MOST_CHARACTERS, None, 0
     for number, line in enumerate(document.lines, 1):
-        if number in document.claimed or not line or (number in in_tables and number not in tables):
+        if number in results and number in document.claimed:
+            passages += _opening_label(number, line)
+        if (
+            number in document.claimed
+            or not line
+            or number <= read_to
+            or (number in in_tables and number not in tables)
+        ):
             continue
-        own = tables[number].lines if number in tables else [number]
+        own = tables[number].lines if number in tables else _wrapped(document, number)
         left -= sum(len(document.lines[one - 1]) + 1 for one in own)
         if left < 0:
             break
@@ -46,11 +61,33 @@ def read_passages(document: Document, options: ReadOptions) -> list[Passage]:
         elif _LOG_LINE.search(line):
             passages += _logged_speeds(number, line)
         else:
-            for passage in _sentences(number, line, unit, options):
-                passages.append(passage)
+            read_to = own[-1]
+            for passage in _sentences(number, " ".join(document.lines[number - 1 : read_to]), unit, options):
+                passages.append(replace(passage, height=len(own)))
                 unit = _last_unit(passage.found) or unit
     name_the_versions([title for passage in passages for title in (passage, *passage.titles)])
     return passages
+
+
+def _opening_label(number: int, line: str) -> Iterator[Passage]:
+    """The "0.7.0:" ahead of a tool's own words."""
+    opening = _OPENING.match(line)
+    if opening and not _LOG_LINE.search(opening[0]):
+        passage = label(opening[0], number)
+        if passage.has(Kind.VERSION, Kind.EARLIER, Kind.LATER):
+            yield passage
+
+
+def _wrapped(document: Document, first: int) -> list[int]:
+    """A long line that breaks off in mid-phrase goes on in the next."""
+    numbers = [first]
+    while len(numbers) < _MOST_WRAPPED and (last := numbers[-1]) < len(document.lines):
+        line, following = document.lines[last - 1 : last + 1]
+        breaks_off = len(line) > _NARROWEST_WRAP and _MID_PHRASE.search(line[-20:]) and not _LOG_LINE.search(line)
+        if not (breaks_off and following[:1].isalnum() and last + 1 not in document.claimed):
+            break
+        numbers.append(last + 1)
+    return numbers
 
 
 def _last_unit(found: list[Mention]) -> Unit | None:

@@ -29,6 +29,7 @@ _LOG_BOOK = "typed"  # the format of a line that gives its own date, which is a 
 _NEARBY = 2  # a blank line may lie between two lines of one list
 _FEW = 4  # results, beside which a figure in words is still of the same thing
 _LOOSE = re.compile(r"with [a-z ]+$", re.IGNORECASE)
+_GAIN = 1.1
 _ROUNDING = 0.03
 _STAGE_WORDS = {Stage.BEFORE: "before", Stage.AFTER: "after"}
 
@@ -152,22 +153,35 @@ class Measurements:
             }
             run = reading.run or self._run(reading, replace(labels, versions=versions, date=None), like, unit)
             if reading.run:
-                run = replace(run, software={**run.software, **_software(versions)}, settings=_lasting(run, labels))
+                software = {**run.software, **_software(versions)}
+                rests_on_words = software != run.software and not run.time
+                run = replace(
+                    run,
+                    software=software,
+                    settings=_lasting(run, labels),
+                    format=PROSE if rests_on_words else run.format,
+                )
                 run = replace(run, time=None, time_source=None) if is_mixed else run
             elif is_setting and not self._story.moves:
                 run = replace(run, settings={"setting": labels.setting or "as usual"})
-            is_first_slow = deeds and labels.stage is Stage.AFTER
-            told, deeds = (deeds, ()) if is_first_slow else ((), deeds)
+            is_first_after = deeds and labels.stage is Stage.AFTER
+            told, deeds = (deeds, ()) if is_first_after else ((), deeds)
             done = dict.fromkeys((*run.deeds, *told, *(labels.cures if reading.figure or not run.note else ())))
             yield replace(run, workload={**run.workload, **_beside(run, comparison.workload)}, deeds=tuple(done))
 
     def _deeds(self, comparison: Comparison) -> tuple[Deed, ...]:
-        """What the first slow run follows, where no two versions show it."""
+        """What parts the sides, where no two versions show it."""
         story = self._story
         if story.own_fault:
             return (Deed(Act.SETTING_CHANGED, story.own_fault),)
         if any(thing.key for thing in comparison.moved):
             return ()
+        if (
+            story.reset
+            and not story.moves
+            and speed_of(comparison.readings[-1]) > _GAIN * speed_of(comparison.readings[0])
+        ):
+            return (story.reset,)
         setting = [Deed(Act.SETTING_CHANGED, story.setting_changed)] if story.setting_changed else []
         upgrades = (
             Deed(Act.UPGRADE, move.words, thing.category, None if thing is things.SOME_ENGINE else thing.name, move.new)
@@ -225,8 +239,9 @@ def with_own_labels(readings: Sequence[Reading], passages: Sequence[Passage]) ->
             around |= labels.versions
         stage = stage_named(run.note) if run.note else None
         name = ", ".join(labels.name for labels in said if labels.name) or None
+        hint = next((labels.hint for labels in said if labels.hint is not None), reading.labels.hint)
         stage = reading.labels.stage if stage is None else stage
-        reading.labels = Labels(around | own, stage, reading.labels.hint, reading.labels.cures, name=name)
+        reading.labels = Labels(around | own, stage, hint, reading.labels.cures, name=name)
     moved = varying(reading for reading, _ in results)
     for reading, _ in results:
         if not moved:  # then its settings stay settings
@@ -239,11 +254,10 @@ def _cell(column: str, value: str) -> Passage:
 
 
 def _lasting(run: Run, labels: Labels) -> dict[str, str]:
-    """A table's labels have become its versions and its workload."""
-    is_read = (
-        run.tool == "table" and labels.versions and any(_cell(*pair).has(Kind.VERSION) for pair in run.settings.items())
-    )
-    return {} if is_read or (run.tool == "table" and labels.name) else dict(run.settings)
+    """A table's labels have become its side and its workload."""
+    telling = (Kind.VERSION, Kind.GOOD, Kind.BAD)
+    is_read = run.tool == "table" and (labels.name or any(_cell(*pair).has(*telling) for pair in run.settings.items()))
+    return {} if is_read else dict(run.settings)
 
 
 def _by_line(runs: Sequence[Run]) -> list[Run]:

@@ -261,9 +261,13 @@ def _guess_versions(found: Sequence[Mention]) -> None:
         )
         is_decimal = re.fullmatch(r"\d{1,3}\.\d{1,3}", item.text) is not None
         is_branch = 400 <= item.values[0] < 700 and any(other.thing is things.DRIVER for other in found)
-        is_build = ahead.word == "build" and item.values[0] > 100
-        if is_cued and (is_branch or is_build or (is_decimal and not _HIGHEST_MAJOR < item.values[0] < 300)):
+        named = neighbour(found, found.index(ahead), -1) if ahead.text == ":" else ahead
+        is_build = named.word in ("build", "version") and item.values[0] > 1000
+        if is_build or (is_cued and (is_branch or (is_decimal and not _HIGHEST_MAJOR < item.values[0] < 300))):
             item.kind = Kind.VERSION
+    for build, bracket, commit in zip(found, found[1:], found[2:], strict=False):
+        if build.kind is commit.kind is Kind.VERSION and bracket.text == "(" and things.rank(commit.text) is None:
+            commit.kind = Kind.SKIPPED  # "b1843 (3fa2c1d)" is one version
 
 
 def _mark_moves(found: Sequence[Mention]) -> None:

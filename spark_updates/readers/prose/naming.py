@@ -34,7 +34,9 @@ def name_the_versions(passages: Sequence[Passage]) -> None:
 def _is_branch(item: Mention, passage: Passage, place: int) -> bool:
     """As in "570: 45 tok/s" and "on 580 it is slow"."""
     ahead, behind = neighbour(passage.found, place, -1), neighbour(passage.found, place, 1)
-    is_cued = ahead.word in ("on", "with", "under") or (not ahead.text and behind.kind is not Kind.WORD)
+    is_moved_to = ahead.kind in (Kind.TO, Kind.FROM) and passage.has(Kind.BACK, Kind.CHANGE)
+    is_labelled = not ahead.text and behind.kind is not Kind.WORD
+    is_cued = ahead.word in ("on", "with", "under") or is_moved_to or is_labelled
     return is_cued and item.text.isdecimal() and 400 <= int(item.text) < 700
 
 
@@ -51,5 +53,7 @@ def _likeliest(version: str, named: Sequence[Thing]) -> Thing:
     if place and len(place) > 1 and place[1] > 2:
         fitting.sort(key=lambda thing: thing.category is Category.ENGINE)
     else:
-        fitting = [thing for thing in fitting if thing.category is Category.ENGINE]
+        fitting = sorted(
+            (thing for thing in fitting if thing.key), key=lambda thing: thing.category is not Category.ENGINE
+        )
     return fitting[0] if fitting else things.SOME_ENGINE

@@ -28,6 +28,7 @@ class Reading:
     words: str = ""
     is_listed: bool = True  # else it stands in a sentence
     is_logged: bool = False
+    height: int = 1
 
 
 @dataclass(slots=True)
@@ -100,7 +101,15 @@ def take_readings(passages: Sequence[Passage], runs: Sequence[Run], lines: Seque
             labels = outline.around(one.labels.over(shared), is_listed=item.is_short)
             words = item.titles[0].text if item.titles else one.words
             readings.append(
-                Reading(item.line, labels, one.figure, words=words, is_listed=item.is_short, is_logged=item.is_logged)
+                Reading(
+                    item.line,
+                    labels,
+                    one.figure,
+                    words=words,
+                    is_listed=item.is_short,
+                    is_logged=item.is_logged,
+                    height=item.height,
+                )
             )
         if not item.is_short:
             outline.lead_with(_lead_in(item, bound[-1].labels if bound else None))

@@ -23,6 +23,7 @@ class Passage:
     level: int = 0  # of a markdown heading
     date: Stamp | None = None
     titles: Sequence["Passage"] = ()  # of a cell: its column's, then its row's
+    height: int = 1  # lines, of a paragraph that was wrapped
     is_logged: bool = False  # a program wrote it, and only its speeds are kept
 
     def has(self, *kinds: Kind) -> bool:

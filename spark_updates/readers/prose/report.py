@@ -10,9 +10,11 @@ from spark_updates.model.runs import PROSE, Run
 from spark_updates.model.timeline import Activation, Change
 from spark_updates.readers.document import Document, sieve
 from spark_updates.readers.format import ReadOptions
+from spark_updates.readers.prose.gpu_state import told_readings
+from spark_updates.readers.prose.labels import CURES
 from spark_updates.readers.prose.layout import MOST_CHARACTERS, read_passages
 from spark_updates.readers.prose.measurements import Measurements, with_own_labels
-from spark_updates.readers.prose.outcomes import told_experiments, told_readings
+from spark_updates.readers.prose.outcomes import told_experiments
 from spark_updates.readers.prose.outline import Reading, take_readings
 from spark_updates.readers.prose.passage import Passage
 from spark_updates.readers.prose.story import Story, read_story, share_lost
@@ -39,12 +41,13 @@ def add_words(evidence: Evidence, document: Document, options: ReadOptions) -> b
     """Adds to what the other readers found in the document. True if the words gave any record."""
     if document.is_spent and (len(evidence.runs) < 2 or evidence.runs[0].time):
         return False
+    results = evidence.runs if len(evidence.runs) <= _MOST_RESULTS else []
+    headed = {run.line for run in results if not run.time}
     is_report = (
         len(evidence.runs) > 1 or evidence.gpu_faults or _MAY_BE_A_REPORT.search(document.text, 0, MOST_CHARACTERS)
     )
-    passages = read_passages(document, options) if is_report and not _CHANGELOG.match(document.text) else []
+    passages = read_passages(document, options, headed) if is_report and not _CHANGELOG.match(document.text) else []
     story = read_story(passages)
-    results = evidence.runs if len(evidence.runs) <= _MOST_RESULTS else []
     readings = take_readings(passages, results, document.lines)
     with_own_labels(readings, passages)
     order = {run: place for place, run in enumerate(results)}
@@ -54,9 +57,9 @@ def add_words(evidence: Evidence, document: Document, options: ReadOptions) -> b
 
     words = _about_the_machine(document)
     words.unread = list(_unread(document, readings, measured.used))
-    words.gpu_readings = list(told_readings(passages, document.name))
+    words.gpu_readings = list(told_readings(passages, document))
     # A cure that has a speed of its own is told by its run.
-    if story.own_fault or not any(reading.labels.cures for reading in measured.used):
+    if story.own_fault or not any(deed.act in CURES for run in measured.runs for deed in run.deeds):
         words.experiments = list(told_experiments(passages, story))
     if (story.complaint or evidence.gpu_faults) and not (measured.has_sides or story.own_fault):
         is_all_there_is = not (measured.is_compared or evidence.has_package_history or evidence.changes)
@@ -88,7 +91,7 @@ def _unread(document: Document, readings: Sequence[Reading], used: set[Reading])
     """Found without the sentences' help, so that a line too long or too odd for them is listed too."""
     figures = [item for item in readings if item.figure and item.figure.unit and item.figure.unit.is_speed]
     missed = {item.line for item in figures if item not in used}
-    seen = {item.line for item in readings if item.figure}
+    seen = {item.line + more for item in readings if item.figure for more in range(item.height)}
     numbers = missed | {index + 1 for index in sieve(document.unclaimed_lines(), _WRITTEN)} - seen
     for number in sorted(numbers):
         yield Unread(document.name, number, document.lines[number - 1].strip()[:_LONGEST_QUOTE])

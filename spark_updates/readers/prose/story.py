@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from spark_updates.model.component import Category
-from spark_updates.model.experiment import Act
+from spark_updates.model.experiment import Act, Deed
 from spark_updates.readers.notes import read_note
 from spark_updates.readers.prose import things
 from spark_updates.readers.prose.binding import clauses, versions_by_thing
@@ -41,6 +41,8 @@ _OWN_FAULT = re.compile(
     r"|misconfigur|(?:was|problem|issue|fault) on my (?:side|end)\b|self-inflicted",
     re.I,
 )
+_RESET = re.compile(r"boot|start|plug|power|cord", re.I)
+_SOLVED = re.compile(r"(?:edit|update)?\W{0,4}(?:solved|solution|resolved|fixed)\b", re.I)
 _FOUND_OUT = re.compile(r"turn(?:s|ed) out|culprit|root cause|the (?:real )?cause (?:is|was)|caused by|found it", re.I)
 _OF_A_SETTING = re.compile(
     r"\b(?:settings?|flags?|options?|config\w{0,7}|env\w{0,8} var\w{0,6}|parameter|power limit)\b", re.I
@@ -58,6 +60,7 @@ class Move:
 class Story:
     moves: dict[Thing, Move] = field(default_factory=dict)
     cleared: set[Thing] = field(default_factory=set)
+    reset: Deed | None = None  # the last restart, reboot or unplugging
     setting_changed: str | None = None  # the words that tell of it
     own_fault: str | None = None  # the words that put it down to a setting after all
     complaint: Passage | None = None  # the first that says it is slow, or the first to say by how much
@@ -72,6 +75,8 @@ def read_story(passages: Sequence[Passage]) -> Story:
     moves = _completed(dict(_moves(sentences)), sentences, story.complaint is not None)
     story.moves = dict(islice(moves.items(), _MOST_MOVES))
     story.setting_changed = next(filter(None, map(_setting_changed, sentences)), None)
+    resets = (deed for passage in sentences if _RESET.search(passage.text) for deed in read_note(passage.text))
+    story.reset = next((deed for deed in list(resets)[::-1] if deed.act in (Act.RESTART, Act.REBOOT, Act.UNPLUG)), None)
     for passage in sentences:
         _take_back(passage, story)
     story.moves = {thing: move for thing, move in story.moves.items() if thing not in story.cleared}
@@ -227,7 +232,10 @@ def _take_back(passage: Passage, story: Story) -> None:
         elif _FOUND_OUT.search(words) and not _UNDONE.search(words) and not named.isdisjoint(story.moves):
             story.cleared = story.cleared - named | story.moves.keys() - named
             story.own_fault = None
-    is_found = _FOUND_OUT.search(passage.text) and _OF_A_SETTING.search(passage.text)
+    is_found = bool(_FOUND_OUT.search(passage.text) and (passage.has(Kind.FLAG) or _OF_A_SETTING.search(passage.text)))
     is_aside = re.search(r"\b(?:if|maybe|perhaps|probably|forgot to (?:mention|say|add that))\b", passage.text, re.I)
+    # Beside two versions, a setting that mends it is only a way round.
+    is_mended = _SOLVED.match(passage.text) and (passage.has(Kind.FLAG) or _OF_A_SETTING.search(passage.text))
+    is_found = is_found or bool(is_mended and not any(move.old and move.new for move in story.moves.values()))
     if (is_found or _OWN_FAULT.search(passage.text)) and not is_aside:
         story.own_fault = passage.text

@@ -62,7 +62,7 @@ _SHAPES = (
     (re.compile(r"[3-7]\.\d{1,2}\.\d{1,3}-(?:\d|arch)"), KERNEL),
     (re.compile(r"b\d{3,5}$"), Thing(Category.ENGINE, "llama.cpp")),
 )
-_MAJORS = {DRIVER: range(300, 1000), KERNEL: range(2, 10), CUDA: range(7, 20), ROCM: range(2, 20)}
+_MAJORS = {DRIVER: range(300, 1000), KERNEL: range(3, 10), CUDA: range(7, 20), ROCM: range(2, 20)}
 _NUMBERED = re.compile(r"[bvr]?(\d{1,9}(?:[.-]\d{1,9}){0,5})(?:$|[ .+_-]|(?:rc|a|b|dev|post)\d{0,9}\b)")
 _EARLY = re.compile(r"rc|dev|alpha|beta")
 _COMMIT = re.compile(r"[0-9a-f]{7,40}")

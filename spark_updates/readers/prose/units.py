@@ -26,7 +26,7 @@ _SHORT = {"tps": "tok/s", "tks": "tok/s", "fps": "frame/s", "rps": "req/s", "qps
 _SHOWN = {"frame/s": "fps", "image/s": "images/s", "sample/s": "samples/s", "step/s": "steps/s"}
 _ANY_WORK = "|".join(_WORK.values())
 _ANY_TIME = "|".join(pattern for pattern, _ in _SECONDS.values())
-_PER = r"(?: ?/ ?| per | an? )"
+_PER = r"(?: ?/ ?| per |_per_| an? )"
 _CAPACITY = r"[gm]i?b(?:it)?(?:/s(?:ec)?|ps)|[tg]flops?(?:/s)?"
 
 # Written without look-around, since polars searches with it too.

@@ -71,7 +71,7 @@ PATTERNS = {
     r"|(?:run|try|trial|attempt|round|day|test) ?#?\d{1,3}(?![\w.,])(?! ?(?:" + UNIT + r")\b)",
     Kind.CLOCK: r"\d\d?:\d\d(?::\d\d)?(?!\d)",
     Kind.FLAG: r"(?<![\w-])--?[a-z][\w-]{1,40}(?:[= ](?:\d{1,6}|on|off|true|false)(?![\w.]))?"
-    r"|(?-i:[A-Z]{2,20}_[A-Z_0-9]{1,40})=\w{1,20}",
+    r"|(?-i:[A-Z]{2,20}_[A-Z_0-9]{1,40})(?:=\w{1,20})?",
     Kind.STREAMS: _words(
         r"\d{1,4} (?:concurrent(?: requests| users)?|users?|streams?|clients?)|(?:concurrency|cc?) ?[= ] ?\d{1,4}"
     ),
@@ -133,9 +133,14 @@ PATTERNS = {
     ),
     Kind.FASTER: _words(r"(?<!no )(?:faster|quicker|better)"),
     Kind.BAD: _words(
-        rf"slow(?:ly)?|bad|crawl\w{{0,3}}|sluggish|broken|affected|no better|{_NOT} (?:fast|good|fine|ok)"
+        rf"slow(?:ly)?|bad|crawl\w{{0,3}}|sluggish|broken|affected|stuck|throttled"
+        r"|(?:runs?|running|ran|back|only) (?:\w{1,12} )?(?:on|to|uses) (?:the |my )?cpu|cpu[ -]only"
+        rf"|(?:{_NOT}|stopped) us(?:es?|ing) (?:the |my )?gpu|no better|{_NOT} (?:fast|good|fine|ok)"
     ),
-    Kind.GOOD: _words(rf"fast|quick|good|fine|ok(?:ay)?|normal|work(?:s|ed|ing)|unaffected|{_NOT} (?:slow|affected)"),
+    Kind.GOOD: _words(
+        rf"fast|quick|good|fine|ok(?:ay)?|normal|healthy|recovered|fixed"
+        rf"|work(?:s|ed|ing)|unaffected|{_NOT} (?:slow|affected)"
+    ),
     Kind.FROM: _words("from"),
     Kind.TO: _words("to") + r"|[-=]{1,3}>|[→⇒➜]",
     Kind.THAN: _words(r"than|vs\.?|versus|compared (?:to|with)|against|relative to"),

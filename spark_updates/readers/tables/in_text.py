@@ -13,6 +13,7 @@ from spark_updates.readers.tables.roles import Role, role_named
 from spark_updates.readers.tables.runs import read_grid
 
 _MOST_TITLE_LINES = 3
+_MOST_TITLE_WORDS = 6
 _MOST_TABLES = 50  # in a post
 _MOST_ROWS = 200
 
@@ -55,7 +56,8 @@ def _is_left_to_words(grid: Grid, document: Document) -> bool:
 
 def _is_whole_file(grid: Grid, document: Document) -> bool:
     is_plain = len(grid.rows) + len(grid.damaged) > 1 or Role.TIME in map(role_named, grid.header)
-    if document.claimed or not is_plain:
+    is_a_sentence = any(len(name.split()) > _MOST_TITLE_WORDS for name in grid.header)  # with a comma in it
+    if document.claimed or is_a_sentence or not is_plain:
         return False
     own = set(grid.lines)
     others = sum(

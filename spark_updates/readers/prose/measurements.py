@@ -12,17 +12,14 @@ from spark_updates.model.experiment import Act, Deed
 from spark_updates.model.runs import PROSE, Metric, Phase, Run, TimeSource
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.prose import things
-from spark_updates.readers.prose.binding import heading_labels
 from spark_updates.readers.prose.labels import Labels
-from spark_updates.readers.prose.naming import name_the_versions
 from spark_updates.readers.prose.outline import Reading
-from spark_updates.readers.prose.passage import Passage, label
+from spark_updates.readers.prose.records import lasting_settings
 from spark_updates.readers.prose.sides import Comparison, compare, name_of, speed_of, varying
 from spark_updates.readers.prose.story import Story
 from spark_updates.readers.prose.units import Unit
-from spark_updates.readers.prose.vocabulary import Kind
 from spark_updates.readers.run_dates import dated
-from spark_updates.readers.run_order import Stage, stage_named
+from spark_updates.readers.run_order import Stage
 
 TOOL = "typed speeds"
 _LOG_BOOK = "typed"  # the format of a line that gives its own date, which is a record and no mere remark
@@ -158,7 +155,7 @@ class Measurements:
                 run = replace(
                     run,
                     software=software,
-                    settings=_lasting(run, labels),
+                    settings=lasting_settings(run, labels),
                     format=PROSE if rests_on_words else run.format,
                 )
                 run = replace(run, time=None, time_source=None) if is_mixed else run
@@ -212,52 +209,6 @@ class Measurements:
             task = ("tool", "model", "concurrency", "workload", "prompt_tokens", "output_tokens", "settings")
             run = replace(run, **{name: getattr(like, name) for name in task})
         return dated(run, labels.date, TimeSource.CONTENT, self._options) if labels.date else run
-
-
-def with_own_labels(readings: Sequence[Reading], passages: Sequence[Passage]) -> None:
-    """What a tool's run records goes before the words around it, and a setting that is a version is none."""
-    results = [(reading, reading.run) for reading in readings if reading.run]
-    recorded: dict[str, set[str]] = defaultdict(set)
-    for _, run in results:
-        for key, value in run.software.items():
-            recorded[key].add(value)
-    cells = {pair: _cell(*pair) for _, run in results if run.tool == "table" for pair in run.settings.items()}
-    name_the_versions([*passages, *cells.values()])
-    for reading, run in results:
-        own = {
-            things.BY_KEY[key]: value
-            for key, value in run.software.items()
-            if key in things.BY_KEY and len(recorded[key]) > 1
-        }
-        said = [
-            heading_labels(cell.text, cell.found, is_short=True)
-            for pair in run.settings.items()
-            if (cell := cells.get(pair))
-        ]
-        around = {} if own else dict(reading.labels.versions)
-        for labels in said:
-            around |= labels.versions
-        stage = stage_named(run.note) if run.note else None
-        name = ", ".join(labels.name for labels in said if labels.name) or None
-        hint = next((labels.hint for labels in said if labels.hint is not None), reading.labels.hint)
-        stage = reading.labels.stage if stage is None else stage
-        reading.labels = Labels(around | own, stage, hint, reading.labels.cures, name=name)
-    moved = varying(reading for reading, _ in results)
-    for reading, _ in results:
-        if not moved:  # then its settings stay settings
-            reading.labels = replace(reading.labels, name=None)
-
-
-def _cell(column: str, value: str) -> Passage:
-    """The column's name counts only if it names the thing: `cuda | 12.8`."""
-    return label(f"{column} {value}" if label(column).has(Kind.THING, Kind.RELEASE) else value)
-
-
-def _lasting(run: Run, labels: Labels) -> dict[str, str]:
-    """A table's labels have become its side and its workload."""
-    telling = (Kind.VERSION, Kind.GOOD, Kind.BAD)
-    is_read = run.tool == "table" and (labels.name or any(_cell(*pair).has(*telling) for pair in run.settings.items()))
-    return {} if is_read else dict(run.settings)
 
 
 def _by_line(runs: Sequence[Run]) -> list[Run]:

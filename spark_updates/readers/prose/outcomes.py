@@ -15,7 +15,7 @@ _FAILED = re.compile(
     rf"(?:\bnot|n['’]?t|never|neither|nor|nothing|none)\b(?: \w{{1,12}}){{0,3}}? {_HELP}"
     r"|\bstill\b|persist|remain|\balready\b"
     r"|\bno (?:\w{1,12} )?(?:change|effect|difference|luck|help|improvement|avail|better|joy)s?\b"
-    r"|(?:chang(?:es|ed)|did|does) nothing|\bthe same\b|same (?:thing|result|speed|problem|issue)|unchanged"
+    r"|(?:chang(?:es|ed)|did|does) nothing|\bthe same\b(?! \w)|same (?:thing|result|speed|problem|issue)|unchanged"
     r"|without (?:success|effect|luck)|(?:just|equally) (?:as )?slow",
     re.I,
 )

@@ -13,10 +13,11 @@ from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.prose.gpu_state import told_readings
 from spark_updates.readers.prose.labels import CURES
 from spark_updates.readers.prose.layout import MOST_CHARACTERS, read_passages
-from spark_updates.readers.prose.measurements import Measurements, with_own_labels
+from spark_updates.readers.prose.measurements import Measurements
 from spark_updates.readers.prose.outcomes import told_experiments
 from spark_updates.readers.prose.outline import Reading, take_readings
 from spark_updates.readers.prose.passage import Passage
+from spark_updates.readers.prose.records import with_own_labels, with_setups
 from spark_updates.readers.prose.story import Story, read_story, share_lost
 from spark_updates.readers.prose.units import SPEED, UNIT
 from spark_updates.readers.prose.vocabulary import PATTERNS, Kind
@@ -25,12 +26,11 @@ from spark_updates.readers.run_context import date_runs
 # More than anyone labels by hand.
 _MOST_RESULTS = 500
 _LONGEST_QUOTE = 200
-_WRITTEN = rf"(?i)[0-9][k+*_` ]{{0,4}}(?:{SPEED})(?:[^a-z]|$)|(?:^|[^a-z])(?:{SPEED})[)*]{{0,3}} ?[:=][ *]{{0,40}}[0-9]"
+_WRITTEN = rf"[0-9][k+*_` ]{{0,4}}(?:{SPEED})(?:[^a-z]|$)|(?:^|[^a-z])(?:{SPEED})[)*]{{0,3}} ?[:=][ *]{{0,40}}[0-9]"
 _TROUBLE = "|".join(PATTERNS[kind] for kind in (Kind.SLOWER, Kind.BAD, Kind.BACK))
 _MAY_BE_A_REPORT = re.compile(
     rf"\d ?(?:{UNIT}|mhz|%|x)\b|\b(?:{SPEED}|{_TROUBLE})\b|halve|time|latency|elapsed|throughput|bandwidth|thermal"
-    r"|reboot|restart|plug|cycl",
-    re.IGNORECASE,
+    r"|reboot|restart|plug|cycl"
 )
 _CHANGELOG = re.compile(r"\S{1,80} \(\S{1,80}\) [^\n;]{1,80}; urgency=")  # others' slowdowns, long mended
 _ABOUT_THE_LINK = re.compile(r"pci-?e|pci express|lnksta|lspci")
@@ -44,12 +44,19 @@ def add_words(evidence: Evidence, document: Document, options: ReadOptions) -> b
     results = evidence.runs if len(evidence.runs) <= _MOST_RESULTS else []
     headed = {run.line for run in results if not run.time}
     is_report = (
-        len(evidence.runs) > 1 or evidence.gpu_faults or _MAY_BE_A_REPORT.search(document.text, 0, MOST_CHARACTERS)
+        len(evidence.runs) > 1
+        or evidence.gpu_faults
+        or _MAY_BE_A_REPORT.search(document.text[:MOST_CHARACTERS].lower())
     )
+    if not (is_report or evidence.runs):
+        evidence.absorb(_about_the_machine(document))
+        evidence.unread += _unread(document, (), set())
+        return False
     passages = read_passages(document, options, headed) if is_report and not _CHANGELOG.match(document.text) else []
     story = read_story(passages)
     readings = take_readings(passages, results, document.lines)
     with_own_labels(readings, passages)
+    with_setups(readings, evidence.setups)
     order = {run: place for place, run in enumerate(results)}
     readings.sort(key=lambda reading: order[reading.run] if reading.run else len(order))
     measured = Measurements(readings, story, document.name, options)
@@ -57,7 +64,7 @@ def add_words(evidence: Evidence, document: Document, options: ReadOptions) -> b
 
     words = _about_the_machine(document)
     words.unread = list(_unread(document, readings, measured.used))
-    words.gpu_readings = list(told_readings(passages, document))
+    words.gpu_readings = [] if evidence.gpu_readings else list(told_readings(passages, document))
     # A cure that has a speed of its own is told by its run.
     if story.own_fault or not any(deed.act in CURES for run in measured.runs for deed in run.deeds):
         words.experiments = list(told_experiments(passages, story))
@@ -92,7 +99,7 @@ def _unread(document: Document, readings: Sequence[Reading], used: set[Reading])
     figures = [item for item in readings if item.figure and item.figure.unit and item.figure.unit.is_speed]
     missed = {item.line for item in figures if item not in used}
     seen = {item.line + more for item in readings if item.figure for more in range(item.height)}
-    numbers = missed | {index + 1 for index in sieve(document.unclaimed_lines(), _WRITTEN)} - seen
+    numbers = missed | {index + 1 for index in sieve(document.unclaimed_lines(), _WRITTEN, any_case=True)} - seen
     for number in sorted(numbers):
         yield Unread(document.name, number, document.lines[number - 1].strip()[:_LONGEST_QUOTE])
 

@@ -112,7 +112,8 @@ PATTERNS = {
     ),
     Kind.INSTEAD: _words(r"instead of|rather than|(?:down|up) from"),
     Kind.BACK: _words(
-        r"(?:roll(?:ed|ing|s)?|go(?:ing)?|went|switch(?:ed|ing)?|mov(?:ed|ing)) ?back|back(?= to| on)"
+        r"(?:roll(?:ed|ing|s)?|go(?:ing)?|went|switch(?:ed|ing)?|mov(?:ed|ing)) ?back"
+        r"|(?<!ing )(?<!ll )(?<!lls )back(?= to| on)"
         r"|downgrad(?:e[ds]?|ing)|revert(?:ed|ing|s)?|pinn(?:ed|ing)"
     ),
     Kind.EARLIER: _words(

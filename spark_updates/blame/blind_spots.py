@@ -65,8 +65,6 @@ def _unmeasured(study: Study) -> Notice | None:
     last = max((end for _, end in spans if end), default=None)
     if first and last and (since := [change for change, time in changes.items() if time > last]):
         return Notice(Topic.NOTHING_MEASURED_SINCE, changes=(max(reversed(since), key=change_weight),))
-    if study.question.was:
-        return None
     latest = {change.component: change for change in changes}.values()
     look_back = timedelta(days=priors.DAYS_REMEMBERED)
     if first and (before := [change for change in latest if first - look_back < changes[change] < first]):

@@ -6,6 +6,7 @@ from statistics import median
 
 from spark_updates.blame import priors
 from spark_updates.blame.bandwidth import check_bandwidth
+from spark_updates.blame.baselines import remembered_track
 from spark_updates.blame.blind_spots import find_blind_spot, undated_gain
 from spark_updates.blame.symptom import Study
 from spark_updates.model.blame import Calm, Check
@@ -34,6 +35,8 @@ def all_quiet(study: Study) -> Check:
     fits = [course.fit for course in study.courses]
     ceilings = check_bandwidth(study.series, study.question.gpu) if study.question.gpu else []
     reached = sum(ceiling.share >= priors.CEILING_REACHED for ceiling in ceilings)
+    if study.question.was and (track := remembered_track(study.question.was, study.series, study.courses)):
+        return Check(Calm.AS_REMEMBERED, remembered=track)
     if dated := [fit for fit in fits if fit.track.series.dated]:
         return _steady(study, dated)
     if 2 * reached > len(ceilings):
@@ -44,8 +47,6 @@ def all_quiet(study: Study) -> Check:
             return Check(Calm.UNKNOWN_ORDER, fit=fit)
     if fits:
         return _steady(study, fits)
-    if study.question.was and study.series:
-        return Check(Calm.AS_REMEMBERED)
     if unlike := _unlike(study.series):
         return Check(Calm.UNLIKE_RUNS, unlike=unlike)
     return Check(Calm.ONE_RUN_EACH if study.series else Calm.NO_SPEEDS, ceilings=ceilings)

@@ -56,6 +56,8 @@ def decide(weighed: Posterior | Check, evidence: Evidence) -> Decision:
         return Decision(Verdict.INCONCLUSIVE, Confidence.POSSIBLE, doubts=doubts | {Doubt.MAY_BE_NOISE})
     # Nothing but a cure or a reading shows a state, and nothing but a date or a cure ties an update to a drop.
     is_shown = is_over or (posterior.symptom.held_back if verdict is Verdict.STATE else Doubt.UNDATED not in doubts)
+    if is_over and leader.id:  # it is fast again, so what is still in place cannot be the cause
+        is_shown = any(trial.fast and leader in (*trial.undone, *trial.superseded) for trial in posterior.trials)
     if share / lasts < priors.POSSIBLE or not is_shown or verdict is Verdict.INCONCLUSIVE:
         return Decision(Verdict.INCONCLUSIVE, Confidence.POSSIBLE, doubts=doubts)
     is_sure = (share if verdict is Verdict.STATE else chances[leader]) >= priors.LIKELY and not doubts

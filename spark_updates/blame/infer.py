@@ -7,7 +7,7 @@ from spark_updates.blame import priors
 from spark_updates.blame.history import History, history_of_runs
 from spark_updates.blame.hypotheses import Suspicion
 from spark_updates.blame.leading_drop import course_of
-from spark_updates.blame.likelihoods import Failure, Observation, OtherSeries, Shape, likelihood
+from spark_updates.blame.likelihoods import Failure, Observation, OtherSeries, Shape, Spanned, likelihood
 from spark_updates.blame.symptom import Study
 from spark_updates.blame.trials import named_by, stated_trial, trials_in_runs
 from spark_updates.model.blame import Posterior
@@ -56,7 +56,11 @@ def _trials(symptom: Symptom, suspicion: Suspicion, study: Study, stated: Sequen
             trials = [*(old for old in trials if old not in same), trial]
         elif experiment.origin is Origin.FLAG:
             suspects = named_by(experiment.id, suspicion) or [item for item in suspicion.odds if item.is_risky_change]
-            raise UnknownExperimentError(experiment.id, [item.id for item in suspects])
+            names = (
+                item.category if item.category and named_by(item.category, suspicion) == [item] else item.id
+                for item in suspects
+            )
+            raise UnknownExperimentError(experiment.id, list(names))
     return trials
 
 
@@ -67,6 +71,10 @@ def _observations(symptom: Symptom, study: Study) -> Iterator[Observation]:
         )
         yield own
         yield OtherSeries(symptom.drop, backing, len(symptom.steady))
+    if symptom.sign in (Sign.MEMORY, Sign.TOLD) and not symptom.drop:
+        steady = [course.history for course in study.courses if not course.fit.drops]
+        placed = (a for one in steady for gap in one.by_gap for a in one.by_gap[gap] if one.is_placed(a, gap))
+        yield Spanned(frozenset(arrival.change for arrival in placed if arrival.change and not arrival.observed))
     yield from symptom.controls[: priors.MOST_OTHER_SERIES]
     if symptom.held_back:
         yield symptom.held_back

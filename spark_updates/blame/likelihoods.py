@@ -10,6 +10,7 @@ from spark_updates.model.drops import Drop
 from spark_updates.model.hypothesis import Cause, Control, HeldBack, Hypothesis, Trial
 from spark_updates.model.machine import FaultKind
 from spark_updates.model.notice import Reason, Why
+from spark_updates.model.timeline import Change
 from spark_updates.timeline.run_changes import was_running
 
 _ACTS_AT_ONCE = (Cause.CHANGE, Cause.SETTINGS)
@@ -37,12 +38,19 @@ class OtherSeries:
 
 
 @dataclass(frozen=True, slots=True)
+class Spanned:
+    """The changes that have runs on both sides, when those show no drop."""
+
+    changes: frozenset[Change]
+
+
+@dataclass(frozen=True, slots=True)
 class Failure:
     kind: FaultKind | None  # None for runs that gave no speed
     lacks_module: bool = False  # the running kernel is known to
 
 
-Observation = Trial | Shape | OtherSeries | Control | HeldBack | Failure
+Observation = Trial | Shape | OtherSeries | Spanned | Control | HeldBack | Failure
 
 
 def likelihood(hypothesis: Hypothesis, observation: Observation) -> tuple[float, Reason | None]:
@@ -54,6 +62,10 @@ def likelihood(hypothesis: Hypothesis, observation: Observation) -> tuple[float,
             return _suits_shape(hypothesis, observation), None
         case OtherSeries():
             return _suits_other_series(hypothesis, observation), None
+        case Spanned() if hypothesis.change in observation.changes:
+            return priors.SLOWS_UNMEASURED_WORK, Reason(Why.NO_DROP_ACROSS_IT)
+        case Spanned():
+            return 1.0, None
         case Control():
             return _suits_control(hypothesis, observation)
         case HeldBack():
@@ -72,7 +84,7 @@ def cures(hypothesis: Hypothesis, trial: Trial) -> float:
     elif hypothesis in trial.superseded:
         chance = priors.NEXT_VERSION_CURES
     else:
-        unrecorded = priors.CURED_UNRECORDED.get(hypothesis.cause, 0) if trial.is_in_runs and not trial.undone else 0
+        unrecorded = priors.CURED_UNRECORDED.get(hypothesis.cause, 0) if not trial.undone else 0
         chance = trial.undone.get(hypothesis, unrecorded)
     return min(max(chance, priors.MISTAKEN_OUTCOME), 1 - priors.MISTAKEN_OUTCOME)
 

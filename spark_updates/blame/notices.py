@@ -46,8 +46,10 @@ def about_the_symptom(study: Study, posterior: Posterior, suspicion: Suspicion) 
         yield Notice(Topic.GPU_ERRORS, names=tuple(map(str, xids)))
     if symptom.is_between_runs and (question.good or question.bad):
         yield Notice(Topic.DATES_UNUSED)
-    if question.was and not (symptom.drop and symptom.drop.before == question.was.value) and study.series:
+    if question.was and study.series and not (symptom.sign is Sign.MEMORY and symptom.drop):
         yield Notice(Topic.SPEED_UNUSED, amount=bool(symptom.drop))
+    if symptom.sign in (Sign.MEMORY, Sign.TOLD) and not symptom.drop and study.courses:
+        yield Notice(Topic.RUNS_ARE_STEADY)
     if any(move.leaves_the_gpu for item in posterior.chances for move in item.settings):
         yield Notice(Topic.MOVED_TO_CPU)
     if (drop := symptom.drop) and symptom.is_between_runs:
@@ -55,7 +57,8 @@ def about_the_symptom(study: Study, posterior: Posterior, suspicion: Suspicion) 
             yield Notice(Topic.FAILED_REQUESTS, amount=failing)
         if _zone_could_matter(study, drop):
             yield Notice(Topic.ZONE_MATTERS)
-        gap = (drop.recovered_run or 0) - 1
+        levels = drop.track.levels
+        gap = (drop.recovered_run or (levels.index(levels[-1], drop.first_bad_run) if drop.eased_to else 0)) - 1
         arrivals = (item for item in history.by_gap.get(gap, ()) if history.is_placed(item, gap))
         if changes := tuple(item.change for item in arrivals if item.change and not item.is_routine):
             yield Notice(Topic.CAME_WITH_RECOVERY, changes=changes)

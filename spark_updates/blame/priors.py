@@ -70,7 +70,7 @@ MISTAKEN_OUTCOME = 0.0003
 UNLOADED_ROLLBACK_WORKS = 0.8  # with no boot on record, the old version may never have run
 UNNAMED_ROLLBACK_WORKS = 0.9
 NEXT_VERSION_CURES = 0.1
-# Between two runs more may have been done than the logs show: no log tells a reboot from unplugging.
+# A state may pass by itself, or by more than is on record: no log tells a reboot from unplugging.
 CURED_UNRECORDED = {
     Cause.ENGINE_STATE: 0.3,
     Cause.BOOT_STATE: 0.1,
@@ -85,6 +85,7 @@ COMES_GRADUALLY = 0.01
 COMES_AND_GOES = 0.2  # fast runs among the slow, slow ones before it, or a partial recovery
 MAKES_A_PATTERN = 0.01
 SPARES_ANOTHER_WORKLOAD = 0.2
+SLOWS_UNMEASURED_WORK = 0.03  # and leaves all that was measured alone
 OUTSIDE_ANOTHER_DROP = 0.1
 ODDS_PER_OTHER_SERIES = 2.0
 MOST_OTHER_SERIES = 3  # series on one machine are far from independent

@@ -38,8 +38,13 @@ def list_suspects(
             cleared[change] = Suspect(change, (against[-1],))
         elif hypothesis is asked or (len(suspects) < _MOST_SUSPECTS and is_worth_naming):
             suspects[change] = Suspect(change, (*outcomes, *_timing(hypothesis, change, suspicion)), chance)
+    experiments = {*suspicion.logged_rollbacks.values(), *(trial.by for trial in posterior.trials if trial.undone)}
     for change in _nearby(suspicion.history, suspicion.gap, study):
-        if change not in suspects and (why := _clearing(change, suspicion.history, suspicion.gap)):
+        if (
+            change not in suspects
+            and change not in experiments
+            and (why := _clearing(change, suspicion.history, suspicion.gap))
+        ):
             cleared.setdefault(change, Suspect(change, (why,)))
     return list(suspects.values()), list(cleared.values())
 
@@ -78,7 +83,7 @@ def _nearby(history: History, gap: int, study: Study) -> list[Change]:
     start, end = gaps.start(gap), gaps.end(gap)
     near = {change: time for change, time in times.items() if first <= time <= (last or time)}
     distances = {c: max(timedelta(), (start or time) - time, time - (end or time)) for c, time in near.items()}
-    return sorted(near, key=distances.__getitem__)
+    return sorted(near, key=lambda change: distances[change].days)
 
 
 def _clearing(change: Change, history: History, gap: int) -> Reason | None:

@@ -93,7 +93,7 @@ def _slowness(study: Study) -> Symptom | None:
         return _in_window(Symptom(Sign.REGAINED, drop=drop), study)
     if question.was and not (measured and measured.probability >= priors.DROP_IS_REAL):
         track = remembered_track(question.was, study.series, study.courses)
-        drop = below_memory(track, question.was.value) if track else None
+        drop = below_memory(track, question.was) if track else None
         if drop or not track:
             return _in_window(Symptom(Sign.MEMORY, drop=drop), study)
     if question.good or question.bad:

@@ -13,6 +13,7 @@ from spark_updates.model.changelog import Changelog
 from spark_updates.model.component import Category
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact, FaultKind, GpuFault
+from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change, Machine
 from spark_updates.model.wrong_kernel import Mistake, WrongKernel
 from spark_updates.preflight.advisories import standing_advisories
@@ -69,23 +70,28 @@ def _described(case: Case, question: Question) -> Machine:
 
 
 def _with_commands(telling: Telling, case: Case) -> Telling:
-    """They may ask apt, so they are made only for the one change that needs them."""
+    """They may ask apt, so they are made only for the change to be undone and the one whose undoing was the cure."""
     proposal, leader, cure = telling.blame.proposal, telling.blame.decision.leader, telling.cure
-    guilty = leader if cure and leader in cure.undone else None
-    target = proposal.undoes if proposal else guilty
-    if target is None or target.change is None:
-        return telling
-    if proposal and telling.wrong_kernel and target.category is Category.KERNEL:
-        return replace(telling, way_back=telling.wrong_kernel.step)
-    if steps := target.change.way_back:
-        return replace(telling, way_back=steps[0]) if proposal else replace(telling, remedy=steps[1:])
-    if target.change.installed_at is None or target.change.place:
-        return telling
-    from spark_updates.preflight.undo import lasting_remedy, way_back
+    if proposal and proposal.undoes and (change := proposal.undoes.change):
+        wrong = telling.wrong_kernel if change.category is Category.KERNEL else None
+        telling = replace(telling, way_back=wrong.step if wrong else _way_back(change, case))
+    if cure and leader in cure.undone and leader and leader.change:
+        telling = replace(telling, remedy=leader.change.way_back[1:] or _holds(leader.change, case))
+    return telling
 
-    if proposal:
-        return replace(telling, way_back=way_back(target.change, case))
-    return replace(telling, remedy=lasting_remedy(target.change, case))
+
+def _way_back(change: Change, case: Case) -> Step | None:
+    if change.way_back or change.place or change.installed_at is None:
+        return next(iter(change.way_back), None)
+    from spark_updates.preflight.undo import way_back
+
+    return way_back(change, case)
+
+
+def _holds(change: Change, case: Case) -> list[Step]:
+    from spark_updates.preflight.undo import lasting_remedy
+
+    return lasting_remedy(change, case) if change.is_from_apt else []
 
 
 def _changelogs(case: Case, blame: Blame, everything: bool, online: bool) -> dict[Change, Changelog]:

@@ -53,6 +53,7 @@ class Check:
     settings: tuple[SettingMove, ...] = ()
     ceilings: Sequence[Ceiling] = ()
     unlike: Sequence[Track] = ()  # they measure the same thing, of different work, and disagree
+    remembered: Track | None = None  # the one that --was is about
     blind_spot: Notice | None = None
 
 

@@ -35,6 +35,7 @@ class Why(Enum):
     AFTER_THE_DROP = auto()
     BEFORE_THE_DROP = auto()
     SAME_VERSION = auto()
+    NO_DROP_ACROSS_IT = auto()
     STEADY_TWIN_HAS_IT = auto()
     STEADY_TWIN_LACKS_IT = auto()
     SLOW_TWIN_HAS_IT = auto()
@@ -66,6 +67,7 @@ class Topic(Enum):
     HISTORY_ENDS_EARLIER = auto()
     # Remarks.
     CAME_WITH_RECOVERY = auto()
+    RUNS_ARE_STEADY = auto()
     MOVED_TO_CPU = auto()
     ENGINE_UNSEEN = auto()
     CLOCK_UNSEEN = auto()

@@ -145,3 +145,18 @@ def test_an_old_branchs_leftovers_are_no_rollback(blame):
     leftovers += remove("2026-07-09 18:00", "nvidia-driver-998", "998.1-1")
     report = blame(DRIVER + leftovers, booted(dict.fromkeys((1, 6, 9), OLD_KERNEL)), daily(FAST_THEN_SLOW))
     assert verdict(report) == ("update", "likely", "driver") and outcomes(report) == [("reboot", "slow", "logs")]
+
+
+@pytest.mark.parametrize("tried", ["measure=fast", "restart=fast", "restart=fast reboot=slow"])
+def test_fast_again_with_the_suspect_in_place_convicts_nothing(blame, tried):
+    report = blame(*BOTH, tried=tried)
+    assert report["verdict"] == "state" and not any("Stay on" in step for step in report["next_steps"])
+
+
+def test_an_unconfirmed_cure_can_still_be_kept(blame):
+    assert any("apt-mark hold" in step for step in blame(*ALONE, tried="driver=fast")["next_steps"])
+
+
+def test_two_cures_settle_nothing(blame):
+    report = blame(*BOTH, tried="unplug=slow driver=fast kernel=fast")
+    assert report["confidence"] == "possible" and "settles" not in " ".join(report["next_steps"])

@@ -91,3 +91,28 @@ def test_two_speeds_are_one_pattern(blame):
 def test_far_under_the_ceiling_is_a_finding(blame):
     report = blame("Example-27b (BF16): 0.6 tokens/s\n", gpu="GB10")
     assert "12% of the speed" in report["summary"] and "layers on the CPU" in " ".join(report["explanation"])
+
+
+def test_a_rise_after_a_logged_reboot_was_a_state(blame):
+    report = blame(
+        BEFORE_THE_RUNS,
+        booted({3: OLD_KERNEL}).replace("07-03", "06-29") + booted({3: OLD_KERNEL}),
+        daily([45, 45, 45, 106, 106]),
+    )
+    assert report["verdict"] == "state" and drops(report) == [(106, 45)]
+
+
+@pytest.mark.parametrize("flags", [{"good": "2026-07-02", "bad": "2026-07-12"}, {"tried": "reboot=slow"}])
+def test_memory_does_not_outweigh_runs_on_both_sides(blame, flags):
+    report = blame(driver("2026-07-03 18:00"), daily(steady(80, 8)), **flags)
+    assert (
+        report["verdict"] == "inconclusive" and "The runs show no drop across it." in report["suspects"][0]["reasons"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "was", "before"),
+    [("s/it", 2, "2 it/s", 0.5), ("it/s", 2, "0.25 s/it", 4), ("median_tpot_ms", 20, "100 tok/s", 10)],
+)
+def test_a_rate_and_a_time_are_one_speed(blame, column, value, was, before):
+    assert drops(blame(BEFORE_THE_RUNS, daily([value] * 2, column), was=was)) == [(before, value)]

@@ -105,7 +105,7 @@ class BlameView(View):
         opening: list[Block] = (
             [Heading(self.introduction), self._headline()] if self.introduction else [self._headline()]
         )
-        told, steps, advisories = list(self._story()), list(self._steps()), list(self._advisories(length))
+        told, steps, advisories = list(self._story()), list(self._steps(length)), list(self._advisories(length))
         ranked, ruled_out, figures = list(suspects.ranked()), list(suspects.ruled_out()), self._measurements(length)
         if style is Style.HTML:
             return [*opening, *reading, *told, *steps, *figures, *ranked, *ruled_out, *advisories]
@@ -195,7 +195,7 @@ class BlameView(View):
             yield Heading("Known problems with these versions, whatever the verdict")
             yield Items([Item(finding.message) for finding in self.advisories])
 
-    def _steps(self) -> Iterator[Block]:
+    def _steps(self, length: Length) -> Iterator[Block]:
         yield from _step_blocks(asks(self.telling))
         if asked := next_experiment(self.telling):
             yield Heading(
@@ -203,7 +203,10 @@ class BlameView(View):
             )
             yield from _step_blocks([Step(asked.text, asked.commands)])
             yield Paragraph(f"{asked.if_fast} {asked.if_slow} {asked.how_to_tell}")
-        yield from _step_blocks(remedy(self.telling))
+        if asked and self.telling.remedy and length is Length.SCREEN:
+            yield Paragraph("Or stop here: `--all` shows how to keep the rollback.")
+        else:
+            yield from _step_blocks(remedy(self.telling))
 
 
 def _step_blocks(steps: Sequence[Step]) -> Iterator[Block]:

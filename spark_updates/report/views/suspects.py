@@ -59,6 +59,9 @@ class SuspectList:
         suspects = list(self.telling.blame.suspects)
         if self.length is Length.ALL:
             return suspects
+        cure = self.telling.cure
+        if cure and not cure.is_in_runs and self.telling.blame.verdict in (Verdict.STATE, Verdict.SETTINGS):
+            return []
         proposal, leader = self.telling.blame.proposal, self.telling.blame.decision.leader
         named = {item.change for item in (proposal.undoes if proposal else None, leader) if item}
         worthy = [item for item in suspects if item.change.category is not Category.ROUTINE or item.change in named]
@@ -70,6 +73,8 @@ class SuspectList:
     def _was_suspicious(self, suspect: Suspect) -> bool:
         """The user undid it, or it was installed about when the trouble began."""
         symptom, installed = self.telling.symptom, suspect.change.installed_at
+        if symptom and symptom.drop and symptom.drop.pattern:
+            return False  # the headline clears them all
         if symptom is None or installed is None or any(reason.trial for reason in suspect.reasons):
             return True
         if any(other.change.component == suspect.change.component for other in self._shown()):

@@ -67,11 +67,13 @@ def remedy(telling: Telling) -> list[Step]:
     """For when no experiment is left."""
     blame, symptom, cure, leader = telling.blame, telling.symptom, telling.cure, telling.blame.decision.leader
     if symptom is None or blame.proposal:
-        return []
+        return [Step("Or stop here, and keep the rollback."), *telling.remedy] if telling.remedy else []
     if symptom.held_back and not cure:
         return [_for_a_held_back_gpu(symptom.held_back.by)]
-    if symptom.drop and symptom.drop.pattern:
-        return [Step("During a slow spell, see what else runs and how hot it is.", ("nvidia-smi -l 5",))]
+    if symptom.drop and (symptom.drop.pattern or (symptom.drop.gradual and not cure)):
+        return [Step("While it is slow, see what else runs and how hot it is.", ("nvidia-smi -l 5",))]
+    if leader is None and cure:
+        return [Step("Nothing more to try while it is fast. If it returns, run `spark-updates blame` again.")]
     if leader is None or cure is None:
         own = "Compare the engine's version, its flags and the model with what they were"
         return [Step(f"Nothing on record is left to try. {own}, or ask for help: `--format forum` writes the post.")]
@@ -89,8 +91,9 @@ def _for_the_guilty(leader: Hypothesis, is_sure: bool) -> Step:
     done = "That settles it." if is_sure else "Nothing more to try."
     if leader.cause is Cause.SETTINGS:
         return Step(f"{done} Keep the earlier settings.")
-    old = (leader.change and leader.change.old_version) or "the old version"
-    has_commands = leader.change is not None and (leader.change.is_from_apt or len(leader.change.way_back) > 1)
+    change = leader.change
+    old = f"the old {change.name}" if change else "the old version"
+    has_commands = change is not None and (change.is_from_apt or len(change.way_back) > 1)
     pin = "" if has_commands else " (pin it where you install it, and lift the pin when a fix is out)"
     return Step(f"{done} Stay on {old}{pin}, and {_REPORT}")
 
@@ -140,9 +143,10 @@ def _for_an_open_case(telling: Telling, symptom: Symptom) -> Iterator[Step]:
         yield _measuring(telling)
     elif symptom.ceiling:
         yield _ADD_SPEED
-    if leader is None:
-        if blame.notice(Topic.NO_HISTORY, Topic.HISTORY_BEGINS_LATER, Topic.HISTORY_ENDS_EARLIER):
-            yield _ADD_PACKAGE_LOG
+    if leader is None and not (symptom.drop and (symptom.drop.gradual or symptom.drop.pattern)):
+        if lack := blame.notice(Topic.NO_HISTORY, Topic.HISTORY_BEGINS_LATER, Topic.HISTORY_ENDS_EARLIER):
+            whole = Step("Add the whole package history, rotated logs too.", _ADD_PACKAGE_LOG.commands)
+            yield _ADD_PACKAGE_LOG if lack.topic is Topic.NO_HISTORY else whole
         elif blame.notice(Topic.NO_DATES):
             yield _ADD_DATES
         elif blame.notice(Topic.CLOCK_UNSEEN) and not symptom.fault and not blame.experiments:

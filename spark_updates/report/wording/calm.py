@@ -10,6 +10,7 @@ from spark_updates.model.notice import Notice, Topic
 from spark_updates.model.wording import counted, figure, percent
 from spark_updates.report.run_table import metric_words
 from spark_updates.report.wording.telling import Telling, moves_words, series_listed, titled
+from spark_updates.series.tracks import speed_ratio
 
 _MOST_CEILINGS = 6
 _NOISY = 0.1
@@ -17,7 +18,6 @@ _HEADLINES = {
     Calm.COMPARISON: "These runs compare different settings. They show no decline, and no update is to blame.",
     Calm.FEWER_DRAFTS: "{loss} fewer tokens a second, because fewer drafts were accepted. The machine is no slower.",
     Calm.LIGHTER_LOAD: "{loss} less in total, but each token came sooner. The machine is no slower.",
-    Calm.AS_REMEMBERED: "It is about as fast as you remember.",
     Calm.AT_CEILING: "This is about as fast as the {gpu}'s memory allows, and no run shows that it was ever faster.",
     Calm.UNLIKE_RUNS: "These runs differ in model, workload or settings, so they cannot show a decline.",
     Calm.ONE_RUN_EACH: "Can't tell yet: each workload was measured only once, so there is nothing to compare.",
@@ -36,6 +36,11 @@ def calm_headline(telling: Telling) -> str:
     fit, spot = check.fit, check.blind_spot
     if check.found is Calm.STEADY and fit:
         return _steady(telling, fit, spot)
+    if (track := check.remembered) and (was := telling.question.was):
+        now, then = figure(track.levels[-1]), figure(was.in_unit_of(track.metric) or was.value)
+        return (
+            f"At {now} {track.metric.unit} it is no slower than the {then} that you remember, if that is the same work."
+        )
     if check.found is Calm.RENAMED_FIGURE and spot:
         old, new = map(metric_words, spot.names)
         lower = f", which is {percent(spot.amount)} slower" if spot.amount > _NOISY / 2 else ""
@@ -89,12 +94,13 @@ def _steady(telling: Telling, fit: Fit, spot: Notice | None) -> str:
         Topic.NOTHING_MEASURED_BEFORE: f"all of them follow {change}, so they cannot show what it cost",
         Topic.NO_UPDATE_SPANNED: "they span no known update, and cannot show whether it was faster before",
     }[spot.topic]
-    return f"Steady {among}, but {but}."
+    has_risen = speed_ratio(fit.track, fit.track.levels[0], fit.track.levels[-1]) > 1 + _NOISY
+    return f"{'It got faster' if has_risen and fit.track.series.dated else 'Steady'} {among}, but {but}."
 
 
 def _steadiness(fit: Fit) -> Iterator[str]:
     track = fit.track
-    yield f"{track.series.label or 'It'} is at {figure(track.levels[-1])} {track.metric.unit}."
+    yield f"{track.series.label or 'It'} was last at {figure(track.levels[-1])} {track.metric.unit}."
     if list(fit.outliers) == [0]:
         yield "The first run was slow, as a cold one often is."
     elif fit.outliers:

@@ -11,12 +11,16 @@ def course_in_words(telling: Telling) -> str:
     """`80.1 tok/s in 5 runs to Jul 5, then 55.1 in 4.`"""
     drop, track = next(iter(telling.blame.drops), None), telling.blame.tracks[0]
     unit = track.metric.unit
-    if drop is None:
+    if drop is None or drop.pattern or drop.gradual:
         return f"From {figure(min(track.values))} to {figure(max(track.values))} {unit}."
-    until = f" until {telling.edge(drop, drop.last_good)}" if drop.last_good and drop.first_bad_run else ""
-    back = f", then {figure(track.levels[drop.recovered_run])}" if drop.recovered_run else ""
-    slow = f"{figure(drop.after)} in {counted(len(drop.slow_runs), 'run')}"
-    return f"{figure(drop.before)} {unit}{until}, then {slow}{back}."
+    levels = track.levels
+    end = levels.index(levels[-1], drop.first_bad_run) if drop.eased_to else drop.slow_runs.stop
+    runs = counted(end - drop.first_bad_run, "run")
+    later = f", then {figure(levels[end])}" if end < len(levels) else ""
+    if drop.first_bad_run == 0:
+        return f"{figure(drop.after)} {unit} in {runs}{later}."
+    until = f" until {telling.edge(drop, drop.last_good)}" if drop.last_good else ""
+    return f"{figure(drop.before)} {unit}{until}, then {figure(drop.after)} in {runs}{later}."
 
 
 def edges_in_words(telling: Telling, drop: Drop) -> str:

@@ -56,6 +56,8 @@ def _step(telling: Telling, proposal: Proposal) -> Step:
     # It is fast now, so what was undone has to come back before anything more can be learnt.
     others = [item for item in cure.undone if item is not target]
     back = f"To be sure, go back to the newer {' and '.join(_nouns(others))}"
+    if any(item.change and item.change.is_from_apt and item.category is not Category.KERNEL for item in others):
+        back += " (`spark-updates preflight`, then apt's usual upgrade)"
     if target is None:
         return Step(f"{back}, and {'reboot' if proposal.reset.includes(Reset.REBOOT) else 'restart the engine'}.")
     return Step(f"{back}. {step.text}", step.commands) if others else step
@@ -92,7 +94,8 @@ def _meanings(proposal: Proposal, is_broken: bool) -> tuple[str, str]:
             "As fast as the earlier runs means no drop since them.",
             "Slower means a drop, to be explained next.",
         )
-    fast = cause_words(proposal.undoes) if proposal.undoes else causes_words(proposal.if_fast, most=1)
+    cleared = [item for item in proposal.if_fast if not item.is_fleeting and proposal.reset is not Reset.MEASURE]
+    fast = cause_words(proposal.undoes) if proposal.undoes else causes_words(cleared or proposal.if_fast, most=1)
     slow = causes_words(proposal.if_slow) or "nothing on record"
     if is_broken:
         return f"If it works (fast), that points to {fast}.", f"If not (slow), that leaves {slow}."

@@ -1,5 +1,7 @@
 """The answer in one or two sentences, when something is wrong."""
 
+from statistics import median
+
 from spark_updates.blame import priors
 from spark_updates.model.blame import Confidence, Doubt, Verdict
 from spark_updates.model.component import Category
@@ -12,6 +14,7 @@ from spark_updates.model.runs import Phase
 from spark_updates.model.wording import counted, figure, listed, percent
 from spark_updates.report.wording.calm import calm_headline
 from spark_updates.report.wording.telling import RESETS, Telling, cause_words, moves_words, titled
+from spark_updates.series.tracks import speed_ratio
 
 _PARTS: dict[Phase | None, str] = {Phase.PREFILL: " at prefill", Phase.NETWORK: " on the network"}
 _FAULTS = {
@@ -86,6 +89,10 @@ def _slowdown(telling: Telling, symptom: Symptom, drop: Drop) -> str:
         way = "switches between two speeds" if drop.pattern is Pattern.TWO_SPEEDS else "slows in bursts"
         speeds = f"{figure(drop.before)} and {figure(drop.after)} {drop.track.metric.unit}"
         return f"{subject or 'It'} {way} ({speeds}, {counted(drop.spells, 'slow spell')})"
+    if drop.gradual and not drop.recovered:
+        track = drop.track
+        first, last = (median(values) for values in (track.values[:3], track.values[-3:]))
+        return f"{subject or 'It'} has lost {percent(1 - speed_ratio(track, first, last))}"
     if drop.first_bad_run == 0:
         twins = listed((item.machine.name or "" for item in symptom.controls if not item.slowed), most=3)
         than = {Sign.MEMORY: " than you remember", Sign.ODD_ONE_OUT: f" than {twins}"}.get(symptom.sign, "")
@@ -155,10 +162,10 @@ def _why_unexplained(telling: Telling, symptom: Symptom) -> str:
         return "which is not how an update shows"
     if symptom.ceiling:
         return "and no run shows that it was ever faster"
-    if blame.experiments and blame.proposal is None:
-        return "and nothing that was tried has cured it"
     if symptom.drop and symptom.drop.gradual:
         return "but gradually, which is not how an update shows"
+    if blame.proposal is None and any(item.origin is not Origin.LOGS for item in blame.experiments):
+        return "and nothing that was tried has cured it"
     if blame.suspects and blame.suspects[0].score >= priors.A_REAL_RIVAL and not blame.notice(Topic.NO_DATES):
         return "and no one cause stands out"
     gap = blame.notice(Topic.NO_HISTORY, Topic.NO_DATES, Topic.HISTORY_BEGINS_LATER, Topic.HISTORY_ENDS_EARLIER)

@@ -59,7 +59,7 @@ def measure_words(metric: Metric) -> str:
             return f"{unit} per token" if is_time else f"decode {unit}"
         case Phase.NETWORK:
             return f"network {unit}"
-    return unit or metric_words(metric.name)
+    return metric_words(metric.name) if metric.name.startswith("per_") or not unit else unit
 
 
 def _cell(row: PhaseRow, value: float | None) -> str:

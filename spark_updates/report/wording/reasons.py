@@ -36,6 +36,7 @@ _SENTENCES = {
     Why.AFTER_THE_DROP: "It took effect on {active}, after the drop.",
     Why.BEFORE_THE_DROP: "It was in effect before the drop.",
     Why.SAME_VERSION: "The fast and the slow runs both ran {version}.",
+    Why.NO_DROP_ACROSS_IT: "The runs show no drop across it.",
     Why.STEADY_TWIN_HAS_IT: "{machine} has it too, and is fast.",
     Why.STEADY_TWIN_LACKS_IT: "{machine} does not have it, and is fast.",
     Why.SLOW_TWIN_HAS_IT: "{machine} has it too, and slowed as well.",

@@ -70,13 +70,16 @@ def _of_the_symptom(telling: Telling, symptom: Symptom) -> Iterator[str]:
     elif decision.leader:
         doubts = [doubt for doubt in _DOUBTS if doubt in decision.doubts]
         yield from (_DOUBTS[doubt] for doubt in doubts if doubt is doubts[0] or doubt not in _ONLY_LEADS)
+    cures = [trial.undone.keys() for trial in blame.posterior.trials if trial.fast and trial.undone]
+    if len(cures) > 1 and cures[0].isdisjoint(cures[1]) and blame.verdict is not Verdict.STATE:
+        yield "Undoing either of two changes cured it, so it may take the two together."
     if telling.cure and decision.leader in telling.cure.superseded:
         yield "The newer version may be the cure, or the restart that came with it."
     rivals = (item for item in blame.posterior.chances if item.cause is Cause.SETTINGS and item is not decision.leader)
     if (told := next((item.words for item in rivals if item.words), None)) and not telling.cure:
         yield f'The first slow run is marked "{told}", which could explain it too.'
     if symptom.drop and symptom.is_between_runs:
-        yield from _course(symptom, symptom.drop)
+        yield from _course(symptom, symptom.drop, blame.notice(Topic.CAME_WITH_RECOVERY))
     for slowed, words in ((True, "slowed too, which points to what they share"), (False, "did not slow")):
         names = [control.machine.name or "" for control in symptom.controls if control.slowed is slowed]
         if names and symptom.sign is not Sign.ODD_ONE_OUT:
@@ -108,7 +111,7 @@ def _recovery(telling: Telling, symptom: Symptom, cure: Trial) -> Iterator[str]:
         yield f"{titles} came with the recovery, and may be the cure."
 
 
-def _course(symptom: Symptom, drop: Drop) -> Iterator[str]:
+def _course(symptom: Symptom, drop: Drop, came: Notice | None) -> Iterator[str]:
     track = drop.track
     if drop.pattern:
         yield "The usual causes are heat, another job at set times, or a state that some starts fall into."
@@ -120,7 +123,8 @@ def _course(symptom: Symptom, drop: Drop) -> Iterator[str]:
     if len(drop.slow_runs) <= len(drop.slow_before) and not drop.recovered:
         yield f"It was as slow in {counted(len(drop.slow_before), 'earlier run')} and came back, so it may again."
     if drop.eased_to:
-        yield f"It has since eased to {figure(drop.eased_to)} {track.metric.unit}, but not to normal."
+        after = f" with {came.changes[0].title}" if came else ""
+        yield f"It has since eased to {figure(drop.eased_to)} {track.metric.unit}{after}, but not to normal."
     if names := dict.fromkeys(other.track.series.label or "the other runs" for other in symptom.backing):
         yield f"The same drop shows in {series_listed(names, 2)}."
     if names := dict.fromkeys(series.label or "The other runs" for series in symptom.steady):
@@ -150,6 +154,8 @@ def _remark(telling: Telling, notice: Notice) -> str | None:
     match notice.topic:
         case Topic.PCIE_IS_NORMAL:
             return "A PCIe link at Gen1 x1 is normal on a GB10: the GPU is attached by NVLink-C2C, not by PCIe."
+        case Topic.RUNS_ARE_STEADY if is_open:
+            return "The runs show no drop: measure the work that feels slow."
         case Topic.MOVED_TO_CPU:
             return (
                 "The engine now runs on the CPU. If you did not choose that, CUDA no longer starts: run `nvidia-smi`."
@@ -168,7 +174,7 @@ def _warning(telling: Telling, notice: Notice) -> str | None:
     count = int(notice.amount)
     return {
         Topic.DATES_UNUSED: "--good and --bad were not used: the runs themselves show when it slowed.",
-        Topic.SPEED_UNUSED: "--was was not used: "
+        Topic.SPEED_UNUSED: "The figure of --was was not used: "
         + ("the runs themselves show the earlier speed." if count else "no run in that unit is slower."),
         Topic.RIVAL_FIGURES: f"{listed(notice.names)} were not compared. If they are one figure, give them one name.",
         Topic.FAILED_REQUESTS: f"{counted(count, 'slow run')} had failed requests, which distort the figures.",

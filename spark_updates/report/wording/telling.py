@@ -137,7 +137,8 @@ def cause_words(hypothesis: Hypothesis) -> str:
 
 
 def causes_words(hypotheses: Iterable[Hypothesis], most: int = 2) -> str:
-    return listed(list(dict.fromkeys(map(cause_words, hypotheses)))[:most], last="or")
+    names = list(dict.fromkeys(map(cause_words, hypotheses)))[:most]
+    return listed(sorted(names, key=_CAUSES[Cause.UNSEEN].__eq__), last="or")  # that one reads well only last
 
 
 def moves_words(moves: Iterable[SettingMove]) -> str:

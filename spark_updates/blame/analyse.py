@@ -13,7 +13,7 @@ from spark_updates.blame.notices import about_the_evidence, about_the_symptom
 from spark_updates.blame.plan import plan
 from spark_updates.blame.question import Question
 from spark_updates.blame.suspects import list_suspects
-from spark_updates.blame.symptom import Study, current_experiments
+from spark_updates.blame.symptom import Study, current_experiments, if_it_is_slow, is_worth_a_look
 from spark_updates.model.blame import Blame, Calm, Check, Posterior, Proposal
 from spark_updates.model.drops import Drop
 from spark_updates.model.evidence import Evidence
@@ -57,11 +57,14 @@ def analyse(
 
 def _calm(study: Study, check: Check, stated: Sequence[Experiment]) -> Blame:
     spot, faint = check.blind_spot, check.fit.faint if check.fit and check.found is Calm.STEADY else None
-    is_thin = faint and faint.probability >= priors.FAINT_DROP_COUNTS and faint.slowdown >= priors.FAINT_DROP_SIZE
+    is_thin = faint and is_worth_a_look(faint)
     proposal = None
     if (is_thin or (spot and spot.topic in _MORE_RUNS_WOULD_TELL)) and not stated:
         proposal = Proposal(Reset.MEASURE, priors.MINUTES[Reset.MEASURE], Reset.MEASURE, None, (), (), Reset.MEASURE)
-    return Blame(study.machine, decide(check, study.evidence), check=check, proposal=proposal, experiments=stated)
+    blame = Blame(study.machine, decide(check, study.evidence), check=check, proposal=proposal, experiments=stated)
+    if check.found in (Calm.NO_SPEEDS, Calm.ONE_RUN_EACH):  # whoever asks thinks that it is slow
+        return replace(blame, suspects=_investigated(study, if_it_is_slow(study), ()).suspects)
+    return blame
 
 
 def _investigated(study: Study, symptom: Symptom, stated: Sequence[Experiment]) -> Blame:

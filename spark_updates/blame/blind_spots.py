@@ -5,7 +5,7 @@ from statistics import median
 
 from spark_updates.blame import priors
 from spark_updates.blame.history import change_weight, in_container
-from spark_updates.blame.symptom import Study
+from spark_updates.blame.symptom import Study, current_experiments
 from spark_updates.model.component import Category, Scope
 from spark_updates.model.drops import Fit, Track
 from spark_updates.model.notice import Notice, Topic
@@ -15,6 +15,7 @@ from spark_updates.series.priors import PLAIN_TO_SEE
 from spark_updates.series.tracks import loss_at, speed_ratio, track_of
 
 _ONE_SITTING = timedelta(hours=6)
+_LOOK_BACK = timedelta(days=priors.DAYS_REMEMBERED)
 _NEWEST_SERIES = 6
 _RAN = (Activation.AT_ONCE, Activation.AT_BOOT, Activation.UNKNOWN)
 
@@ -54,7 +55,7 @@ def _slower_since(study: Study, track: Track) -> Notice | None:
             if other and other.metric.unit == track.metric.unit and start and end and start - end > _ONE_SITTING:
                 loss = 1 - speed_ratio(track, track.levels[-1], median(other.values))
                 if loss > PLAIN_TO_SEE:
-                    return Notice(Topic.NEWER_WORK_IS_SLOWER, track.series.name, amount=loss)
+                    return Notice(Topic.NEWER_WORK_IS_SLOWER, track.series.label, amount=loss)
     return None
 
 
@@ -63,15 +64,34 @@ def _unmeasured(study: Study) -> Notice | None:
     spans = [(c.track.series.runs[0].time, c.track.series.runs[-1].time) for c in study.courses if c.track.series.dated]
     first = min((start for start, _ in spans if start), default=None)
     last = max((end for _, end in spans if end), default=None)
-    if first and last and (since := [change for change, time in changes.items() if time > last]):
+    is_fast_now = any(item.fast for item in current_experiments(study, None))
+    if last and not is_fast_now and (since := [change for change, time in changes.items() if time > last]):
         return Notice(Topic.NOTHING_MEASURED_SINCE, changes=(max(reversed(since), key=change_weight),))
     latest = {change.component: change for change in changes}.values()
-    look_back = timedelta(days=priors.DAYS_REMEMBERED)
-    if first and (before := [change for change in latest if first - look_back < changes[change] < first]):
+    if first and (before := [change for change in latest if first - _LOOK_BACK < changes[change] < first]):
         return Notice(Topic.NOTHING_MEASURED_BEFORE, changes=(max(reversed(before), key=change_weight),))
+    spanned = {change: changes[change] for change in latest if first and last and first < changes[change] < last}
+    if spot := _waiting(study) or _one_sided(study, spanned):
+        return spot
     is_spanned = first and any(time > first for time in changes.values())
     is_observed = any(item.observed for c in study.courses for items in c.history.by_gap.values() for item in items)
     return None if is_spanned or is_observed else Notice(Topic.NO_UPDATE_SPANNED)
+
+
+def _waiting(study: Study) -> Notice | None:
+    risky = (change for change in study.machine.timeline.changes if change.category.risk.rank and change.bears_on_gpu)
+    waiting = [c for c in {change.component: change for change in risky}.values() if c.activation is Activation.WAITING]
+    return Notice(Topic.NOT_IN_USE_YET, changes=(max(waiting, key=change_weight),)) if waiting else None
+
+
+def _one_sided(study: Study, spanned: dict[Change, datetime]) -> Notice | None:
+    """Some runs span the weightiest change, but not those of every series that was in use then."""
+    change = max(spanned, key=change_weight, default=None)
+    for series in study.series if change else ():
+        start, end = series.runs[0].time, series.runs[-1].time
+        if change and start and end and not start < spanned[change] < end and spanned[change] - end < _LOOK_BACK:
+            return Notice(Topic.ONE_SIDED_SERIES, series.label, changes=(change,))
+    return None
 
 
 def _changes_that_ran(study: Study) -> dict[Change, datetime]:

@@ -115,6 +115,8 @@ def change_weight(change: Change, measures_network: bool = False) -> float:
         return priors.CLIENT_WEIGHT
     if change.category is Category.NETWORK and measures_network:
         return priors.NETWORK_WEIGHT_FOR_NETWORK_RUNS
+    if change.kernel_releases and change.old_version is None:
+        return weight * priors.NO_KNOWN_PREDECESSOR
     if change.category in (Category.ROUTINE, Category.ENGINE) or change.kernel_releases or not change.packages:
         return weight
     old, new = change.old_version, change.new_version

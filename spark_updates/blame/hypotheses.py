@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from spark_updates.blame import priors
 from spark_updates.blame.history import (
@@ -56,6 +56,9 @@ def suspect_everything(symptom: Symptom, study: Study) -> Suspicion:
     for rollback, first in undoing.items():
         if undone := suspicion.of_change(first):
             suspicion.logged_rollbacks[undone] = rollback
+            since, asked = rollback.active_at or rollback.installed_at, symptom.end or _last_change(history)
+            if not symptom.drop and since and asked and (asked - since).days >= priors.DAYS_TO_CONFIRM_A_CURE:
+                suspicion.odds[undone] *= priors.UNDONE_YET_ASKED_ABOUT
     for change in _perhaps_not_in_use(history, suspicion.gap):
         if not suspicion.of_change(change):
             suspicion.late.add(late := Hypothesis(Cause.CHANGE, change, gap=suspicion.gap))
@@ -93,6 +96,10 @@ def _add_what_the_cure_undid(symptom: Symptom, suspicion: Suspicion, study: Stud
         upgrade = upgrade_undone_by(arrival.change) if arrival.change else None
         if upgrade and not any(item.change and is_same_thing(item.change, upgrade) for item in suspicion.odds):
             suspicion.odds[Hypothesis(Cause.CHANGE, upgrade, observed=True)] = arrival.weight
+
+
+def _last_change(history: History) -> datetime | None:
+    return max((update.end for update in history.machine.timeline.updates), default=None)
 
 
 def _onset(symptom: Symptom, study: Study) -> tuple[History, Mapping[int, float]]:

@@ -35,7 +35,8 @@ def about_the_symptom(study: Study, posterior: Posterior, suspicion: Suspicion) 
     symptom, history, question = posterior.symptom, suspicion.history, study.question
     yield from _out_of_reach(study, symptom)
     unseen = sum(chance for item, chance in posterior.chances.items() if item.cause is Cause.UNSEEN)
-    if not history.shows_engine(suspicion.gap) and not symptom.fault:
+    engine_was_tried = any(item.category is Category.ENGINE for trial in posterior.trials for item in trial.undone)
+    if not (history.shows_engine(suspicion.gap) or symptom.fault or engine_was_tried):
         yield Notice(Topic.ENGINE_UNSEEN, amount=unseen)
     leaders = [item for item in posterior.chances if item.is_risky_change and item in posterior.dated][:3]
     undated = (item.change for item in leaders if item.change and item.change.installed_at)
@@ -44,7 +45,8 @@ def about_the_symptom(study: Study, posterior: Posterior, suspicion: Suspicion) 
     errors = (e for e in study.evidence.kernel_errors if not (symptom.start and e.time and e.time < symptom.start))
     if xids := sorted({error.xid for error in errors if error.xid}):
         yield Notice(Topic.GPU_ERRORS, names=tuple(map(str, xids)))
-    if symptom.is_between_runs and (question.good or question.bad):
+    is_overruled = symptom.drop and question.good and question.good != symptom.start
+    if is_overruled or (symptom.is_between_runs and question.bad):
         yield Notice(Topic.DATES_UNUSED)
     if question.was and study.series and not (symptom.sign is Sign.MEMORY and symptom.drop):
         yield Notice(Topic.SPEED_UNUSED, amount=bool(symptom.drop))

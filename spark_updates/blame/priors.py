@@ -27,9 +27,11 @@ CAPACITY_WEIGHT = 3.0  # flags that only size the cache
 TOLD_WEIGHT = 5.0  # a setting or an update that only the user's word shows
 CPU_CHOSEN_WEIGHT = 4.0  # llama.cpp also moves to the CPU by itself, when CUDA does not start
 SAME_UPSTREAM = 0.4  # a packaging revision changes little code
+NO_KNOWN_PREDECESSOR = 0.4  # the first kernel on record may have come with the system
 NOT_A_NEW_VERSION = 0.2  # a reinstall, a removal, or a package that nothing used before
 ACT_BY_BEING_THERE = (Category.TUNING, Category.CUDA, Category.LIBRARY, Category.DRIVER)
 LOST_FROM_USE = 2.5  # a library that the engine had loaded is gone, so something else does its work
+UNDONE_YET_ASKED_ABOUT = 0.05  # it was rolled back days before the slowness that is remembered
 AGAINST_THE_RECORDS = 0.01  # the share left to a change that the user undid though its timing clears it
 
 # Something that no log shows, and how that divides.

@@ -63,7 +63,7 @@ def find_symptom(study: Study) -> Symptom | None:
         return replace(slowness or Symptom(Sign.READING), held_back=held_back, probability=1.0)
     if failures := gpu.last_failures(study.evidence):
         return Symptom(Sign.FAILED_RUNS, failures[0].time, failures[1][0].time, failed_runs=failures[1])
-    return slowness or _under_ceiling(study)
+    return slowness
 
 
 def current_experiments(study: Study, symptom: Symptom | None) -> list[Experiment]:
@@ -99,7 +99,7 @@ def _slowness(study: Study) -> Symptom | None:
     if question.good or question.bad:
         undated = measured.drop if measured and not measured.end else None
         return _in_window(Symptom(Sign.MEMORY, drop=undated), study)
-    return measured or _told(study)
+    return measured or _under_ceiling(study) or _told(study)
 
 
 def _has_passed(symptom: Symptom) -> bool:
@@ -127,8 +127,16 @@ def _told(study: Study) -> Symptom | None:
         return None
     faint = [course.fit.faint for course in study.courses if course.fit.faint]
     drop = max((*faint, *(item for item in study.drops if not item.recovered)), key=_probability, default=None)
-    if drop and drop.probability >= priors.FAINT_DROP_COUNTS:
+    if drop and is_worth_a_look(drop):
         return replace(as_symptom(drop, study.courses), probability=1.0)
+    return if_it_is_slow(study)
+
+
+def is_worth_a_look(drop: Drop) -> bool:
+    return drop.probability >= priors.FAINT_DROP_COUNTS and drop.slowdown >= priors.FAINT_DROP_SIZE
+
+
+def if_it_is_slow(study: Study) -> Symptom:
     return _in_window(Symptom(Sign.TOLD), study)
 
 
@@ -144,8 +152,9 @@ def _under_ceiling(study: Study) -> Symptom | None:
 def _in_window(symptom: Symptom, study: Study) -> Symptom:
     """It began after the remembered good day, and before the first sign of it."""
     question, drop = study.question, symptom.drop
+    measured = drop.first_bad if drop else None
+    good = None if question.good and measured and measured <= question.good else question.good  # a run beats a memory
     present = question.now if study.machine.is_up_to_date or question.good else None
     first_tried = min((item.time for item in current_experiments(study, None) if item.time), default=None)
-    signs = (question.bad, drop.first_bad if drop else None, first_tried, present)
-    end = min((time for time in signs if time and not (question.good and time <= question.good)), default=None)
-    return replace(symptom, start=question.good, end=end)
+    signs = (time for time in (question.bad, measured, first_tried, present) if time and not (good and time <= good))
+    return replace(symptom, start=good, end=min(signs, default=None))

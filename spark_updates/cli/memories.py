@@ -8,10 +8,15 @@ from spark_updates.model.errors import UsageError
 from spark_updates.model.experiment import Experiment, Origin
 
 _SPEED = re.compile(r"[~≈]? ?(\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d{1,9}(?:[.,]\d{1,9})?) ?(k\b)? ?(\D{0,30})")
+_RANGE = re.compile(r"(\d[\d.,]{0,12}) ?(?:[-–]|to) ?(\d[^-–]{0,40})")
 _TOKENS_A_SECOND = re.compile(r"(?:t|tk|toks?|tokens?) ?(?:/|per) ?s(?:ec(?:ond)?)?|tps|tok_s")
 
 
 def parse_speed(text: str) -> Speed:
+    """Of a range, the middle."""
+    if ends := _RANGE.fullmatch(text.strip()):
+        low, high = parse_speed(ends[1]), parse_speed(ends[2])
+        return Speed((low.value + high.value) / 2, high.unit)
     found = _SPEED.fullmatch(text.strip().lower())
     has_thousands = found and re.match(r"[1-9]\d{0,2},\d{3}(?!\d)", found[1])
     value = float(found[1].replace(",", "" if has_thousands else ".")) if found else 0

@@ -59,6 +59,8 @@ class Topic(Enum):
     NEWER_RUNS_NOT_COMPARED = auto()
     NOTHING_MEASURED_SINCE = auto()
     NOTHING_MEASURED_BEFORE = auto()
+    NOT_IN_USE_YET = auto()
+    ONE_SIDED_SERIES = auto()
     NO_UPDATE_SPANNED = auto()
     # Why no update can be tied to a drop.
     NO_HISTORY = auto()

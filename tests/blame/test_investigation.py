@@ -75,7 +75,7 @@ def test_the_report_shows_how_a_note_was_read(cli):
 
 
 def test_a_logged_rollback_is_an_experiment_and_no_suspect(blame):
-    report = blame(DRIVER + ROLLBACK, good="2026-07-05", tried="reboot=slow")
+    report = blame(DRIVER + ROLLBACK, good="2026-07-05", bad="2026-07-09", tried="reboot=slow")
     assert categories(report["suspects"]) == ["driver"] and "You rolled" in report["next_experiment"]["text"]
     assert verdict(blame(DRIVER + ROLLBACK, good="2026-07-05", tried="reboot=slow driver=fast"))[1] == "likely"
 

@@ -3,13 +3,13 @@
 import pytest
 
 from tests.blame.asking import asked, booted, drops, verdict
-from tests.builders import OLD_KERNEL, daily, driver, libc, steady
+from tests.builders import OLD_KERNEL, daily, driver, kernel, libc, steady
 
 BEFORE_THE_RUNS = driver("2026-06-29 18:00")
 ROLLBACK = driver("2026-07-04 18:00", "999.20.02", "999.10.01")
 
 
-@pytest.mark.parametrize("was", ["107", "107 tok/s", "107t/s", "~107 tokens per second", "107,0"])
+@pytest.mark.parametrize("was", ["107", "107 tok/s", "107t/s", "~107 tokens per second", "107,0", "100-114 t/s"])
 @pytest.mark.parametrize("runs", [[45], [45, 45, 45]])
 def test_a_remembered_speed_makes_a_drop(blame, was, runs):
     report = blame(BEFORE_THE_RUNS, daily(runs), was=was)
@@ -116,3 +116,35 @@ def test_memory_does_not_outweigh_runs_on_both_sides(blame, flags):
 )
 def test_a_rate_and_a_time_are_one_speed(blame, column, value, was, before):
     assert drops(blame(BEFORE_THE_RUNS, daily([value] * 2, column), was=was)) == [(before, value)]
+
+
+def test_the_ceiling_stays_the_finding_after_an_experiment(blame):
+    runs = daily([0.61, 0.59], model=["Example-27b (BF16)"] * 2, concurrency=[1, 1]).replace(
+        "tokens_per_second", "decode tok/s"
+    )
+    assert "of the speed" in blame(runs, gpu="GB10", tried="reboot=slow")["summary"]
+
+
+def test_a_series_measured_on_one_side_gets_no_all_clear(blame):
+    later = daily(steady(9, 2), model=["big"] * 2).replace("07-0", "07-1")
+    report = blame(driver("2026-07-03 18:00"), daily(steady(80, 12), model=["small"] * 12), later)
+    assert report["confidence"] == "possible" and "big was not measured on both sides" in report["summary"]
+
+
+def test_an_update_that_waits_for_a_boot_gets_none(blame):
+    report = blame(driver("2026-07-03 18:00"), booted({1: OLD_KERNEL}), daily(steady(80, 8)))
+    assert report["confidence"] == "possible" and "not in use yet" in report["summary"]
+
+
+def test_a_slow_run_beats_a_remembered_good_day(blame):
+    report = blame(BEFORE_THE_RUNS, daily(steady(45, 4)), was=107, good="2026-07-03")
+    assert verdict(report) == ("update", "possible", "driver") and "--good" in report["warnings"][0]
+
+
+def test_what_was_rolled_back_long_ago_does_not_lead(blame):
+    report = blame(BEFORE_THE_RUNS + ROLLBACK + kernel("2026-07-09 18:00"), was=107)
+    assert verdict(report) == ("update", "possible", "kernel")
+
+
+def test_with_no_speeds_the_recent_changes_are_still_ranked(blame):
+    assert verdict(blame(BEFORE_THE_RUNS + libc("2026-07-03 18:00"))) == ("inconclusive", "possible", "driver")

@@ -114,7 +114,7 @@ class BlameView(View):
         shown = [] if any(isinstance(block, Table) for block in reading) else figures
         more: list[Block] = [Paragraph(_MORE, quiet=True)] if self.blame.suspects or self.blame.drops else []
         parts = (opening, reading, shown, told, ranked, ruled_out, advisories, steps, more)
-        return on_one_screen(parts, [advisories, shown, ruled_out, ranked], self.about)
+        return on_one_screen(parts, [advisories, ruled_out, shown, ranked], self.about)
 
     def gauges(self) -> Iterator[Gauge]:
         return blame_gauges(self.blame, self.case.evidence)
@@ -160,7 +160,7 @@ class BlameView(View):
         # In a terminal, a few runs read better as figures.
         plotted = bool(blame.tracks) and (length is Length.PAGE or len(blame.tracks[0].values) > 4)
         if plotted and length is Length.SCREEN:
-            blocks.append(Paragraph(course_in_words(self.telling)))
+            blocks += [Paragraph(course_in_words(self.telling))] if blame.posterior else []
         elif plotted:
             blocks.append(Charts(blame.tracks, blame.drops))
         if blame.comparison and not (plotted and length is not Length.PAGE and len(blame.comparison.rows) == 1):

@@ -37,7 +37,8 @@ class SuspectList:
         blame = self.telling.blame
         if shown := self._shown():
             accuses = blame.verdict in (Verdict.UPDATE, Verdict.ENGINE)
-            yield Heading("Suspects" if accuses else "If an update set it off, the most likely are")
+            condition = "If it is slower" if blame.check else "If an update set it off"
+            yield Heading("Suspects" if accuses else f"{condition}, the most likely are")
             with_reasons = shown if self.length > Length.SCREEN else shown[:accuses]
             yield Items([self._item(suspect, suspect in with_reasons) for suspect in shown], numbered=True)
 
@@ -51,7 +52,7 @@ class SuspectList:
             yield Heading("Cleared")
             shown = cleared[: _SHOWN if self.length is Length.POST else None]
             yield Items([Item(f"{self._dated(item.change)}: {cleared_reasons(telling, item)[0]}") for item in shown])
-        if tried := trials_in_words(telling):
+        if tried := trials_in_words(telling, with_cleared=self.length > Length.SCREEN):
             yield Paragraph(f"Tried: {'; '.join(tried)}.")
 
     def _shown(self) -> list[Suspect]:

@@ -43,6 +43,8 @@ _FOR_BLIND_SPOTS = {
         "If the faster runs are the earlier, put them first, or label them `before` and `after`."
     ),
     Topic.NOTHING_MEASURED_BEFORE: _ADD_SPEED,
+    Topic.NOT_IN_USE_YET: Step("Measure again after the next reboot or restart."),
+    Topic.ONE_SIDED_SERIES: Step("Measure that one again or, if it is new, give its earlier speed with `--was`."),
     Topic.NO_UPDATE_SPANNED: _ADD_SPEED,
 }
 _LOOK_AT_FAULT = {
@@ -142,6 +144,7 @@ def _for_an_open_case(telling: Telling, symptom: Symptom) -> Iterator[Step]:
     elif symptom.sign is Sign.MEMORY and not telling.evidence.runs and not blame.experiments:
         yield _measuring(telling)
     elif symptom.ceiling:
+        yield Step("While it generates, see whether the whole model is in the GPU's memory.", ("nvidia-smi",))
         yield _ADD_SPEED
     if leader is None and not (symptom.drop and (symptom.drop.gradual or symptom.drop.pattern)):
         if lack := blame.notice(Topic.NO_HISTORY, Topic.HISTORY_BEGINS_LATER, Topic.HISTORY_ENDS_EARLIER):
@@ -149,6 +152,10 @@ def _for_an_open_case(telling: Telling, symptom: Symptom) -> Iterator[Step]:
             yield _ADD_PACKAGE_LOG if lack.topic is Topic.NO_HISTORY else whole
         elif blame.notice(Topic.NO_DATES):
             yield _ADD_DATES
+        elif symptom.sign in (Sign.MEMORY, Sign.TOLD) and symptom.start is None:
+            yield Step(
+                "Only recent updates were weighed. If it began earlier, say when it was last fast with `--good`."
+            )
         elif blame.notice(Topic.CLOCK_UNSEEN) and not symptom.fault and not blame.experiments:
             yield _SAMPLE_THE_CLOCK
     unseen, target = blame.notice(Topic.ENGINE_UNSEEN), blame.proposal and blame.proposal.undoes

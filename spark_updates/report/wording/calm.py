@@ -92,6 +92,8 @@ def _steady(telling: Telling, fit: Fit, spot: Notice | None) -> str:
         Topic.NEWER_WORK_IS_SLOWER: f"newer runs are {percent(spot.amount)} slower, of another model or workload",
         Topic.NOTHING_MEASURED_SINCE: f"nothing was measured since {change}",
         Topic.NOTHING_MEASURED_BEFORE: f"all of them follow {change}, so they cannot show what it cost",
+        Topic.NOT_IN_USE_YET: f"{change} is not in use yet",
+        Topic.ONE_SIDED_SERIES: f"{spot.subject or 'other work'} was not measured on both sides of {change}",
         Topic.NO_UPDATE_SPANNED: "they span no known update, and cannot show whether it was faster before",
     }[spot.topic]
     has_risen = speed_ratio(fit.track, fit.track.levels[0], fit.track.levels[-1]) > 1 + _NOISY

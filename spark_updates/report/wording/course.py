@@ -12,7 +12,9 @@ def course_in_words(telling: Telling) -> str:
     drop, track = next(iter(telling.blame.drops), None), telling.blame.tracks[0]
     unit = track.metric.unit
     if drop is None or drop.pattern or drop.gradual:
-        return f"From {figure(min(track.values))} to {figure(max(track.values))} {unit}."
+        last = track.series.runs[-1].time
+        until = f", last measured on {telling.day(last)}" if last else ""
+        return f"From {figure(min(track.values))} to {figure(max(track.values))} {unit}{until}."
     levels = track.levels
     end = levels.index(levels[-1], drop.first_bad_run) if drop.eased_to else drop.slow_runs.stop
     runs = counted(end - drop.first_bad_run, "run")

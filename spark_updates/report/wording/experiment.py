@@ -6,17 +6,21 @@ from spark_updates.model.blame import Proposal
 from spark_updates.model.component import Category, Scope
 from spark_updates.model.experiment import Reset
 from spark_updates.model.hypothesis import Cause, Hypothesis
+from spark_updates.model.notice import Topic
 from spark_updates.model.runs import PROSE
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change
 from spark_updates.report.wording.telling import Telling, cause_words, causes_words, moves_words, named
 from spark_updates.timeline.versions import release_before
 
+_SNAPSHOT = ("spark-updates snapshot -o slow.tar.gz",)
 _RESETS = {
     Reset.MEASURE: Step("Run the same benchmark two or three more times."),
     Reset.RESTART: Step("Restart the engine."),
-    Reset.REBOOT: Step("Reboot, after saving the evidence with this.", ("spark-updates snapshot -o slow.tar.gz",)),
-    Reset.UNPLUG: Step("Shut down, unplug the power supply from the wall for a few minutes, and start up."),
+    Reset.REBOOT: Step("Reboot, after saving the evidence with this.", _SNAPSHOT),
+    Reset.UNPLUG: Step(
+        "Save the evidence, shut down, and unplug the power supply from the wall for a few minutes.", _SNAPSHOT
+    ),
 }
 
 
@@ -49,7 +53,9 @@ def next_experiment(telling: Telling) -> NextExperiment | None:
 
 
 def _step(telling: Telling, proposal: Proposal) -> Step:
-    target, cure = proposal.undoes, telling.cure
+    target, cure, spot = proposal.undoes, telling.cure, telling.blame.check and telling.blame.check.blind_spot
+    if spot and spot.topic is Topic.NEWER_WORK_IS_SLOWER:
+        return Step(f"Measure {spot.subject or 'the earlier workload'} again.")
     step = _RESETS[proposal.reset] if target is None else _undoing(telling, target, proposal.begun_by)
     if cure is None:
         return step

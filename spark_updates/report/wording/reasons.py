@@ -72,10 +72,12 @@ def cleared_in_brief(telling: Telling, suspect: Suspect) -> str:
     return f"{named(change)}{when} ({_BRIEFS[suspect.reasons[0].why]})"
 
 
-def trials_in_words(telling: Telling) -> list[str]:
+def trials_in_words(telling: Telling, with_cleared: bool) -> list[str]:
     """`slow after a reboot (your note "rebooted")`."""
     posterior, shown = telling.blame.posterior, telling.blame.experiments
-    return [_trial(telling, trial) for trial in (posterior.trials if posterior else ()) if trial.experiment in shown]
+    trials = [trial for trial in (posterior.trials if posterior else ()) if trial.experiment in shown]
+    told = {reason.trial for item in telling.blame.cleared[:3] for reason in item.reasons if not with_cleared}
+    return [_trial(telling, trial) for trial in trials if trial not in told or trial.experiment.words]
 
 
 def _trial(telling: Telling, trial: Trial) -> str:

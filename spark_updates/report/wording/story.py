@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from spark_updates.blame import priors
 from spark_updates.model.blame import Doubt, Verdict
 from spark_updates.model.drops import Drop
-from spark_updates.model.experiment import Reset
+from spark_updates.model.experiment import Origin, Reset
 from spark_updates.model.hypothesis import Cause, Restraint, Sign, Symptom, Trial
 from spark_updates.model.machine import FaultKind
 from spark_updates.model.notice import Notice, Topic
@@ -89,12 +89,15 @@ def _of_the_symptom(telling: Telling, symptom: Symptom) -> Iterator[str]:
 
 def _recovery(telling: Telling, symptom: Symptom, cure: Trial) -> Iterator[str]:
     drop = symptom.drop
-    if drop and drop.pattern:
+    if (drop and drop.pattern) or cure.undone:
         return
-    if drop and drop.last_good and drop.first_bad and drop.recovered and not cure.experiment.words:
+    if drop and drop.last_good and drop.first_bad and cure.experiment.origin is Origin.LOGS:
         when = telling.between(drop.last_good, drop.first_bad)
         yield f"It lost {percent(drop.slowdown)} {when}, for {counted(len(drop.slow_runs), 'run')}."
-    if cure.reset is Reset.UNPLUG:
+    fast_run = drop.track.series.runs[drop.recovered_run] if drop and drop.recovered_run else None
+    if fast_run and fast_run.note and not cure.experiment.words:
+        yield f'The first fast run is marked "{fast_run.note}", which may be the cure.'
+    elif cure.reset is Reset.UNPLUG:
         yield "Removing the power cured it, which points to a stuck power state."
     elif cure.reset is Reset.RESTART:
         yield "The engine was in a bad state, or shared the GPU with something."

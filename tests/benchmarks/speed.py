@@ -222,7 +222,7 @@ def junk(folder):
 
 def refusal(folder):
     (folder / "pairs.csv").write_text("a,b\n" + "1,2\n" * 2_500_000)
-    against_the_release("a 10 MB table with no speeds", folder, [folder / "pairs.csv"], status_wanted=2)
+    against_the_release("a 10 MB table with no speeds", folder, [folder / "pairs.csv"], status_wanted=1)
 
 
 def detection(_):

@@ -36,7 +36,7 @@ def about_the_symptom(study: Study, posterior: Posterior, suspicion: Suspicion) 
     yield from _out_of_reach(study, symptom)
     unseen = sum(chance for item, chance in posterior.chances.items() if item.cause is Cause.UNSEEN)
     engine_was_tried = any(item.category is Category.ENGINE for trial in posterior.trials for item in trial.undone)
-    if not (history.shows_engine(suspicion.gap) or symptom.fault or engine_was_tried):
+    if not (history.shows_engine(suspicion.gap) or symptom.fault or symptom.failed_runs or engine_was_tried):
         yield Notice(Topic.ENGINE_UNSEEN, amount=unseen)
     leaders = [item for item in posterior.chances if item.is_risky_change and item in posterior.dated][:3]
     undated = (item.change for item in leaders if item.change and item.change.installed_at)

@@ -55,3 +55,9 @@ def test_a_cpu_backend_after_a_driver_update_may_be_its_symptom(blame):
     runs = bench(4, 58) + bench(5, 58.1) + bench(8, 18, "CPU")
     assert verdict(blame(DRIVER, runs)) == ("update", "possible", "driver")
     assert blame(runs)["verdict"] == "settings"
+
+
+def test_a_server_that_gave_no_speed_is_restarted_first_and_listed(cli, blame):
+    runs = daily([*steady(45, 6), 0, "failed"])
+    assert blame(runs)["next_experiment"]["id"] == "restart"
+    assert "2 more runs gave no speed" in cli.text("runs", cli.file("runs.csv", runs), "--no-system")

@@ -47,6 +47,9 @@ class RunsView(View):
         if len(self.series) > _MOST_SERIES or any(len(series.runs) > _MOST_ROWS for series in self.series):
             shown = f"At most {_MOST_SERIES} series and the last {_MOST_ROWS} runs of each are shown."
             blocks.append(Paragraph(f"{shown} `--format csv` has them all.", quiet=True))
+        if failed := self.case.evidence.failed_runs:
+            places = listed(dict.fromkeys(run.source for run in reversed(failed)), most=5)
+            blocks.append(Paragraph(f"{counted(len(failed), 'more run')} gave no speed ({places})."))
         if undated := sum(run.time is None for run in runs):
             advice = "Give one with `--at FILE=WHEN`, or use the files' own with `--mtime`."
             blocks.append(Paragraph(f"{counted(undated, 'run has', 'runs have')} no time. {advice}"))

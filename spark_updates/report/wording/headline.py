@@ -64,7 +64,7 @@ def _trouble(telling: Telling, symptom: Symptom) -> str:
             return f"Kernel {fault.running_kernel} has no NVIDIA module, though {fault.module_kernel} has"
         return _FAULTS[fault.kind].format(fault.text)
     if failed := symptom.failed_runs:
-        since = f" since {telling.day(failed[0].time)}" if failed[0].time else ""
+        since = f" {'on' if len(failed) == 1 else 'since'} {telling.day(failed[0].time)}" if failed[0].time else ""
         return f"The last {'run' if len(failed) == 1 else counted(len(failed), 'run')} gave no speed at all{since}"
     if ceiling := symptom.ceiling:
         subject = telling.subject(ceiling.series) or "It"

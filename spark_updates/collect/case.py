@@ -10,6 +10,7 @@ from spark_updates.collect.host_names import key_of, server_of
 from spark_updates.collect.opening import Opened
 from spark_updates.collect.owner import Owner
 from spark_updates.collect.owners import divided
+from spark_updates.collect.parallel_runs import count_nodes
 from spark_updates.collect.paths import Progress, joined, read_files
 from spark_updates.knowledge.package_rules import PackageRules, load_package_rules
 from spark_updates.model.errors import InputError, UsageError
@@ -103,8 +104,9 @@ def read_case(request: Request, progress: Progress) -> Case:
         pieces.append(_measured_from_here(known))
     # A host that did not answer may still have runs, which must not pass for another's.
     known += [Owner.of_host(failure.source) for failure in request.failures]
+    about_numbers = count_nodes(pieces)
     owners, doubts = divided(pieces, known, request.several)
-    doubts = [*map(str, request.failures), *doubts]
+    doubts = [*map(str, request.failures), *about_numbers, *doubts]
     if request.environments:
         from spark_updates.collect.environments import read_named_environments
 

@@ -11,6 +11,7 @@ from spark_updates.model.component import Category
 from spark_updates.timeline.versions import kernel_release
 
 ABSENT = "not installed"
+_NOT_LOGGED = "not in its log"
 _NO_PARAMETER = "nothing of its own"
 _ORDER = {category: rank for rank, category in enumerate(Category)}
 # Without these, "no difference" would be a false all-clear.
@@ -56,8 +57,11 @@ def differences_between(cases: Sequence[Case]) -> Differences:
     machines = {str(case.name): present_of(case) for case in cases}
     keys = dict.fromkeys(key for present in machines.values() for key in present.versions)
     stated = [Difference(key[1], key[0], {n: p.versions.get(key) for n, p in machines.items()}) for key in keys]
-    from_apt = _packages({name: (p.packages, p.has_every_package) for name, p in machines.items()}, cases[0].rules)
-    python = {name: (p.python_packages, bool(p.python_packages)) for name, p in machines.items()}
+    # Between logs alone, an update that only some took is all that can show.
+    unlisted = _NOT_LOGGED if all(p.packages and not p.has_every_package for p in machines.values()) else None
+    apt = {name: (p.packages, ABSENT if p.has_every_package else unlisted) for name, p in machines.items()}
+    from_apt = _packages(apt, cases[0].rules)
+    python = {name: (p.python_packages, ABSENT if p.python_packages else None) for name, p in machines.items()}
     from_pip = _packages(python, load_python_rules(), " in Python")
     compared = [row for row in (*stated, *_parameters(machines), *from_apt, *from_pip) if len(_known(row)) > 1]
     rows = [row for row in compared if len(set(_known(row))) > 1]
@@ -75,14 +79,14 @@ def _known(row: Difference) -> list[str]:
 
 
 def _packages(
-    machines: Mapping[str, tuple[Mapping[str, str], bool]], rules: PackageRules, where: str = ""
+    machines: Mapping[str, tuple[Mapping[str, str], str | None]], rules: PackageRules, where: str = ""
 ) -> Iterator[Difference]:
-    """Each machine comes with its packages, and whether those are all that it has."""
+    """Each machine comes with its packages, and what stands for one that is not among them."""
     for name in sorted({name for held, _ in machines.values() for name in held}, key=lambda n: (rules.rank(n), n)):
         rule = rules.rule_for(name)
         # Old kernels and their modules lie about on every machine; the newest and the running one have their own rows.
         is_idle = rule.role is Role.COMPANION or rule.name_has_version or kernel_release(name)
-        versions = {machine: held.get(name, ABSENT if whole else None) for machine, (held, whole) in machines.items()}
+        versions = {machine: held.get(name, absent) for machine, (held, absent) in machines.items()}
         yield Difference(name + where, Category.ROUTINE if is_idle else rule.category, versions, (name,))
 
 

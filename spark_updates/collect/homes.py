@@ -12,6 +12,7 @@ from spark_updates.sources.machine import MachineFiles
 
 _DEPTH = 3
 _MOST_ENTRIES = 2000  # of one folder: one with more holds data
+_CROWD = 100  # folders in one
 _SECONDS = 0.5
 _MOST_LISTED = 200
 _PASSED_OVER = {"node_modules", "__pycache__", "site-packages", "snap", "pkgs"}
@@ -62,8 +63,9 @@ def search_homes(machine: MachineFiles) -> Finds:
         finds.environments += [f"{home}/.local", *(line.strip("/ \r") for line in listed if line.startswith("/"))]
         waiting.extend((f"{home}/{name}", _real(machine, f"{home}/{name}"), _DEPTH - 1) for name in _DEEPER)
     deadline = time.monotonic() + _SECONDS
-    while waiting and time.monotonic() < deadline:
-        inside, real, depth = waiting.popleft()
+    crowded: deque[tuple[str, str, int]] = deque()  # a data set's folders must not use up the time
+    while (waiting or crowded) and time.monotonic() < deadline:
+        inside, real, depth = (waiting or crowded).popleft()
         if any(os.path.lexists(f"{real}/{mark}") for mark in _ENVIRONMENT_MARKS):
             finds.environments.append(inside)
             if depth:
@@ -72,8 +74,9 @@ def search_homes(machine: MachineFiles) -> Finds:
         if os.path.lexists(f"{real}/.git") and os.path.lexists(f"{real}/{CHECKOUT_MARK}"):
             finds.checkouts.append(inside)
         if depth < _DEPTH:
-            waiting.extend((f"{inside}/{name}", f"{real}/{name}", depth + 1) for name in _folders(real))
-    finds.is_cut_short = bool(waiting)
+            below = [(f"{inside}/{name}", f"{real}/{name}", depth + 1) for name in _folders(real)]
+            (crowded if depth and len(below) > _CROWD else waiting).extend(below)
+    finds.is_cut_short = bool(waiting or crowded)
     return finds
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from spark_updates.collect.host_names import as_runs_of, host_of, key_of, mentions, server_of
 from spark_updates.collect.log_owners import owners_of_logs
 from spark_updates.collect.owner import Owner, name_apart, path_of
-from spark_updates.collect.parallel_runs import name_parallel_runs
+from spark_updates.collect.parallel_runs import name_by_labels, name_parallel_runs
 from spark_updates.model.errors import LimitError
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact
@@ -19,6 +19,9 @@ _MOST_MACHINES = 256
 def divided(pieces: Sequence[Evidence], opened: Sequence[Owner], by_runs: bool) -> tuple[list[Owner], list[str]]:
     """The machines, and the doubts about them. Without `by_runs`, only logs tell them apart."""
     owners = owners_of_logs(pieces, opened)
+    known = {key for owner in owners for key in owner.hosts | owner.labels}
+    for piece in pieces if by_runs else ():
+        name_by_labels(piece, known)
     if by_runs and len(owners) < 2:
         name_parallel_runs(pieces, {key for owner in opened for key in owner.hosts | owner.labels})
     hosts = {key_of(host) for piece in pieces for run in piece.runs if (host := host_of(run))}

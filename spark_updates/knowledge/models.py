@@ -22,6 +22,7 @@ _BITS = {
     r"bf16|fp?16|b?float16|16[ -]?bits?": 16,
     r"fp?32|float32": 32,
 }
+_OLLAMA_TAG = re.compile(r":[0-9][0-9.]{0,6}b(?:-(?:instruct|it|chat))?$")  # with no precision, it is Q4_K_M
 
 
 class _Sparse(NamedTuple):
@@ -70,6 +71,7 @@ def bytes_per_token(
     if size and active and total:
         return size * min(1, active / total)
     bits = (known and known.bits) or _bits(quantisation.lower()) or _bits(name)
+    bits = bits or (_bits("q4_k") if _OLLAMA_TAG.search(name) else None)
     read = active or total
     return read * bits / 8 if read and bits else None
 

@@ -97,8 +97,9 @@ def load_package_rules() -> PackageRules:
 def load_python_rules() -> PackageRules:
     """For packages in Python and conda environments."""
     engines = [
-        PackageRule(tuple(map(normalised, engine.packages)), Category.ENGINE, RUNS_THE_MODEL, name=engine.name)
+        PackageRule((*map(normalised, names), *names), Category.ENGINE, RUNS_THE_MODEL, name=engine.name)
         for engine in load_engines()
+        if (names := engine.packages)  # conda keeps a name's dots
     ]
     return PackageRules([*engines, *load_table("python_packages.toml", "rule", PackageRule.from_toml)])
 

@@ -80,6 +80,11 @@ _ANONYMOUS = re.compile(
     r"|spark-updates|llama-(?:bench|server)|blame|tried|fast|slow)"
     rf"|{_ARCHITECTURES}|\d+\.\d[\w.-]*|(?:USER|HOST|ADDRESS|SERIAL)\d+"
 )
+# Words, units, commands and suffixes, which a host of that name must not take out of a report.
+_SHORT_WORD = re.compile(
+    r"(?i:a[mnst]|b[ey]|do|go|i[dfnpst]|m[esvy]|no|o[fknr]|pm|so|to|u[psv]|vs|we|[kmgt]b|c[dp]|ls|ps|rm|sh|[gx]z|md|pp|tg"
+    r"|v\d|\d[a-z])"
+)
 _WORD_LETTERS = string.ascii_letters + string.digits + "_.+~-"
 _VERSION_SO_FAR = re.compile(r"v?\d{1,3}\.\d.*|.*\w[~+]")
 _MOST_NAMES = 200
@@ -139,7 +144,8 @@ class Masker:
         return self._replace(_DOMAIN, Kind.HOST, text, lambda found: True) if "HOST" in text else text
 
     def _remember(self, kind: Kind, name: str) -> None:
-        is_word = len(name) > 2 and re.search(r"[A-Za-z]", name) and not _ANONYMOUS.fullmatch(name)
+        is_distinct = len(name) > 2 or (kind is Kind.HOST and len(name) == 2 and not _SHORT_WORD.fullmatch(name))
+        is_word = is_distinct and re.search(r"[A-Za-z]", name) and not _ANONYMOUS.fullmatch(name)
         if is_word and len(self._names) < _MOST_NAMES + 3 * len(self._machine_numbers):  # each has three spellings
             self._names.setdefault(name, kind)
 

@@ -86,7 +86,7 @@ def _uses(one: Seen, change: Change, runs: Sequence[Run]) -> bool:
     return is_measured and any(item.package in names and not item.in_environment for item in one.process.libraries)
 
 
-def library_changes(seen: Sequence[Seen], logged: Sequence[Change]) -> Iterator[Change]:
+def library_changes(seen: Sequence[Seen], logged: Sequence[Change], runs: Sequence[Run]) -> Iterator[Change]:
     """Libraries that one start of an engine had and the next lacks, where no other change accounts for it."""
     starts: dict[tuple[str, str | None], dict[datetime, Seen]] = {}
     for one in seen:
@@ -104,6 +104,9 @@ def library_changes(seen: Sequence[Seen], logged: Sequence[Change]) -> Iterator[
         moved = {event.name for change in between for event in change.packages}
         old, new = _by_stem(before), _by_stem(after)
         lost = {stem: item for stem, item in old.items() if stem not in new or _is_another(item, new[stem])}
+        if all(run.time and run.time < after.process.started for run in runs):
+            # Some are loaded by the first request, so only a swap shows before that.
+            lost = {stem: item for stem, item in lost.items() if stem in new}
         # One library takes those that it needs with it, so any that is accounted for accounts for all.
         if lost and not any(item.package in moved and item.path not in _paths(after) for item in lost.values()):
             yield _lost(lost, new, before, after)

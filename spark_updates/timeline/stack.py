@@ -41,7 +41,9 @@ def with_stack(updates: list[Update], evidence: Evidence) -> tuple[list[Update],
     changes = [
         item for item in _distinct([*_derived(places, evidence), *evidence.changes]) if not _is_a_way_back(item, places)
     ]
-    changes += library_changes(seen, [*changes, *(change for update in updates for change in update.changes)])
+    changes += library_changes(
+        seen, [*changes, *(change for update in updates for change in update.changes)], evidence.runs
+    )
     own = [Update(c.installed_at, c.installed_at, (judged(c),)) for c in changes if c.installed_at]
     if loaded:
         updates = [replace(update, changes=tuple(map(judged, update.changes))) for update in updates]

@@ -74,6 +74,7 @@ def test_nothing_is_said_where_the_ceiling_does_not_apply(fields):
         ("gemma-3n-E4B-BF16", {}, None),
         ("Dense-70B", {}, None),
         ("chat-FP8", {}, None),
+        ("dense3.3:70b", {}, 42),
     ],
 )
 def test_bytes_per_token(name, details, gigabytes):

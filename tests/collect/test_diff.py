@@ -97,7 +97,8 @@ def test_two_snapshots_of_one_machine(cli):
 def test_folders_of_logs_and_a_missing_file(cli):
     cli.file("ann/dpkg.log", driver("2026-07-01 10:00", "999.00.00", "999.10.01"))
     cli.file("bob/dpkg.log", driver("2026-07-01 10:00") + libc("2026-07-02 10:00"))
-    assert differences(cli, "ann", "bob") == {"NVIDIA driver, installed": [OLD, NEW]}
+    only_bob = ["not in its log", "2.99-0ubuntu2"]
+    assert differences(cli, "ann", "bob") == {"NVIDIA driver, installed": [OLD, NEW], "libc6": only_bob}
     result = cli.run("diff", "ann", "absent.tar.gz")
     assert result.status == 1 and "absent.tar.gz: no such file" in result.err
 

@@ -173,3 +173,24 @@ def test_a_column_of_more_hosts_than_the_limit_is_refused(cli):
     table = cli.file("runs.csv", "host,tok/s\n" + "".join(f"job{number},80\n" for number in range(257)))
     result = cli.run("runs", table, "--no-system")
     assert result.status == 1 and "257 machines, more than the limit" in result.err
+
+
+def test_numbers_that_count_nodes_name_no_machine(cli):
+    def blame(rows):
+        return cli.json("blame", cli.file("runs.csv", f"node,tok/s\n{rows}"), "--no-system")
+
+    assert "slower" not in blame("1,40\n2,75\n4,140\n")["summary"]
+    assert blame("1,80\n2,80.5\n3,55\n4,79.7\n")["summary"].startswith("3 is 31% slower")
+    assert any("call the column `nodes`" in warning for warning in blame("1,40\n2,75\n")["warnings"])
+
+
+def test_short_host_names_are_masked_too(cli):
+    path = cli.file("runs.csv", "host,tok/s\ns1,80\npi,52\nis,81\n")
+    post = cli.text("blame", path, "--no-system", "--format", "forum")
+    assert "HOST2 is 35% slower than HOST1" in post and "s1" not in post
+
+
+def test_typed_speeds_labelled_with_hosts(cli):
+    for fast, slow, name in (("node1", "node2", "node2"), ("Spark 1", "Spark 2", "spark-2")):
+        path = cli.file("paste.txt", f"{fast}: 80 tok/s\n{slow}: 52 tok/s\n")
+        assert cli.json("blame", path, "--no-system")["summary"].startswith(f"{name} is 35% slower")

@@ -3,6 +3,9 @@ import json
 import sys
 import tarfile
 from datetime import UTC, datetime
+from functools import partial
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
@@ -216,3 +219,24 @@ def test_what_was_not_seen_has_its_own_reason(cli, root):
     write(root / "var/log/kern.log.2.gz", b"\x1f\x8b damaged")
     assert "Not seen: the kernel log (" in (text := cli.text("timeline")) and "none kept" not in text
     assert "not installed" not in text.partition("the kernel log (")[2].partition(")")[0]
+
+
+def test_a_conda_package_with_a_dot_is_still_the_engine(cli):
+    block = "==> 2026-07-05 19:00:00 <==\n-conda-forge::llama.cpp-99001-cpu_0\n+conda-forge::llama.cpp-99002-cpu_0\n"
+    assert titles(cli, cli.file("history", block), "--no-system") == ["llama.cpp 99001 -> 99002"]
+
+
+def test_a_cpu_build_beside_older_cuda_wheels_leads(cli, root):
+    install(root / "home/owner/serve", "2026-05-01 10:00", nvidia_cuda_runtime="19.0.5")
+    install(root / "home/owner/serve", "2026-07-05 18:00", vllm="99.1", torch="99.1+cpu")
+    assert "torch 99.1+cpu installed (a CPU build)" in titles(cli)
+    assert "'vllm<99.1' --torch-backend cu190" in json.dumps(cli.json("blame", dropped(cli)))
+
+
+def test_a_data_set_is_searched_last(root, monkeypatch):
+    for number in range(200):
+        (root / f"home/owner/data/images/class{number}").mkdir(parents=True)
+    install(root / "home/owner/work/chat/.venv", "2026-07-05 18:00", vllm="99.1")
+    monkeypatch.setattr(homes, "time", SimpleNamespace(monotonic=partial(next, count(0, 0.01))))
+    finds = homes.search_homes(MachineFiles.this_one())
+    assert finds.is_cut_short and "home/owner/work/chat/.venv" in finds.environments

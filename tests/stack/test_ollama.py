@@ -1,5 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from tests.machine.made_up import install_programs
 from tests.stack.making import titles, write
 
@@ -97,3 +99,31 @@ def test_a_split_in_ollama_ps_explains_a_slower_reply(cli):
 def test_a_split_is_named_beside_any_speeds(cli):
     report = blame(cli, f"before: 36 tok/s\nafter: 13 tok/s\n{PS('11%/89% CPU/GPU')}")
     assert any("11% of tiny:8b is on the CPU" in warning for warning in report["warnings"])
+
+
+def two_models(*lengths):
+    """Both stay loaded, and take turns."""
+    said = ['level=INFO source=routes.go:2 msg="Listening on 127.0.0.1:11434 (version 99.0.0)"']
+    tasks = [0, 0]
+    for turn in range(12):
+        model = turn % 2
+        if turn < 2:
+            said += [
+                f"srv load_model: loading model '/models/blobs/sha256-{'ab'[model] * 64}'",
+                f"print_info: general.name          = {('Small', 'Large')[model]}",
+                f'level=INFO source=sched.go:7 msg="loaded runners" count={turn + 1}',
+            ]
+        said += [
+            f"slot launch_slot_: id  0 | task {tasks[model]} | processing task",
+            REPLY((50.0, 9.0)[model]).replace("256", str(lengths[model])),
+            f"slot      release: id  0 | task {tasks[model]} | stop processing: n_tokens = 900, truncated = 0",
+        ]
+        tasks[model] += lengths[model] + 2
+    return "".join(f"{START:%FT%T}+0000 box ollama[9]: {line}\n" for line in said)
+
+
+@pytest.mark.parametrize(("lengths", "is_doubtful"), [((700, 110), False), ((256, 256), True)])
+def test_two_loaded_models_keep_their_own_speeds(cli, lengths, is_doubtful):
+    report = cli.json("runs", cli.file("journal.log", two_models(*lengths)), "--no-system")
+    assert {("Small" in run["series"], run["metrics"]["decode_tok_s"]) for run in report["runs"]} == {(1, 50), (0, 9)}
+    assert any("several loaded models" in warning for warning in report["warnings"]) == is_doubtful

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from spark_updates.bench.running import address_to_measure
+from spark_updates.bench.running import address_to_measure, with_other_engines
 from spark_updates.collect.processes import running_engines
-from spark_updates.model.errors import UsageError
+from spark_updates.model.errors import InputError, UsageError
 from spark_updates.sources.machine import MachineFiles
 from tests.bench.llama import find_llama_server, serving, write_model
 from tests.builders import libc, remove, upgrade
@@ -134,3 +134,15 @@ def test_a_real_server_is_found_and_its_flags_are_saved(cli, watched, tmp_path):
             assert server.log.name in json.dumps(cli.json("blame")["sources"])
     first, second = saved_runs()
     assert {name for name in second.settings if first.settings[name] != second.settings[name]} == {"ubatch-size"}
+
+
+def test_an_engine_that_has_served_nothing_has_lost_no_library(cli, root, with_a_library):
+    process(root, 10, VLLM, "2026-07-20 20:00", maps=["/usr/lib/libfast.so.1.2"])
+    assert "libquick no longer loaded" not in titles(cli, dropped(cli))
+
+
+def test_a_server_that_moved_to_another_port_is_named(root):
+    process(root, 10, "llama-server -m tiny.gguf --port 8123", "2026-07-01 09:00")
+    refused = InputError("http://127.0.0.1:8080", "connection refused", "Start it.")
+    assert "Running now: http://127.0.0.1:8123 (llama.cpp)" in str(with_other_engines(refused, refused.source))
+    assert with_other_engines(refused, "http://127.0.0.1:8123") is refused

@@ -118,7 +118,7 @@ def _find_server(target: ServerOptions) -> tuple["Client", "Server", bool | None
     from spark_updates.bench.address import parse_address
     from spark_updates.bench.client import Client
     from spark_updates.bench.remembered import recall
-    from spark_updates.bench.running import address_to_measure
+    from spark_updates.bench.running import address_to_measure, with_other_engines
     from spark_updates.bench.server import discover
 
     last = recall()
@@ -126,7 +126,10 @@ def _find_server(target: ServerOptions) -> tuple["Client", "Server", bool | None
     client = Client(parse_address(url, target.api_key_file), target.timeout)
     if last is None or last.url != client.address.url:
         return client, discover(client, target.model, None), target.local
-    return client, discover(client, target.model, last.model), last.local if target.local is None else target.local
+    try:
+        return client, discover(client, target.model, last.model), last.local if target.local is None else target.local
+    except InputError as error:
+        raise with_other_engines(error, url) from error
 
 
 def _saved(run: "Run", case: "Case") -> "Run":

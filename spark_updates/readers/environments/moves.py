@@ -69,11 +69,16 @@ def change_of(
 ) -> Change:
     """`staying` is the rest of the environment, and `loaded` names the packages whose files the engine has loaded."""
     rules = rules.with_loaded(loaded)
+    has_cuda = any(rules.rule_for(package.name).category is Category.CUDA for package in staying)
+
+    def is_off_the_gpu(move: Move) -> bool:
+        """pip keeps no old version, but the CUDA wheels that it needed stay behind."""
+        return move.leaves_the_gpu or bool(has_cuda and not move.old and move.new and _has(_CPU_BUILD, move.new))
 
     def standing(move: Move) -> tuple[bool, bool, bool, int]:
         is_routine = rules.rule_for(move.package.name).category is Category.ROUTINE
         is_same = move.event.old_version == move.event.new_version
-        return is_routine, not move.leaves_the_gpu, is_same, rules.rank(move.package.name)
+        return is_routine, not is_off_the_gpu(move), is_same, rules.rank(move.package.name)
 
     ranked = sorted(moves, key=standing)
     lead, events = ranked[0], tuple(move.event for move in ranked)
@@ -81,12 +86,14 @@ def change_of(
     is_routine = rule.category is Category.ROUTINE
     old, new = (None, None) if is_routine else (events[0].old_version, events[0].new_version)
     notable = [move for move in ranked if rules.rule_for(move.package.name).category is not Category.ROUTINE]
+    if is_off_the_gpu(lead) and not lead.old:  # the engine's release before brings the framework that suits it
+        notable.sort(key=lambda move: rules.rank(move.package.name))
     engines = [package for package in staying if rules.rule_for(package.name).category is Category.ENGINE]
     return Change(
         category=rule.category,
         name=counted(len(events), "routine package") if is_routine else rule.name or lead.package.name,
         move="" if is_routine else _words(lead),
-        reason="A build for the GPU gave way to one without it." if lead.leaves_the_gpu else rule.reason,
+        reason="A build for the GPU gave way to one without it." if is_off_the_gpu(lead) else rule.reason,
         old_version=old,
         new_version=new,
         packages=events,
@@ -100,8 +107,15 @@ def change_of(
             place,
             [(move.old, move.new) for move in notable or ranked],
             sorted(engines, key=lambda package: rules.rank(package.name)),
+            _cuda_build(staying),
         ),
     )
+
+
+def _cuda_build(packages: Sequence[Distribution]) -> str:
+    """The name of torch's build for the CUDA runtime among these."""
+    versions = (package.version for package in packages if package.name.startswith("nvidia-cuda-runtime"))
+    return next((f"cu{''.join(version.split('.')[:2])}" for version in versions), "")
 
 
 def _words(move: Move) -> str:

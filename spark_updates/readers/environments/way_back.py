@@ -23,8 +23,10 @@ def shell_path(place: str) -> str:
     return shlex.quote(place if place.startswith(("/", ".")) else f"./{place}")
 
 
-def second_environment(place: str, moves: Sequence[_Pair], staying: Sequence[Distribution]) -> tuple[Step, ...]:
-    """`moves` and `staying` have what matters most first."""
+def second_environment(
+    place: str, moves: Sequence[_Pair], staying: Sequence[Distribution], cuda: str
+) -> tuple[Step, ...]:
+    """`moves` and `staying` have what matters most first. `cuda` stands in where torch names no GPU build."""
     old, new = moves[0]
     lead = new or old
     assert lead is not None
@@ -41,7 +43,7 @@ def second_environment(place: str, moves: Sequence[_Pair], staying: Sequence[Dis
         (package for package in (*pinned, *(now for _, now in moves if now), *staying) if package.name == "torch"), None
     )
     specs = guess + [f"{package.name}=={package.version}" for package in (*pinned, *kept)]
-    build = re.search(r"cu[0-9]{2,4}|rocm[0-9.]{1,8}", f"{torch.build} {torch.version}") if torch else None
+    build = re.search(r"cu[0-9]{2,4}|rocm[0-9.]{1,8}", f"{torch.build} {torch.version} {cuda}") if torch else None
     return _with_pip(lead.installer == "uv", place, specs, build[0] if build else None, is_guess=bool(guess))
 
 

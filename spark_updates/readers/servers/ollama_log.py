@@ -8,7 +8,7 @@ time=2026-03-01T10:00:09.000Z level=INFO source=ggml.go:494 msg="offloaded 20/37
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import pairwise
@@ -27,6 +27,7 @@ from spark_updates.model.timeline import Activation, Change
 from spark_updates.model.wording import counted
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.servers import llama_log
+from spark_updates.readers.servers.ollama_runners import runners_of
 from spark_updates.readers.servers.stamps import dated, located
 from spark_updates.sources.source import Source
 
@@ -42,6 +43,7 @@ _SAID = {
     "blob": r"(?:--model |loading model ')\S*/blobs/sha256-([0-9a-f]{6})",
     "name": r"general\.name +(?:str +)?= (\S.{0,100})",
     "layers": r"offloaded ([0-9]{1,4}/[0-9]{1,4}) layers to GPU",
+    "loaded": r'msg="loaded runners" count=([0-9]{1,3})',
     "took": r'\| 200 \| +([0-9][0-9.hms]{0,30}) \|[^|]*\| POST +"/(?:api/chat|api/generate|v1/chat/completions)"',
     **{name: rf" OLLAMA_{name}:([A-Za-z0-9_.]{{1,20}})[ \]]" for name in _VARIABLES},
 }
@@ -74,7 +76,8 @@ def scan(lines: pl.DataFrame) -> pl.DataFrame:
         .with_columns(own=True)
     )
     served = lines.filter(text.str.contains(llama_log.LINE))
-    timed = llama_log.scan(served.drop("foreign")).join(served.select("line", "foreign"), "line")
+    task = text.str.extract(r"\| task ([0-9]{1,15}) \|").cast(pl.Int64)
+    timed = llama_log.scan(served.drop("foreign")).join(served.select("line", "foreign", task=task), "line")
     return pl.concat([own, timed], how="diagonal_relaxed")
 
 
@@ -88,12 +91,14 @@ def read(rows: pl.DataFrame, source: Source, options: ReadOptions) -> Evidence:
         # llama-server's lines have no clock, so outside a journal they take the time of Ollama's line above.
         stamps = rows.select("line", above=pl.col("stamp").forward_fill()).unique("line")
         served = served.join(stamps, "line", maintain_order="left").with_columns(stamp=pl.col("above")).drop("above")
+        served, homes, evidence.warnings = _by_runner(served, own, loads, source.name)
         timed = llama_log.read(served, source, options)
-        runs, evidence.warnings = timed.runs, timed.warnings
+        runs = timed.runs
+        evidence.warnings += timed.warnings
     else:
-        runs = list(_durations(loads, source.name))
+        runs, homes = list(_durations(loads, source.name)), {}
         evidence.warnings = [f"{source.name}: {_why_no_speeds(runs)}", *about_times]
-    evidence.runs = _as_ollamas(runs, loads)
+    evidence.runs = _as_ollamas(runs, loads, homes)
     versions = {load.version: load.line for load in loads}
     evidence.setups = [EngineSetup(source.name, line, OLLAMA, version) for version, line in versions.items() if version]
     if not (others := theirs.filter("foreign")).is_empty():
@@ -102,7 +107,7 @@ def read(rows: pl.DataFrame, source: Source, options: ReadOptions) -> Evidence:
 
 
 def _loads(rows: pl.DataFrame) -> list[_Load]:
-    loads, variables = [_Load(0)], {}
+    loads, variables, is_alone = [_Load(0)], {}, True
     for row in rows.iter_rows(named=True):
         load, line, time = loads[-1], row["line"], row["time"]
         if said := {f"OLLAMA_{name}": row[name] for name in _VARIABLES if row[name]}:
@@ -115,12 +120,30 @@ def _loads(rows: pl.DataFrame) -> list[_Load]:
         load.library = row["library"] or load.library
         load.name = load.name or (row["name"] and row["name"].strip())
         load.settings |= {_LAYERS: row["layers"]} if row["layers"] else {}
-        if took := _DURATION.fullmatch(row["took"] or ""):
+        is_alone = int(row["loaded"]) < 2 if row["loaded"] else is_alone or bool(row["version"])
+        if is_alone and (took := _DURATION.fullmatch(row["took"] or "")):  # a request's line names no model
             load.requests.append((line, time, 3600 * int(took[1] or 0) + 60 * int(took[2] or 0) + float(took[3])))
     return loads
 
 
-def _as_ollamas(runs: Sequence[Run], loads: Sequence[_Load]) -> list[Run]:
+def _by_runner(
+    served: pl.DataFrame, own: pl.DataFrame, loads: Sequence[_Load], source: str
+) -> tuple[pl.DataFrame, dict[int, int], list[str]]:
+    """With several models loaded, each is a service of its own. Also gives each row's load, by line, and any doubt."""
+    if not (own["loaded"].cast(pl.Int64) > 1).any():
+        return served, {}, []
+    # Timing lines may lack the task, which the line that ends it has.
+    served = served.with_columns(task=pl.when(pl.col("event").is_not_null()).then(pl.col("task").backward_fill()))
+    rows = pl.concat([own.select("line", "loaded"), served], how="diagonal").sort("line", maintain_order=True)
+    homes = pl.Series(runners_of(rows, {load.line: load.blob for load in loads}), dtype=pl.Int64)
+    rows = rows.with_columns(home=homes).filter(pl.col("service").is_not_null())
+    lost = rows.filter(pl.col("home").is_null() & (pl.col("event") == "reply")).height
+    rows = rows.drop_nulls("home").with_columns(service=pl.col("home").cast(pl.String))
+    doubt = f"{source}: left out {counted(lost, 'request')} that any of several loaded models may have served."
+    return rows.select(served.columns), dict(rows.select("line", "home").iter_rows()), [doubt] * bool(lost)
+
+
+def _as_ollamas(runs: Sequence[Run], loads: Sequence[_Load], homes: Mapping[int, int]) -> list[Run]:
     """A setting that moves only with the version is Ollama's choice or its default, and no suspect of its own."""
     values: dict[tuple[str | None, str | None, str], set[str]] = defaultdict(set)
     for load in loads:
@@ -130,7 +153,7 @@ def _as_ollamas(runs: Sequence[Run], loads: Sequence[_Load]) -> list[Run]:
     names = {load.blob: load.name for load in loads if load.name}
     lines, result = [load.line for load in loads], []
     for run in runs:
-        load = loads[bisect_right(lines, run.line) - 1]
+        load = loads[bisect_right(lines, homes.get(run.line, run.line)) - 1]
         name = names.get(load.blob)
         is_plain = name and list(names.values()).count(name) == 1
         result.append(

@@ -283,6 +283,8 @@ def _mark_moves(found: Sequence[Mention]) -> None:
         last[item.kind] = item
         if ahead.kind in (Kind.FROM, Kind.INSTEAD):
             item.stage = Stage.BEFORE
+        elif item.kind is Kind.VERSION and ahead.word in ("before", "until", "pre", "<"):
+            item.stage = Stage.AFTER  # what came before it was the good one
         elif ahead.kind is Kind.TO:
             item.stage = Stage.AFTER
             if previous and (ahead.word != "to" or neighbour(found, found.index(ahead), -1) is previous):

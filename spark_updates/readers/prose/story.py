@@ -27,8 +27,14 @@ _UNDONE = re.compile(
     r"\b(?:not|no|never|nothing|without|\w{2,5}n['’]t|will|should|would|could|try|please|maybe|if|before|same)\b", re.I
 )
 _NEVER_FAST = re.compile(
-    r"(?:since|from) (?:i |we )?(?:the )?(?:very )?(?:first|day one|start|beginning)|always been (?:\w{1,12} )?s?low"
+    r"(?:since|from) (?:i |we )?(?:the )?(?:very )?(?:first|day one|start|beginning|bought|got it)"
+    r"|always been (?:\w{1,12} )?s?low"
     r"|never (?:been|was|ran) (?:any )?fast",
+    re.I,
+)
+_IN_VAIN = re.compile(
+    r"\b(?:up(?:dat|grad)|reinstall)\w{1,3}\b.{0,80}?"
+    r"(?:(?:n['’]t|not) (?:help|fix|solve)|no (?:difference|change|effect|luck))",
     re.I,
 )
 _CLEARS = re.compile(
@@ -72,7 +78,9 @@ def read_story(passages: Sequence[Passage]) -> Story:
     complaints = [passage for passage in sentences if passage.has(Kind.SLOWER, Kind.BAD, Kind.BACK)]
     if not any(_NEVER_FAST.search(passage.text) for passage in sentences):
         story.complaint = next((item for item in complaints if share_lost(item)), next(iter(complaints), None))
-    moves = _completed(dict(_moves(sentences)), sentences, story.complaint is not None)
+    # An upgrade that was tried as a cure came after the trouble.
+    causes = [item for item in sentences if item.has(Kind.SLOWER, Kind.BACK) or not _IN_VAIN.search(item.text)]
+    moves = _completed(dict(_moves(causes)), causes, story.complaint is not None)
     story.moves = dict(islice(moves.items(), _MOST_MOVES))
     story.setting_changed = next(filter(None, map(_setting_changed, sentences)), None)
     resets = (deed for passage in sentences if _RESET.search(passage.text) for deed in read_note(passage.text))
@@ -214,6 +222,8 @@ def _tells_of_a_change(clause: Sequence[Mention], place: int, passage: Passage) 
         is_cue = place > 0 and clause[place - 1].kind not in (Kind.MARK, Kind.TO)
     elif cue.word.startswith(("switch", "mov", "migrat", "swap")):  # else it is to a rival
         is_cue = any(item.kind in (Kind.VERSION, Kind.RELEASE) for item in clause)
+    elif cue.word in ("after", ">=", "≥"):
+        is_cue = neighbour(clause, place, 1).kind is Kind.VERSION
     else:
         is_verb = cue.kind in (Kind.CHANGE, Kind.BACK) and not cue.word.startswith("install")
         is_cue = is_verb or cue.word.startswith(("since", "starting", "slowed", "regress"))

@@ -119,10 +119,12 @@ PATTERNS = {
     Kind.EARLIER: _words(
         r"before|pre|prior|previous(?:ly)?|prev|earlier|old(?:er)?|former(?:ly)?|original(?:ly)?|used to|yesterday|ago"
         r"|last (?:week|month|year|night)|baseline|until|usual(?:ly)?|normally|initially|at first|parent|uninstalled"
-    ),
+    )
+    + r"|<(?= ?v?\d{1,4}\.\d{1,4}\.\d)",
     Kind.LATER: _words(
         r"after(?:wards?)?|post|now(?:adays)?|since|today|current(?:ly)?|new(?:er|est)?|latest|recent|suddenly|starting"
-    ),
+    )
+    + r"|(?:>=|≥)(?= ?v?\d)",
     Kind.PAST: _words(r"was|were|had"),
     Kind.CHANGE: _words(
         r"up(?:dat|grad)(?:e[ds]?|ing)|bump(?:ed|ing)?|mov(?:ed|ing)|migrat(?:ed|ing)|switch(?:ed|ing)|rebuil(?:t|ding)|swapp(?:ed|ing)"
@@ -140,7 +142,8 @@ PATTERNS = {
     ),
     Kind.GOOD: _words(
         rf"fast|quick|good|fine|ok(?:ay)?|normal|healthy|recovered|fixed"
-        rf"|work(?:s|ed|ing)|unaffected|{_NOT} (?:slow|affected)"
+        rf"|work(?:s|ed|ing)|unaffected|{_NOT} (?:slow(?:er)?|affected)"
+        r"|(?:no|without(?: any)?) (?:\w{1,12} )?(?:slow ?down|regression|drop|slower)"
     ),
     Kind.FROM: _words("from"),
     Kind.TO: _words("to") + r"|[-=]{1,3}>|[→⇒➜]",

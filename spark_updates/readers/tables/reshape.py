@@ -11,6 +11,7 @@ from spark_updates.readers.tables.measures import Standing, measure_named, words
 from spark_updates.readers.tables.roles import Role, role_named
 
 _TOKENS = re.compile(r"(?:(?:output|completion|generated|gen|new|n|num) )?tokens|tokens (?:generated|out)|eval count")
+_SHORTEST_TIME = 8  # characters, as a number
 _NOT_RUNS = frozenset(("change", "delta", "diff", "difference", "speedup", "ratio", "gain", "vs", "slowdown", "drop"))
 _VERSIONS = {
     "driver": re.compile(r"(?:(?:nvidia )?driver )?([3-9]\d\d\.\d{2,3}(?:\.\d\d)?)(?: driver)?", re.IGNORECASE),
@@ -24,7 +25,13 @@ def with_a_run_to_each_row(grid: Grid) -> Grid:
     name = roles.index(Role.METRIC_NAME) if Role.METRIC_NAME in roles else _column_of_metric_names(grid)
     if Role.VALUE in roles and (name, unit) != (None, None):
         return _pivoted(grid, name, roles.index(Role.VALUE), unit)
-    if name == 0 and Role.TIME not in roles and len(grid.rows) < MOST_COLUMNS:
+    # "MTP on" has the name of a time, as "created on" does.
+    times = (cells for role, cells in zip(roles, grid.columns, strict=True) if role is Role.TIME)
+    if (
+        name == 0
+        and all(split_figure(cells[0]) and len(cells[0]) < _SHORTEST_TIME for cells in times)
+        and len(grid.rows) < MOST_COLUMNS
+    ):
         return _transposed(grid, unit)
     if Role.TIME not in roles and len(days := dated_columns(grid.header)) > 1:
         return with_a_run_to_each_row(_melted(grid, "date", {day: grid.header[day] for day in days}))

@@ -82,7 +82,7 @@ class BootMenu:
     @property
     def counts_entries(self) -> bool:
         """It means another kernel whenever one is added or removed."""
-        return self.default.split(">")[0 if self.flat else -1].isdecimal()
+        return _position(self.default.split(">")[0 if self.flat else -1]) is not None
 
     @property
     def named_kernel(self) -> str | None:
@@ -112,17 +112,17 @@ class BootMenu:
         if not entries:
             return None
         outer, _, inner = path.partition(">")
-        if number := re.match(r"[0-9]{1,6}", outer):
-            if int(number[0]) >= (len(entries) if self.flat else 2):
+        if (number := _position(outer)) is not None:
+            if number >= (len(entries) if self.flat else 2):
                 return None
-            in_submenu = int(number[0]) == 1
+            in_submenu = number == 1
         else:
             in_submenu = bool(inner) and self._exists(outer) and not _named(outer)
         if not (self.flat or in_submenu):
             return entries[0]
         wanted = outer if self.flat else inner
-        if number := re.match(r"[0-9]{1,6}", wanted):
-            return entries[int(number[0])] if int(number[0]) < len(entries) else entries[0]
+        if (number := _position(wanted)) is not None:
+            return entries[number if number < len(entries) else 0]
         named = _named(wanted)
         return named if named in entries and self._exists(wanted) else entries[0]
 
@@ -136,6 +136,12 @@ def boot_lines(machine: MachineFiles) -> Iterator[tuple[str, list[str]]]:
     for inside in (SETTINGS, *_drop_ins(machine), ENVIRONMENT):
         if (text := _text(machine, inside)) is not None:
             yield inside, [found[0] for found in (_SAVED if inside == ENVIRONMENT else _ASSIGNMENT).finditer(text)]
+
+
+def _position(text: str) -> int | None:
+    """GRUB skips blanks before a number, and guides often write "1> 2"."""
+    found = re.match(r"\s*+([0-9]{1,6})", text)
+    return int(found[1]) if found else None
 
 
 def _named(text: str) -> Entry | None:

@@ -17,6 +17,7 @@ def driver_findings(move: Transition) -> list[Finding]:
         _new_kernels,
         _hidden_kernel,
         _lost_kernel,
+        _lost_running_kernel,
         _lost_modules,
         _next_boot,
         _mismatches,
@@ -117,6 +118,12 @@ def _lost_kernel(move: Transition) -> Iterator[Finding]:
         yield Finding(Level.WARN, message, settling=works)
     else:
         yield Finding(Level.STOP, f"The plan removes the only kernel, {newest}, so the machine would not boot.")
+
+
+def _lost_running_kernel(move: Transition) -> Iterator[Finding]:
+    if (release := move.running_kernel) in move.before.images and release not in move.after.images:
+        message = f"The plan removes the running kernel, {release}, so no module can load until you reboot."
+        yield Finding(Level.WARN, message, settling=settling.RUNNING_KERNEL)
 
 
 def _lost_modules(move: Transition) -> Iterator[Finding]:
@@ -254,12 +261,24 @@ def _switches(move: Transition) -> Iterator[Finding]:
     replaced = after.driver_version != before.driver_version or after.driver_version is None
     if not (moved and replaced and before.driver_parts):
         return
-    if after.whole and after.prebuilt_modules and not (after.has_dkms or move.touched & set(after.prebuilt_modules)):
-        message = "The driver moves but its prebuilt kernel modules do not, and CUDA needs them at one version."
+    if after.whole and not after.has_dkms and (stale := _modules_left_behind(move)):
+        message = f"The driver moves but {stale}, and CUDA needs them at one version."
         level = Level.STOP if _modules_surely_stay(move) else Level.WARN
         yield Finding(level, message, anchor, settling=settling.WHOLE_PLAN)
     message = "Once the driver is installed, new GPU processes fail until you reboot."
     yield Finding(Level.WARN, message, anchor, settling=settling.GPU_IN_USE, is_usual=True)
+
+
+def _modules_left_behind(move: Transition) -> str | None:
+    """A module for a later kernel is no help where GRUB keeps to an earlier one."""
+    modules = move.after.prebuilt_modules
+    if modules and move.touched.isdisjoint(modules):
+        return "its prebuilt kernel modules do not"
+    rebuilt = {release for name, release in modules.items() if name in move.touched}
+    stale = [release for release in move.next_boots if release in modules.values() and release not in rebuilt]
+    if stale and move.plan.kind is not PlanKind.UPGRADABLE:
+        return f"the module of kernel {stale[0]}, {_why_it_boots(move, stale[0])}, does not"
+    return None
 
 
 def _modules_surely_stay(move: Transition) -> bool:

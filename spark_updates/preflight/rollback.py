@@ -120,15 +120,12 @@ class Rollback:
         return f"Roll back {self.change.name}{together}"
 
     def _unsimulated(self, then: str) -> Step:
-        if self.remove:
-            caution = "Not simulated: answer no if apt would remove a package that the command does not name."
-        else:
-            caution = "Not simulated."
+        caution = " Answer no if apt would remove a package that the command does not name." if self.remove else ""
         modules = self.packages.after(self.change.packages).prebuilt_modules
         others = [kernel for name, kernel in modules.items() if kernel and name not in (*self.restore, *self.remove)]
         if self.change.category is Category.DRIVER and others:
             caution += f" apt will refuse if the module for kernel {others[-1]} needs the newer driver."
-        return Step(f"{self._opening}{then}. {caution}", (self._command,))
+        return Step(f"{self._opening}{then}, if apt allows it.{caution}", (self._command,))
 
     def _flaw(self) -> str | None:
         """A set is moved whole or not at all."""

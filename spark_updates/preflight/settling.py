@@ -4,8 +4,9 @@ import shlex
 
 from spark_updates.model.pending import Settling
 from spark_updates.model.step import Step
+from spark_updates.preflight.old_kernel import UNPIN
 
-_WHAT_BOOTS = "uname -r; grep -r ^GRUB_DEFAULT /etc/default/grub*"
+_WHAT_BOOTS = "uname -r; sudo grub-editenv list; grep -r ^GRUB_DEFAULT /etc/default/grub*"
 _WHICH_GPU = "nvidia-smi --query-gpu=name,compute_cap --format=csv"
 
 
@@ -35,6 +36,7 @@ GPU_IN_USE = _settling(
     "nvidia-smi --query-compute-apps=pid,name --format=csv", "If what it lists can stop, install and then reboot."
 )
 HOLDS = _settling("apt-mark showhold", "If a hold still has its reason, answer no when apt asks.")
+RUNNING_KERNEL = _settling("uname -r", "If that is the one, reboot into another kernel first.")
 # These findings state their own remedy.
 FRESH_LISTS = _settling("sudo apt update && spark-updates preflight")
 DPKG_FINISHED = _settling("sudo dpkg --audit")
@@ -48,5 +50,5 @@ def has_module(release: str, remedy: str) -> Settling:
 
 
 def boot_default(remedy: str, pin: str | None = None) -> Settling:
-    lifting = " To lift the pin, delete its file and run `sudo update-grub`." if pin else ""
+    lifting = f" `{UNPIN}` lifts the pin." if pin else ""
     return _settling(_WHAT_BOOTS, remedy + lifting, pin)

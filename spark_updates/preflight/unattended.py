@@ -85,10 +85,12 @@ class Unattended:
         message = f"unattended-upgrades will install {listed((change.title for change in risky), most=2)} by itself"
         modules = [name for name in self.move.after.module_metapackages if name in self.move.touched]
         has_kernel = any(change.category is Category.KERNEL for change in risky) and not self.move.plan.unattended
+        check = None
         if has_kernel and modules and _any([self._upgrades(name) for name in modules]) is False:
-            message += ", but not the kernel's NVIDIA module"
+            message += ", but not the kernel's NVIDIA module, so the next boot would have no GPU"
+            check = "sudo unattended-upgrade --dry-run -v 2>&1 | spark-updates preflight -"
         remedy = Step("To leave such updates, and their security fixes, to you:", (_blacklisting(risky),))
-        yield Finding(Level.WARN, f"{message}.", already_so=True, settling=Settling(None, remedy))
+        yield Finding(Level.WARN, f"{message}.", already_so=True, settling=Settling(check, remedy))
 
     def _upgrades(self, name: str) -> Answer:
         if _matches(self.blacklist, name) or (self.whitelist and not _matches(self.whitelist, name)):

@@ -60,7 +60,8 @@ def measure_once(watch: Watch, case: Case) -> Night:
         return Night("Not saved: the server began to answer others meanwhile.")
     run = save(store, [run], case.evidence).added[0]
     drop = max(compare(run, case, watch.local).lasting_drops, key=lambda drop: drop.first_bad_run, default=None)
-    remark = f" {drop.track.metric.name} is {drop.slowdown:.0%} slower than it was." if drop else ""
+    phase = drop.track.metric.phase if drop else None
+    remark = f" {(phase or 'it').capitalize()} is {drop.slowdown:.0%} slower than it was." if drop else ""
     return Night(f"{figure(run.metrics[0].value)} tok/s from {run.model}.{remark}", drop=drop)
 
 

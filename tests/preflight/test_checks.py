@@ -277,3 +277,8 @@ def test_the_decision_leads_and_a_check_can_be_settled(cli, plan, installed, dec
         doubt = report["findings"][0]
         assert doubt["check"] == "dkms status" and "hold the kernel" in doubt["remedy"]["text"]
         assert cli.text("preflight", "plan.txt", *where).splitlines()[5].strip() == "dkms status"
+
+
+def test_the_tail_of_apts_refusal_is_named_as_such(cli):
+    tail = "The following packages have unmet dependencies:\n a : Depends: b\nE: Unable to correct problems.\n"
+    assert "apt made no plan" in cli.run("preflight", cli.file("plan.txt", tail), "--no-system").err

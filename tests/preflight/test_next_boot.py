@@ -24,6 +24,7 @@ def default(cli, value):
         ("0", "", "check"),
         (OLD_ENTRY, "", "stop"),
         ("1>2", "", "stop"),
+        ("1> 2", "", "stop"),
         ("saved", f"saved_entry={OLD_ENTRY}", "stop"),
         ("0", f"saved_entry={OLD_ENTRY}", "check"),
         ("0", f"next_entry={OLD_ENTRY}", "stop"),
@@ -54,6 +55,22 @@ def test_a_new_kernel_shifts_a_numbered_default(cli, value, installed, decision)
     report = judge(cli, THIRD, installed)
     assert report["decision"] == decision
     assert (f"{OLD_KERNEL} today, and {NEW_KERNEL} after" in said(report, "warn")) == (decision != "go")
+
+
+@pytest.mark.parametrize(("value", "decision"), [("0", "check"), (OLD_ENTRY, "stop")])
+def test_a_pinned_kernels_module_must_move_with_the_driver(cli, value, decision):
+    default(cli, value)
+    summary = "2 upgraded, 2 newly installed, 0 to remove and 0 not upgraded.\n"
+    report = judge(cli, summary + m.NEW_DRIVER + THIRD, BOTH)
+    assert report["decision"] == decision
+    assert (f"module of kernel {OLD_KERNEL}" in said(report, "stop")) == (decision == "stop")
+
+
+@pytest.mark.parametrize(("running", "decision"), [(OLD_KERNEL, "check"), (NEW_KERNEL, "go")])
+def test_removing_an_old_kernel_is_routine_unless_it_runs(cli, running, decision):
+    cli.file("root/proc/sys/kernel/osrelease", running)
+    plan = remv(f"linux-image-{OLD_KERNEL}", "6.99.0-1001.1") + LOSES_OLD_MODULE
+    assert judge(cli, plan, BOTH)["decision"] == decision
 
 
 def test_a_kernel_without_a_module_is_harmless_only_behind_a_pin(cli):

@@ -64,9 +64,8 @@ def test_it_does_not_run_unless_installed_and_timed(cli):
 
 def test_a_kernel_that_would_come_without_its_module(cli):
     configure(cli, ON + SECURITY + BLACKLIST.format("linux-modules-nvidia"))
-    assert "but not the kernel's NVIDIA module" in said(
-        judge(cli, secure(m.NEW_IMAGE + m.NEW_MODULE), INSTALLED), "warn"
-    )
+    report = judge(cli, secure(m.NEW_IMAGE + m.NEW_MODULE), INSTALLED)
+    assert "but not the kernel's NVIDIA module" in said(report, "warn") and report["decision"] == "check"
 
 
 def test_passwords_are_not_kept(cli):

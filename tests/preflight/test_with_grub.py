@@ -79,6 +79,7 @@ ID = f"gnulinux-{OLD}-advanced-{DISK}"
     ("settings", "boots"),
     [
         ('GRUB_DEFAULT="1>2"  # the one before', OLD),
+        ('GRUB_DEFAULT="1> 2"', OLD),
         ("GRUB_DEFAULT='1>3'", f"{OLD} single"),
         ('GRUB_DEFAULT="1>2"\nGRUB_DISABLE_RECOVERY="true"', OLDEST),
         ('GRUB_DEFAULT="1>8"', NEW),

@@ -40,7 +40,7 @@ def nights(cli, speeds, *values):
 def test_a_drop_is_told_once_and_a_lone_slow_run_never(cli, server, speeds):
     assert nights(cli, speeds, 100, 101, 99.5, 60, 100.5, 100.2) == 0
     assert nights(cli, speeds, 60.5, 61) == 1
-    assert nights(cli, speeds, 60.2) == 1
+    assert nights(cli, speeds, 60.2) == 1 and "Decode is 40% slower" in cli.text("watch")
     assert "spark_updates_slowdown_ratio{" in (cli.folder / "gpu.prom").read_text()
     assert nights(cli, speeds, 100.1, 99.8, 100.3, 40, 40.2) == 2
 

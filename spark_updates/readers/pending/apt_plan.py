@@ -28,6 +28,7 @@ _STEP_START = ("Inst ", "Remv ", "Purg ")
 _NAME = re.compile(r"([a-z0-9][a-z0-9+.-]++)(?::([a-z0-9]++))?\*?(?: \((?:(\d\S*+) => )?(\d[^\s)]*+)\))?(?: ++|$)")
 _REASON = re.compile(r" \(due to [^()]*+\)")
 _SUMMARY = re.compile(r"\d{1,6} (?:upgraded|to upgrade), \d{1,6} (?:newly installed|to newly install), |Upgrading: \d")
+_UNMET = "The following packages have unmet dependencies"
 _NOT_COUNTED = re.compile(r"and \d{1,6} not |Not Upgrading")
 _HEADINGS: dict[str, Action | str] = {
     "The following packages will be upgraded:": Action.UPGRADE,
@@ -139,7 +140,7 @@ def _add_line(draft: _Draft, line: str, source: str, number: int) -> bool:
         return _add_step(draft, step, source, number)
     if _SUMMARY.match(line):
         draft.announced = sum(map(int, re.findall(r"\d{1,6}", _NOT_COUNTED.split(line)[0])))
-    elif line.startswith(("Building dependency tree", "Calculating upgrade", "Solving dependencies")):
+    elif line.startswith(("Building dependency tree", "Calculating upgrade", "Solving dependencies", _UNMET)):
         draft.resolving = True
     elif line.startswith(("E: ", "Error: ")) and draft.resolving and draft.announced is None and not draft.steps:
         draft.error = draft.error or line.partition(" ")[2]

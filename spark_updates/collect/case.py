@@ -140,6 +140,11 @@ def case_of(owner: Owner, request: Request, name: str | None = None) -> Case:
         options = replace(options, zone=opened.zone)
     if opened:
         options = replace(options, now=options.now + opened.clock_lead)
+    # Listings that lie beside results have described those already.
+    if len(evidence.listings) == 2 and len({tuple(run.software.items()) for run in evidence.runs}) < 2:
+        from spark_updates.collect.listings import compare_listings
+
+        evidence.absorb(compare_listings(evidence.listings))
     evidence.absorb(owner.own)
     evidence.experiments.sort(key=lambda experiment: experiment.time or options.now)  # a post may add to the store's
     if any(run.note or run.after_unplug for run in evidence.runs):

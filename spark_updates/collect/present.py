@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cmp_to_key
 
@@ -11,7 +11,7 @@ from spark_updates.knowledge.package_rules import Role
 from spark_updates.model.component import Category
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact, FirmwareState
-from spark_updates.model.stack import Inventory
+from spark_updates.model.stack import Inventory, Listing
 from spark_updates.timeline.versions import compare_versions, kernel_release
 
 DRIVER, KERNEL = "NVIDIA driver", "kernel"  # as packages.toml names them
@@ -41,6 +41,7 @@ def present_of(case: Case) -> Present:
     is_whole = bool(installed) and (case.machine is not None or "dpkg" in installed)
     packages = installed if is_whole else {**case.timeline.last_versions, **installed}
     inventories = _newest(evidence.inventories)
+    lists: Sequence[Inventory | Listing] = inventories or evidence.listings[-1:]
     versions = [*_host(case, packages, is_whole), *_firmware(evidence), *_engines(evidence, inventories)]
     line = evidence.facts.get(Fact.KERNEL_COMMAND_LINE)
     gpus = (*(reading.name for reading in evidence.gpu_readings), *(run.gpu_name for run in evidence.runs))
@@ -48,7 +49,7 @@ def present_of(case: Case) -> Present:
         {(category, name): version for category, name, version in versions if version},
         packages,
         is_whole,
-        _together((item.name, _with_build(item.version, item.build)) for held in inventories for item in held.packages),
+        _together((item.name, _with_build(item.version, item.build)) for held in lists for item in held.packages),
         tuple(word for word in line.split() if not _OWN_PARAMETER.fullmatch(word)) if line else None,
         evidence.facts.get(Fact.GPU) or _last(gpus),
     )

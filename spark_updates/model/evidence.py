@@ -9,7 +9,7 @@ from spark_updates.model.machine import Boot, DriverLoad, Fact, FirmwareUpdate, 
 from spark_updates.model.packages import AptRun, InstalledPackage
 from spark_updates.model.pending import Plan
 from spark_updates.model.runs import EngineSetup, Run
-from spark_updates.model.stack import Inventory
+from spark_updates.model.stack import Inventory, Listing
 from spark_updates.model.timeline import Change
 
 if TYPE_CHECKING:
@@ -80,6 +80,7 @@ class Evidence:
 
     changes: list[Change] = field(default_factory=list)  # from records other than dpkg's and fwupd's
     inventories: list[Inventory] = field(default_factory=list)
+    listings: list[Listing] = field(default_factory=list)  # one alone shows no change
 
     boots: list[Boot] = field(default_factory=list)
     driver_loads: list[DriverLoad] = field(default_factory=list)
@@ -123,4 +124,4 @@ class Evidence:
 
 _FIELDS = tuple(item.name for item in fields(Evidence))
 _FROM_PROSE = ("unread", "complaints", "gpus_mentioned", "mentions_narrow_pcie_link")
-_NOT_RECORDS = (*_FROM_PROSE, "failed_runs", "machine", "read", "missing", "warnings")
+_NOT_RECORDS = (*_FROM_PROSE, "listings", "failed_runs", "machine", "read", "missing", "warnings")

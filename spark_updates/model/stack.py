@@ -76,3 +76,12 @@ class Inventory:
     images: tuple[Image, ...] = ()
     containers: tuple[Container, ...] = ()
     processes: tuple[EngineProcess, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """A `pip freeze` or `pip list`, which has no time and may be cut down."""
+
+    source: str
+    line: int
+    packages: tuple[Distribution, ...]

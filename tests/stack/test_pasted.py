@@ -49,3 +49,27 @@ def test_condas_history_with_a_damaged_line(cli):
     assert report["suspects"][0]["category"] == "library"
     assert "mamba install -y -p '/srv/my;env-old' libopenblas=0.1=h0" in report["next_experiment"]["commands"]
     assert "the first at line 5" in report["warnings"][0]
+
+
+CONDA = "  pytorch   99.0.0-cuda190_py312_0 --> conda-forge::pytorch-99.1.0-cpu_generic_0\n"
+MAMBA = """Transaction
+  - pytorch  99.0.0  cuda190_py312_0  conda-forge  Cached
+  + pytorch  99.1.0  cpu_generic_0    conda-forge    50MB
+"""
+
+
+@pytest.mark.parametrize("plan", [CONDA, MAMBA], ids=["conda", "micromamba"])
+def test_what_conda_prints(cli, plan):
+    report = cli.json("blame", cli.file("post.txt", f"before: 61 tok/s\n{plan}\nafter: 8 tok/s\n"), "--no-system")
+    assert report["suspects"][0]["title"] == "pytorch 99.0.0 -> 99.1.0 (GPU build -> CPU build)"
+    assert "87% slower" in report["summary"]
+    path = cli.file("dry.txt", f"{plan}\nDryRunExit: Dry run. Exiting.\n")
+    assert cli.json("timeline", path, "--no-system")["undated"] == []
+
+
+def test_two_listings_in_two_files(cli):
+    old = cli.file("freeze_before.txt", "six==1.0\n-e /src/mine\nflashinfer-python==99.0\n")
+    new = cli.file("freeze_after.txt", "six==1.0\n-e /src/mine\nflashinfer-python==99.1\n")
+    report = cli.json("blame", new, old, dropped(cli), "--no-system")
+    assert report["suspects"][0]["title"] == "flashinfer-python 99.0 -> 99.1"
+    assert "flashinfer-python in Python" in cli.text("diff", old, new)

@@ -7,12 +7,13 @@ Successfully installed six-1.17.0 vllm-0.91.0   + vllm==0.91.0          (pip fre
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, tzinfo
 from itertools import groupby, pairwise
 
 from spark_updates.knowledge.package_rules import load_python_rules, normalised
 from spark_updates.model.evidence import Evidence
-from spark_updates.model.stack import Distribution
+from spark_updates.model.stack import Distribution, Listing
 from spark_updates.readers.clock import to_utc
 from spark_updates.readers.document import Document
 from spark_updates.readers.environments.moves import Move, change_of, paired
@@ -39,8 +40,14 @@ _UV_PREAMBLE = 6  # lines
 def read(document: Document, options: ReadOptions) -> Evidence:
     rules = load_python_rules()
     lines = document.unclaimed_lines()
-    installs = (*_pip(document, lines, options.zone), *_uv(document, lines), *_listings(document, lines))
+    listings = list(_listings(document, lines))
+    installs = (*_pip(document, lines, options.zone), *_uv(document, lines), *_between(listings, lines))
     evidence = Evidence(changes=[change_of(moves, place, rules) for place, moves in installs])
+    # Comments and editable installs part one listing into several.
+    packages = tuple(package for listing in listings for package in listing.packages)
+    is_one = packages and len({package.name for package in packages}) == len(packages)
+    if is_one and not re.search("requirements|constraints", document.name):  # those say what is wanted
+        evidence.listings.append(replace(listings[0], packages=packages))
     if not installs and "Would install " in document.text:
         evidence.warnings.append(f"{document.name}: the install in it is a dry run, which changed nothing.")
     document.claim(number for number, line in enumerate(lines, 1) if _PIP_CHATTER.match(line))
@@ -91,29 +98,38 @@ def _uv(document: Document, lines: list[str]) -> Iterator[tuple[str, list[Move]]
             document.claim(range(first, first + len(rows)))
 
 
-def _listings(document: Document, lines: list[str]) -> Iterator[tuple[str, list[Move]]]:
-    """People cut listings down, so only a package that is in both counts."""
-    listings = []
+def _listings(document: Document, lines: list[str]) -> Iterator[Listing]:
     for first, rows in _stretches(lines, _LISTED):
         if all(row[2] for row in rows) or _LIST_HEADING.match(lines[max(0, first - 3)]):
-            packages = (Distribution(normalised(row[1]), row[2] or row[3], None, "pip") for row in rows)
-            listings.append((first, {package.name: package for package in packages}))
+            packages = tuple(Distribution(normalised(row[1]), row[2] or row[3], None, "pip") for row in rows)
             document.claim(range(first, first + len(rows)))
-    for (end, old), (line, new) in pairwise(listings):
-        if _is_now(lines, end) and not _is_now(lines, line):
-            old, new = new, old
-        moved = [
-            Move(old[name], now, None, document.name, line) for name, now in new.items() if old.get(name, now) != now
-        ]
-        if moved:
-            yield UNNAMED, moved
+            yield Listing(document.name, first, packages)
 
 
-def _is_now(lines: list[str], first: int) -> bool:
-    """People paste the present above the past."""
-    heading = " ".join(line[:200] for line in lines[max(0, first - 5) : first - 1] if not _LISTED.fullmatch(line))
-    said = re.findall(r"\b(?:(after|now|new|slow|current)|before|old|fast|previous)\b", heading.lower())
-    return bool(said and said[-1])
+def _between(listings: list[Listing], lines: list[str]) -> Iterator[tuple[str, list[Move]]]:
+    for old, new in pairwise(listings):
+        is_reversed = _is_now(lines, old.line) and not _is_now(lines, new.line)  # people paste the present first
+        if moved := moves_between(new, old) if is_reversed else moves_between(old, new):
+            yield UNNAMED, [replace(move, line=new.line) for move in moved]
+
+
+def moves_between(old: Listing, new: Listing) -> list[Move]:
+    """People cut listings down, so only a package that is in both counts."""
+    was = {package.name: package for package in old.packages}
+    return [
+        Move(was[now.name], now, None, new.source, new.line) for now in new.packages if was.get(now.name, now) != now
+    ]
+
+
+def says_now(heading: str) -> bool | None:
+    said = re.findall(r"(?<![a-z])(?:(after|now|new|slow|current)|before|old|fast|previous)(?![a-z])", heading.lower())
+    return bool(said[-1]) if said else None
+
+
+def _is_now(lines: list[str], first: int) -> bool | None:
+    return says_now(
+        " ".join(line[:200] for line in lines[max(0, first - 5) : first - 1] if not _LISTED.fullmatch(line))
+    )
 
 
 def _stretches(lines: list[str], row: re.Pattern[str]) -> Iterator[tuple[int, list[re.Match[str]]]]:

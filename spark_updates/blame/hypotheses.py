@@ -107,7 +107,7 @@ def _onset(symptom: Symptom, study: Study) -> tuple[History, Mapping[int, float]
     if drop and symptom.is_between_runs:
         return course_of(drop, study.courses).history, drop.chances
     if drop and symptom.peer:  # what differs between the two machines, as if one had become the other
-        pair = [replace(run, time=None, deeds=(), boot_id=None) for run in (symptom.peer, drop.track.series.runs[-1])]
+        pair = [replace(symptom.peer, time=None, boot_id=None), replace(drop.track.series.runs[0], deeds=())]
         return history_of_runs(study.machine, pair, measures_network=False), {0: 1.0}
     contained = in_container(drop.track.series.runs if drop else study.evidence.runs, study.machine)
     return history_of_window(study.machine, symptom.start, symptom.end, contained), {0: 1.0}

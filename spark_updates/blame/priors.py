@@ -133,7 +133,8 @@ FAULT_COMES_FROM: dict[FaultKind | None, dict[Category | Cause, float]] = {
     FaultKind.NO_DEVICES: _LOSES_THE_GPU,
     FaultKind.NO_CUDA: _LOSES_CUDA,
     FaultKind.ON_CPU: _LOSES_CUDA,
-    None: {**_LOSES_CUDA, Cause.ENGINE_STATE: 5.0},  # runs that gave no speed: a server is often simply down
+    # Runs that gave no speed: a server is often simply down.
+    None: {**_LOSES_CUDA, Cause.ENGINE_STATE: 10.0, Cause.BOOT_STATE: 0.3},
 }
 MODULE_LOST_BY: dict[Category | Cause, float] = {
     Category.KERNEL: 1.0,

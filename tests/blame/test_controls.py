@@ -57,3 +57,9 @@ def test_one_undated_run_from_each(blame, speed, is_slow):
 def test_the_headline_names_the_machine_whatever_the_verdict(fleet):
     report = fleet(alpha=("", steady(80, 12)), beta=(LIBC, steady(80, 6) + steady(40, 3) + steady(80, 3)))
     assert report["verdict"] == "state" and report["summary"].startswith("beta: ")
+
+
+def test_what_came_after_it_already_lagged_is_no_suspect(fleet):
+    report = fleet(alpha=("", steady(80, 12)), beta=(DRIVER, steady(50, 12)))
+    assert report["verdict"] == "inconclusive" and "driver" not in categories(report["suspects"])
+    assert "spark-updates diff -- beta alpha" in report["next_steps"][0]

@@ -109,6 +109,8 @@ class BlameView(View):
         ranked, ruled_out, figures = list(suspects.ranked()), list(suspects.ruled_out()), self._measurements(length)
         if style is Style.HTML:
             return [*opening, *reading, *told, *steps, *figures, *ranked, *ruled_out, *advisories]
+        if style is Style.FORUM and (host := self.telling.subject()):
+            told.append(Paragraph(f"Only the history of {host} is attached, so reading it back loses the comparison."))
         if length is not Length.SCREEN:
             return [*opening, *reading, *figures, *told, *ranked, *ruled_out, *advisories, *steps]
         shown = [] if any(isinstance(block, Table) for block in reading) else figures

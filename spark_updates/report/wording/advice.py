@@ -1,5 +1,6 @@
 """What to do beside the next experiment: the evidence to add before it, and the remedy once none is left."""
 
+import shlex
 from collections.abc import Iterator
 
 from spark_updates.blame import priors
@@ -143,6 +144,9 @@ def _for_an_open_case(telling: Telling, symptom: Symptom) -> Iterator[Step]:
         )
     elif symptom.sign is Sign.MEMORY and not telling.evidence.runs and not blame.experiments:
         yield _measuring(telling)
+    elif symptom.peer and symptom.peer.machine and telling.machine.name:
+        names = shlex.join(["--", telling.machine.name, symptom.peer.machine])
+        yield Step("See what differs, by their ssh names or snapshots.", (f"spark-updates diff {names}",))
     elif symptom.ceiling:
         yield Step("While it generates, see whether the whole model is in the GPU's memory.", ("nvidia-smi",))
         yield _ADD_SPEED

@@ -43,6 +43,8 @@ def story(telling: Telling) -> list[str]:
     if (wrong := telling.wrong_kernel) and wrong.mistake in _MISTAKES:
         why = _MISTAKES[wrong.mistake].format(wrong.setting or "GRUB_DEFAULT")
         sentences.append(f"It booted kernel {wrong.running}, not {wrong.meant}: {why}.")
+    if blame.check and telling.machines > 1:
+        sentences.append(f"No drop shows on the other {'machine' if telling.machines == 2 else 'machines'} either.")
     if symptom:
         sentences += _of_the_symptom(telling, symptom)
     return [*sentences, *(words for notice in blame.notices if (words := _remark(telling, notice)))]

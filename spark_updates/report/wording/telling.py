@@ -137,7 +137,9 @@ def cause_words(hypothesis: Hypothesis) -> str:
 
 
 def causes_words(hypotheses: Iterable[Hypothesis], most: int = 2) -> str:
-    names = list(dict.fromkeys(map(cause_words, hypotheses)))[:most]
+    by_kind = {cause_words(item): item for item in hypotheses}
+    has_state = any(item.cause in (Cause.ENGINE_STATE, Cause.BOOT_STATE) for item in by_kind.values())
+    names = [words for words, item in by_kind.items() if not (has_state and item.cause is Cause.POWER_STATE)][:most]
     return listed(sorted(names, key=_CAUSES[Cause.UNSEEN].__eq__), last="or")  # that one reads well only last
 
 

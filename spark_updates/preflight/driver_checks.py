@@ -171,7 +171,7 @@ def _next_boot(move: Transition) -> Iterator[Finding]:
             yield Finding(Level.STOP, f"The plan changes which kernel starts: {lack}.")
         else:
             works = settling.has_module(release, "If it prints no version, install that kernel's module package.")
-            message = f"Kernel {lack}. Install it before you reboot."
+            message = f"Kernel {lack}. Install one before you reboot."
             yield Finding(Level.WARN, message, already_so=release in booted_before, settling=works)
 
 

@@ -1,5 +1,6 @@
 """Is the machine ready for an update? The checks on what earlier ones left behind."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -18,10 +19,18 @@ from spark_updates.sources.machine import BOOT_SPACE, MachineFiles
 
 _STALE_LISTS = timedelta(days=7)
 _USUAL_KERNEL_BYTES = 150 * MIB  # an image and its initramfs, when the installed ones cannot be measured
+# Any one package of a kind does its work.
+_LIFELINES = (
+    (r"openssh-server|dropbear", "nobody could log in over ssh"),
+    (r"grub-(?:pc|efi-[a-z0-9]+)|systemd-boot", "new kernels would not reach the boot menu"),
+    (r"shim-signed", "the machine would not start under Secure Boot"),
+    (r"nvidia-container-toolkit(?:-base)?", "containers would have no GPU"),
+)
 
 
 def machine_findings(case: Case, move: Transition) -> list[Finding]:
     return [
+        *_lost_lifelines(move),
         *_unfinished_dpkg(case.evidence),
         *_reboot_pending(case.machine, move),
         *_boot_space(case.machine, move),
@@ -58,6 +67,13 @@ def lists_finding(age: timedelta | None) -> Finding:
         return Finding(Level.NOTE, f"apt's package lists are {words} old.")
     message = f"apt's package lists are {words} old, so the real update will differ. Run `sudo apt update` first."
     return Finding(Level.WARN, message, already_so=True, settling=settling.FRESH_LISTS)
+
+
+def _lost_lifelines(move: Transition) -> Iterator[Finding]:
+    for kind, effect in _LIFELINES:
+        gone = [name for name in move.gone if re.fullmatch(kind, name)]
+        if gone and not any(re.fullmatch(kind, name) for name in move.after.versions):
+            yield Finding(Level.WARN, f"The plan removes {gone[0]}, so {effect}.", settling=settling.WHY_REMOVED)
 
 
 def _unfinished_dpkg(evidence: Evidence) -> Iterator[Finding]:

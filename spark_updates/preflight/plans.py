@@ -55,13 +55,15 @@ def read_answer(answer: Output, name: str, options: ReadOptions) -> Plan:
 
 
 def planned_changes(plan: Plan, rules: PackageRules) -> list[Change]:
-    """With no versions to show, a new kernel still has one in its name."""
-    return [
-        replace(change, move=change.kernel_releases[0])
-        if change.category is Category.KERNEL and change.kernel_releases and not change.move
-        else change
-        for change in group_changes(plan.events, rules)
-    ]
+    return [replace(change, move=_move(change)) for change in group_changes(plan.events, rules)]
+
+
+def _move(change: Change) -> str:
+    """A new version that apt did not print is no removal, and a new kernel has one in its name."""
+    if change.category is Category.KERNEL and change.kernel_releases and not change.move:
+        return change.kernel_releases[0]
+    is_unprinted = change.old_version and not change.new_version and not change.packages[0].action.removes
+    return "upgrade" if is_unprinted else change.move
 
 
 def _telling(plan: Plan) -> int:

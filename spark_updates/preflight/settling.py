@@ -37,6 +37,10 @@ GPU_IN_USE = _settling(
 )
 HOLDS = _settling("apt-mark showhold", "If a hold still has its reason, answer no when apt asks.")
 RUNNING_KERNEL = _settling("uname -r", "If that is the one, reboot into another kernel first.")
+WHY_REMOVED = _settling(
+    "apt-get -s -o Debug::pkgProblemResolver=1 dist-upgrade",
+    "It shows what pushes the package out. Unless you mean it to go, answer no and hold that.",
+)
 # These findings state their own remedy.
 FRESH_LISTS = _settling("sudo apt update && spark-updates preflight")
 DPKG_FINISHED = _settling("sudo dpkg --audit")

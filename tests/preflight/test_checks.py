@@ -282,3 +282,13 @@ def test_the_decision_leads_and_a_check_can_be_settled(cli, plan, installed, dec
 def test_the_tail_of_apts_refusal_is_named_as_such(cli):
     tail = "The following packages have unmet dependencies:\n a : Depends: b\nE: Unable to correct problems.\n"
     assert "apt made no plan" in cli.run("preflight", cli.file("plan.txt", tail), "--no-system").err
+
+
+@pytest.mark.parametrize(
+    ("name", "successor"),
+    [("openssh-server", "dropbear"), ("grub-efi-arm64", "systemd-boot"), ("grub-pc", "grub-efi-amd64")],
+)
+def test_losing_the_way_in_is_not_routine(cli, name, successor):
+    report = judge(cli, remv(name, "1-1"), m.PREBUILT | {name: "1-1"})
+    assert report["decision"] == "check" and f"removes {name}" in said(report, "warn")
+    assert judge(cli, remv(name, "1-1") + inst(successor, None, "1-1"), m.PREBUILT | {name: "1-1"})["decision"] == "go"

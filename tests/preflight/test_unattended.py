@@ -68,6 +68,11 @@ def test_a_kernel_that_would_come_without_its_module(cli):
     assert "but not the kernel's NVIDIA module" in said(report, "warn") and report["decision"] == "check"
 
 
+def test_a_dry_run_without_versions_is_no_removal(cli):
+    report = judge(cli, "Packages that will be upgraded: libc6\n", INSTALLED | {"libc6": "2.99-1"})
+    assert report["changes"][0]["title"] == "libc6 upgrade"
+
+
 def test_passwords_are_not_kept(cli):
     configure(cli, f'Acquire::http::Proxy "http://me:secret@proxy.example/"; {ON}')
     settings = apt_settings(MachineFiles(cli.folder / "root", "root", live=False), "apt::periodic")

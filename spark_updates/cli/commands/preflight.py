@@ -51,14 +51,18 @@ def command(
     from spark_updates.preflight.plans import HOW_TO_SAVE
     from spark_updates.report.views.preflight import Detail, PreflightView
 
-    if from_apt:
-        _warn_as_a_hook(where, output)
-        return
-    with open_case(paths, where) as case:
+    with open_case([Path("-")] if from_apt else paths, where) as case:
+        if from_apt and not case.evidence.plans:
+            return
         if paths and not case.evidence.plans:
             raise InputError(", ".join(map(str, paths)), "holds no apt plan or list of upgrades", HOW_TO_SAVE)
         with progress_line("Asking apt"):
             view = PreflightView(case, assess(case, load_advisories(), changelog_loader(case, online)))
+        if from_apt:
+            case.evidence.warnings.clear()  # they are about logs, which the hook has no groups to read
+            if view.result.risk is not Risk.LOW:
+                show(replace(view, detail=Detail.FINDINGS, under_way=True), output)
+            return
         if whole:
             view = replace(view, detail=Detail.EVERYTHING)
         elif output.style is Style.TEXT and output.file is None:
@@ -66,22 +70,6 @@ def command(
         show(view, output)
     if fail_on and view.result.risk.rank >= Risk(fail_on).rank:
         raise Exit(3)
-
-
-def _warn_as_a_hook(where: MachineOptions, output: OutputOptions) -> None:
-    from spark_updates.changelog.loader import changelog_loader
-    from spark_updates.knowledge.advisories import load_advisories
-    from spark_updates.model.component import Risk
-    from spark_updates.preflight.assess import assess
-    from spark_updates.report.views.preflight import Detail, PreflightView
-
-    with open_case([Path("-")], where) as case:
-        if not case.evidence.plans:
-            return
-        case.evidence.warnings.clear()  # they are about logs, which the hook has no groups to read
-        result = assess(case, load_advisories(), changelog_loader(case, False))
-        if result.risk is not Risk.LOW:
-            show(PreflightView(case, result, Detail.FINDINGS, under_way=True), output)
 
 
 def _fitted(view: "PreflightView") -> "PreflightView":

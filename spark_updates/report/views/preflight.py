@@ -131,6 +131,8 @@ class PreflightView(View):
         if not result.changes:
             return f"{result.risk.capitalize()} risk{warned}: nothing would be installed."
         risky = [item.change.name for item in result.changes if item.change.risk is not Risk.LOW]
+        if not risky and result.checks:
+            return f"{result.risk.capitalize()} risk{warned}."
         what = f"it changes {listed(dict.fromkeys(risky), most=3)}" if risky else "only routine packages change"
         return f"{result.risk.capitalize()} risk{warned}: {what}."
 

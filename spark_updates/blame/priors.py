@@ -134,7 +134,7 @@ FAULT_COMES_FROM: dict[FaultKind | None, dict[Category | Cause, float]] = {
     FaultKind.NO_CUDA: _LOSES_CUDA,
     FaultKind.ON_CPU: _LOSES_CUDA,
     # Runs that gave no speed: a server is often simply down.
-    None: {**_LOSES_CUDA, Cause.ENGINE_STATE: 10.0, Cause.BOOT_STATE: 0.3},
+    None: {**_LOSES_CUDA, Cause.ENGINE_STATE: 10.0, Cause.BOOT_STATE: 0.1},
 }
 MODULE_LOST_BY: dict[Category | Cause, float] = {
     Category.KERNEL: 1.0,

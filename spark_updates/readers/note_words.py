@@ -87,10 +87,11 @@ SETTING = _words(
     r"|i?q\d\w{0,6}|(?:nv|mx|b)?fp?(?:4|8|16)|eager|context|batch|cache|limit|cap|clocks?|mode|--[a-z]{1,30}"
 )
 SOME_VERSION = _words(r"versions?|release|build|packages?")
-PYTHON_INSTALLER = _words(r"pip3?|uv|conda|mamba")
+ENGINE_INSTALLER = _words(r"pip3?|uv|conda|mamba|git")
+DRY_RUN = re.compile(r"--(?:dry.run|simulate|just.print)|\bapt(?:.get)? (?:\S{1,30} ){0,2}-s\b", re.IGNORECASE)
 THINGS = {
     Category.KERNEL_MODULE: r"kernel modules?|dkms",
-    Category.DRIVER: r"drivers?",
+    Category.DRIVER: r"drivers?|nvidia(?= (?:back )?(?:to )?\d{3}\b)",
     Category.KERNEL: r"kernels?|linux image",
     Category.LIBC: r"g?libc6?",
     Category.CUDA: r"cuda(?! graph)|cudnn|rocm|nccl",

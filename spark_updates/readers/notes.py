@@ -59,7 +59,7 @@ class _Object:
 
     @property
     def is_setting(self) -> bool:
-        is_install = (self.is_software and self.version) or words.PYTHON_INSTALLER.search(self.phrase)
+        is_install = (self.is_software and self.version) or words.ENGINE_INSTALLER.search(self.phrase)
         return bool(words.SETTING.search(self.phrase)) and not is_install
 
     @property
@@ -153,6 +153,8 @@ def _clauses(note: str) -> Iterator[_Clause]:
 
 
 def _deeds(clause: _Clause) -> Iterator[Deed]:
+    if words.DRY_RUN.search(clause.text):
+        return
     phrases = list(_phrases(clause.text))
     for verb, phrase in phrases:
         if _was_done(verb) and (act := _act(verb, phrase)):
@@ -226,9 +228,13 @@ def _act(verb: re.Match[str], phrase: str) -> Act | None:
         case Verb.SWITCH_BACK | Verb.GO_BACK:
             return _going_back(kind, verb[0].lower(), said)
         case Verb.REMOVE:
-            return Act.SETTING_CHANGED if said.is_setting else None
+            return (
+                Act.SETTING_CHANGED if said.is_setting else Act.ROLLBACK if said.is_software and said.is_new else None
+            )
         case Verb.UPDATE:
             return said.changed
+        case Verb.INSTALL if verb[0].lower() == "booted" and said.version and not said.is_new:
+            return Act.ROLLBACK  # the newest boots by itself
         case Verb.INSTALL:
             return (said.undone if said.is_old else said.changed) if said.is_software else None
         case Verb.SWAP:
@@ -280,7 +286,8 @@ def _things(phrase: str) -> list[_Thing]:
     if not found:
         version = _version(phrase)
         shaped = (category for category, shape in words.VERSION_SHAPES.items() if shape.match(version or ""))
-        category = Category.ENGINE if words.PYTHON_INSTALLER.search(phrase) else next(shaped, None)
+        category = Category.ENGINE if words.ENGINE_INSTALLER.search(phrase) else next(shaped, None)
+        category = category or (Category.KERNEL if version and phrase.lower().startswith("booted") else None)
         return [_Thing(category, None, version)] if category or version else []
     things: dict[Category, list[_Thing]] = {}
     starts = [0, *(match.start() for match in found[1:])]

@@ -113,6 +113,7 @@ class Measurements:
         is_dated = [item for item in own if item.labels.date and item.is_listed]
         listed = [item for item in own if item.is_listed]
         is_list = len(listed) > 1 and all(below.line - above.line <= _NEARBY for above, below in pairwise(listed))
+        is_list = is_list or (len(listed) > 1 and len({re.sub(r"[\d.,]", "", item.words) for item in listed}) == 1)
         has_settings = len(own) > 1 and len(set(map(name_of, own))) == len(own)
         if is_dated:
             taken = is_dated

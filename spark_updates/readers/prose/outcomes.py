@@ -27,6 +27,8 @@ _HELPED = re.compile(
 )
 UNSURE = re.compile(r"\?|\b(?:if|should|would|could|might|may|maybe|will|try|please|you|usually|others?)\b", re.I)
 _HABIT = re.compile(r"\bif (?=(?:i|we) )", re.I)  # "if I reboot, it is fast again"
+_TRIED = re.compile(r"\b(?:tried|tested|booted|booting)\b", re.I)
+_ANOTHER_OWNER = re.compile(r"\b(?:same (?:for me|here|(?:problem|issue) here)|me too)\b", re.I)
 _TURN = re.compile(r";|,? \b(?:but|only|whereas|while|however|though)\b", re.I)
 
 
@@ -35,7 +37,7 @@ def told_experiments(passages: Sequence[Passage], story: Story) -> Iterator[Expe
     waiting: list[tuple[str, str]] = []
     for passage in passages:
         text = _HABIT.sub("", passage.text)
-        if passage.titles or passage.is_logged or UNSURE.search(text):
+        if passage.titles or passage.is_logged or UNSURE.search(text) or _ANOTHER_OWNER.search(text):
             waiting = []
             continue
         carried = bool(waiting)
@@ -65,7 +67,7 @@ def _outcome(words: str) -> bool | None:
 def _name(deed: Deed, passage: Passage, story: Story) -> str | None:
     if deed.act not in (Act.ROLLBACK, Act.SETTING_RESTORED):
         return str(deed.act)
-    if not passage.has(Kind.BACK):
+    if not (passage.has(Kind.BACK) or _TRIED.search(passage.text)):
         return None
     if deed.act is Act.SETTING_RESTORED:
         return SETTINGS

@@ -1,5 +1,6 @@
 """Hands headings and lead-ins down to the figures and the tools' results below them."""
 
+import re
 from collections import deque
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from spark_updates.readers.prose.vocabulary import Kind
 from spark_updates.readers.run_order import Stage
 
 _DEEPEST = 12
+_FAILED = re.compile(r"\d ?: (?:\w{1,9} )?(?:not|fail|crash|error|oom|n/a|\w{2,5}n't)", re.I)  # a row with no figure
 
 
 @dataclass(slots=True, eq=False)
@@ -113,7 +115,7 @@ def take_readings(passages: Sequence[Passage], runs: Sequence[Run], lines: Seque
             )
         if not item.is_short:
             outline.lead_with(_lead_in(item, bound[-1].labels if bound else None))
-        elif not bound:
+        elif not bound and not _FAILED.search(item.text):
             outline.open(item, replace(heading_labels(item.text, item.found, is_short=True), date=item.date))
     return readings
 

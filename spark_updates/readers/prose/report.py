@@ -26,6 +26,7 @@ from spark_updates.readers.run_context import date_runs
 # More than anyone labels by hand.
 _MOST_RESULTS = 500
 _LONGEST_QUOTE = 200
+_LONGEST_AMONG_MANY = 10_000
 _WRITTEN = rf"[0-9][k+*_` ]{{0,4}}(?:{SPEED})(?:[^a-z]|$)|(?:^|[^a-z])(?:{SPEED})[)*]{{0,3}} ?[:=][ *]{{0,40}}[0-9]"
 _TROUBLE = "|".join(PATTERNS[kind] for kind in (Kind.SLOWER, Kind.BAD, Kind.BACK))
 _MAY_BE_A_REPORT = re.compile(
@@ -43,6 +44,13 @@ def add_words(evidence: Evidence, document: Document, options: ReadOptions) -> b
         return False
     results = evidence.runs if len(evidence.runs) <= _MOST_RESULTS else []
     headed = {run.line for run in results if not run.time}
+    if options.among_many:
+        # In a large folder, words count only for the speeds of a short file that no other reader knows.
+        speeds = list(_unread(document, (), set()))
+        if evidence.has_records or not speeds or len(document.text) > _LONGEST_AMONG_MANY:
+            evidence.unread += speeds
+            evidence.gpus_mentioned += _about_the_machine(document).gpus_mentioned if evidence.has_records else []
+            return False
     is_report = (
         len(evidence.runs) > 1
         or evidence.gpu_faults
@@ -73,6 +81,8 @@ def add_words(evidence: Evidence, document: Document, options: ReadOptions) -> b
         words.changes = [item for item in _changes(story) if is_all_there_is or (item.old_version and item.new_version)]
         if words.changes and story.complaint and not measured.is_compared:
             words.complaints = [_complaint(story.complaint, document.name)]
+    if options.among_many:
+        words.experiments, words.changes, words.complaints = [], [], []
     evidence.absorb(words)
     return words.has_records or any(reading.figure for reading in measured.used)
 

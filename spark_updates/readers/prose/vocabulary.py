@@ -151,7 +151,7 @@ PATTERNS = {
     Kind.CONTRAST: _words(r"but|while|whereas|however|although|though|yet|then"),
     Kind.RELEASE: _words(r"versions?|ver|releases?|builds?|commits?|tag|image|container|wheels?|binary|lts"),
     Kind.FILLER: _words(
-        r"about|around|approx(?:imately)?|roughly|only|just|barely|nearly|almost|some|like|the|an?|my|our|steady|solid"
+        r"about|around|approx(?:imately)?|roughly|only|just|barely|nearly|almost|some|like|the|(?<!-)an?|my|our|steady|solid"
         r"|at (?:most|best)|max(?:imum)? of|below|mere|over|under(?= \d)|down|average|avg|mean|median"
     )
     + r"|[~≈]",

@@ -1,6 +1,7 @@
 import pytest
 
 from spark_updates.model.machine import FaultKind
+from spark_updates.readers.notes import read_note
 from tests.builders import read
 
 
@@ -72,3 +73,31 @@ def test_an_engine_that_lost_its_gpu_runner():
     with_gpu, without = line.format('"[cpu cuda_v12]"'), line.format("[cpu]")
     assert [fault.kind for fault in read(with_gpu + without).gpu_faults] == [FaultKind.ON_CPU]
     assert not read(without + with_gpu).gpu_faults
+
+
+def test_whose_experiment_it_is():
+    assert [(item.id, item.fast) for item in read("Slow. Also tried the old kernel, same thing.").experiments] == [
+        ("kernel", False)
+    ]
+    assert not read("Same here, rolling back the driver helped.").experiments
+
+
+@pytest.mark.parametrize(
+    ("note", "deeds"),
+    [
+        ("booted 1926", [("rollback", "kernel")]),
+        ("booted 6.17.0-1926", [("rollback", "kernel")]),
+        ("uninstalled the new kernel", [("rollback", "kernel")]),
+        ("downgraded nvidia to 580.901", [("rollback", "driver")]),
+        ("uv pip install --dry-run -U vllm", []),
+        ("git pull && cmake --build build", [("upgrade", "engine")]),
+    ],
+)
+def test_deeds_in_a_terminals_words(note, deeds):
+    assert [(deed.act, deed.category) for deed in read_note(note)] == deeds
+
+
+def test_lines_of_one_shape_are_one_list_and_keep_their_labels():
+    assert len(read("decode: 61.2 tok/s\n\n\n\ndecode: 40.2 tok/s").runs) == 2
+    runs = read("box-a: 80.1 tok/s\nbox-b: 52.3 tok/s").runs
+    assert [run.settings["setting"] for run in runs] == ["box-a", "box-b"]

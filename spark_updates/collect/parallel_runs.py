@@ -19,6 +19,7 @@ from spark_updates.model.wording import listed
 _LIKE_A_HOST = re.compile(
     r"(?<![a-z0-9])(?:spark|dgx|gx10|gb10|node|host|box|machine|worker)(?:-[0-9a-f]{4}|[-_]?\d{1,3}|[-_][a-z])(?![a-z0-9])"
 )
+_NUMBERED = re.compile(r"(?:spark|dgx|gx10|gb10|worker)[-_]?[0-9]+")  # it may be a count or a date
 _SPACED = re.compile(r" #?(?=[0-9A-Za-z]$)")  # "Spark 2"
 _NUMBER = re.compile(r"[1-9][0-9]{0,3}")
 _MOST_PLACES = 32
@@ -26,12 +27,13 @@ _STEP = 1.1
 
 
 def name_parallel_runs(pieces: Sequence[Evidence], known: Collection[str]) -> None:
-    """Where the same thing was measured on the same days, gives the runs the machines that their paths name."""
+    """Gives runs the machines that their paths name. A doubtful name needs the same test on the same days."""
     places = _by_place([piece for piece in pieces if piece.read and piece.runs and not any(map(host_of, piece.runs))])
     runs = {place: [run for piece in held for run in piece.runs] for place, held in places.items()}
     names = {place: _host_in(place.name, known) for place in places}
     pairs = combinations([place for place in runs if len(runs[place]) > 1][:_MOST_PLACES], 2)
-    if not any(names[one] != names[other] and ran_side_by_side(runs[one], runs[other]) for one, other in pairs):
+    are_plain = len(set(names.values())) > 1 and all(name and not _NUMBERED.fullmatch(name) for name in names.values())
+    if not (are_plain or any(names[a] != names[b] and ran_side_by_side(runs[a], runs[b]) for a, b in pairs)):
         return
     for place, held in places.items():
         for piece in held:

@@ -16,6 +16,8 @@ from spark_updates.model.evidence import Evidence
 from spark_updates.model.runs import Run
 from spark_updates.readers.packages.dpkg_log import ACTIONS
 
+_Figures = set[tuple[datetime, tuple[float, ...]]]
+
 
 class Likeness(Enum):
     COPIES = auto()
@@ -63,12 +65,18 @@ def ran_side_by_side(ours: Sequence[Run], theirs: Sequence[Run]) -> bool:
     for task in first.keys() & second.keys():
         one, other = first[task], second[task]
         start, end = max(min(one)[0], min(other)[0]), min(max(one)[0], max(other)[0])
-        if start < end and one.isdisjoint(other):
+        if start < end and _are_no_copies(one, other, start, end):
             return True
     return False
 
 
-def _by_task(runs: Sequence[Run]) -> dict[Hashable, set[tuple[datetime, tuple[float, ...]]]]:
+def _are_no_copies(one: _Figures, other: _Figures, start: datetime, end: datetime) -> bool:
+    """Twins give the same rounded figure on some days, but a copy does on all."""
+    first, second = ({item for item in figures if start <= item[0] <= end} for figures in (one, other))
+    return one.isdisjoint(other) or not (first <= second or second <= first)
+
+
+def _by_task(runs: Sequence[Run]) -> dict[Hashable, _Figures]:
     tasks = defaultdict(set)
     for run in runs:
         if run.time:

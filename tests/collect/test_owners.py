@@ -194,3 +194,15 @@ def test_typed_speeds_labelled_with_hosts(cli):
     for fast, slow, name in (("node1", "node2", "node2"), ("Spark 1", "Spark 2", "spark-2")):
         path = cli.file("paste.txt", f"{fast}: 80 tok/s\n{slow}: 52 tok/s\n")
         assert cli.json("blame", path, "--no-system")["summary"].startswith(f"{name} is 35% slower")
+
+
+def test_one_undated_run_from_each_host(cli):
+    files = [cli.file(f"spark-{name}.csv", f"tok/s\n{speed}\n") for name, speed in (("a", 80), ("b", 52))]
+    assert runs_by_machine(case_of(*files)) == {"spark-a": 1, "spark-b": 1}
+
+
+def test_twins_that_agree_on_some_days_are_still_two(cli):
+    for name, speeds in (("left", [80, 80, 80, 80]), ("right", [80, 80, 55, 55])):
+        cli.file(f"all/{name}/dpkg.log", DRIVER)
+        cli.file(f"all/{name}/runs.csv", daily(speeds))
+    assert runs_by_machine(case_of("all")) == {"left": 4, "right": 4}

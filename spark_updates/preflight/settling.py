@@ -54,5 +54,5 @@ def has_module(release: str, remedy: str) -> Settling:
 
 
 def boot_default(remedy: str, pin: str | None = None) -> Settling:
-    lifting = f" `{UNPIN}` lifts the pin." if pin else ""
+    lifting = f" Later, `{UNPIN}` lifts the pin. To set it:" if pin else ""
     return _settling(_WHAT_BOOTS, remedy + lifting, pin)

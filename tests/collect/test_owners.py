@@ -197,7 +197,7 @@ def test_typed_speeds_labelled_with_hosts(cli):
 
 
 def test_one_undated_run_from_each_host(cli):
-    files = [cli.file(f"spark-{name}.csv", f"tok/s\n{speed}\n") for name, speed in (("a", 80), ("b", 52))]
+    files = [cli.file(f"spark-{name}.csv", f"model,tok/s\ntiny,{speed}\n") for name, speed in (("a", 80), ("b", 52))]
     assert runs_by_machine(case_of(*files)) == {"spark-a": 1, "spark-b": 1}
 
 

@@ -20,7 +20,7 @@ from spark_updates.model.drops import Drop
 from spark_updates.model.hypothesis import Cause, Hypothesis, Sign, Symptom
 from spark_updates.model.machine import FaultKind
 from spark_updates.model.timeline import Activation, Change
-from spark_updates.timeline.reversals import is_same_thing, rollbacks, upgrade_undone_by
+from spark_updates.timeline.reversals import boot_away_from, is_same_thing, rollbacks, upgrade_undone_by
 from spark_updates.timeline.running import changes_in_fault
 
 _FAILURES = (Sign.FAULT, Sign.FAILED_RUNS)
@@ -53,12 +53,7 @@ def suspect_everything(symptom: Symptom, study: Study) -> Suspicion:
         for key, weight in weights.items():
             hypothesis = known.setdefault(key, Hypothesis(key) if isinstance(key, Cause) else _from(key, gap))
             suspicion.odds[hypothesis] = suspicion.odds.get(hypothesis, 0) + scale * weight
-    for rollback, first in undoing.items():
-        if undone := suspicion.of_change(first):
-            suspicion.logged_rollbacks[undone] = rollback
-            since, asked = rollback.active_at or rollback.installed_at, symptom.end or _last_change(history)
-            if not symptom.drop and since and asked and (asked - since).days >= priors.DAYS_TO_CONFIRM_A_CURE:
-                suspicion.odds[undone] *= priors.UNDONE_YET_ASKED_ABOUT
+    _note_rollbacks(symptom, suspicion, undoing)
     for change in _perhaps_not_in_use(history, suspicion.gap):
         if not suspicion.of_change(change):
             suspicion.late.add(late := Hypothesis(Cause.CHANGE, change, gap=suspicion.gap))
@@ -74,6 +69,19 @@ def suspect_everything(symptom: Symptom, study: Study) -> Suspicion:
         drivers = [change for change in seen if change and change.category is Category.DRIVER]
         suspicion.odds[Hypothesis(Cause.HALF_LOADED, drivers[-1] if drivers else None)] = priors.HALF_LOADED_WEIGHT
     return suspicion
+
+
+def _note_rollbacks(symptom: Symptom, suspicion: Suspicion, undoing: Mapping[Change, Change]) -> None:
+    history = suspicion.history
+    for rollback, first in undoing.items():
+        if undone := suspicion.of_change(first):
+            suspicion.logged_rollbacks[undone] = rollback
+            since, asked = rollback.active_at or rollback.installed_at, symptom.end or _last_change(history)
+            if not symptom.drop and since and asked and (asked - since).days >= priors.DAYS_TO_CONFIRM_A_CURE:
+                suspicion.odds[undone] *= priors.UNDONE_YET_ASKED_ABOUT
+    for hypothesis in suspicion.odds:
+        if hypothesis.change and (boot := boot_away_from(hypothesis.change, history.machine.timeline)):
+            suspicion.logged_rollbacks.setdefault(hypothesis, boot)
 
 
 def _add_other_drops(symptom: Symptom, suspicion: Suspicion, study: Study) -> None:

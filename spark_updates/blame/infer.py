@@ -53,7 +53,7 @@ def _trials(symptom: Symptom, suspicion: Suspicion, study: Study, stated: Sequen
         if trial := stated_trial(experiment, suspicion, trials):
             # What the user states stands over what was read from the runs, and counts once.
             same = [old for old in trials if old.experiment.id == trial.experiment.id and (old.undone or old.fast)]
-            trials = [*(old for old in trials if old not in same), trial]
+            trials = [*(old for old in trials if old not in same and not _came_back(old, trial, symptom)), trial]
         elif experiment.origin is Origin.FLAG:
             suspects = named_by(experiment.id, suspicion) or [item for item in suspicion.odds if item.is_risky_change]
             names = (
@@ -62,6 +62,12 @@ def _trials(symptom: Symptom, suspicion: Suspicion, study: Study, stated: Sequen
             )
             raise UnknownExperimentError(experiment.id, list(names))
     return trials
+
+
+def _came_back(earlier: Trial, later: Trial, symptom: Symptom) -> bool:
+    """Slow after as much again: the earlier cure did not hold. A pattern's recoveries never do."""
+    is_passing = not earlier.is_in_runs or bool(symptom.drop and symptom.drop.pattern)
+    return is_passing and earlier.fast and not (earlier.undone or later.fast) and later.reset.includes(earlier.reset)
 
 
 def _observations(symptom: Symptom, study: Study) -> Iterator[Observation]:

@@ -96,9 +96,13 @@ def _options(posterior: Posterior, suspicion: Suspicion, alive: Alive) -> Iterat
     if all(posterior.chances[item] < priors.WORTH_TRYING for item in others) or posterior.cure:
         targets = suspects
     targets = targets[:_MOST_UNDOINGS]
+    undone = [] if posterior.cure else [item for item, by in suspicion.logged_rollbacks.items() if by.active_at]
     for name, minutes, target in (
         *((reset.value, priors.MINUTES[reset], None) for reset in resets),
-        *((item.id, _minutes_to_undo(item), item) for item in targets),
+        *(
+            (item.id, priors.MINUTES[Reset.MEASURE] if item in undone else _minutes_to_undo(item), item)
+            for item in targets
+        ),
     ):
         trial = stated_trial(Experiment(name, True, Origin.FLAG), suspicion, trials)
         if trial and name not in tried:

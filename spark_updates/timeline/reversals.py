@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from spark_updates.model.component import Category
 from spark_updates.model.packages import Action
-from spark_updates.model.timeline import Change
+from spark_updates.model.timeline import Change, Timeline
 from spark_updates.timeline.versions import compare_versions
 
 _NUMBERED = re.compile(r"\d\.\d|^b?\d{1,6}$")  # a commit's hash has no order
@@ -60,6 +60,16 @@ def upgrade_undone_by(change: Change) -> Change | None:
     move = " -> ".join(version.rpartition(" ")[2] for version in (new, old))
     undated = replace(change, packages=(), installed_at=None, active_at=None, kernel_releases=())
     return replace(undated, move=move, old_version=new, new_version=old)
+
+
+def boot_away_from(kernel: Change, timeline: Timeline) -> Change | None:
+    """The last boot as a rollback, if it came after this kernel's first and ran an older one."""
+    boot = timeline.boots[-1] if timeline.boots and not timeline.has_later_boots else None
+    if not (boot and boot.kernel and kernel.kernel_releases and kernel.active_at and kernel.active_at < boot.time):
+        return None
+    if any(map(boot.ran, kernel.kernel_releases)) or _way(kernel.kernel_releases[0], boot.kernel) >= 0:
+        return None
+    return replace(kernel, installed_at=boot.time, active_at=boot.time, kernel_releases=(boot.kernel,), packages=())
 
 
 def is_same_thing(one: Change, other: Change) -> bool:

@@ -147,7 +147,7 @@ def test_an_old_branchs_leftovers_are_no_rollback(blame):
     assert verdict(report) == ("update", "likely", "driver") and outcomes(report) == [("reboot", "slow", "logs")]
 
 
-@pytest.mark.parametrize("tried", ["measure=fast", "restart=fast", "restart=fast reboot=slow"])
+@pytest.mark.parametrize("tried", ["measure=fast", "restart=fast", "reboot=slow restart=fast"])
 def test_fast_again_with_the_suspect_in_place_convicts_nothing(blame, tried):
     report = blame(*BOTH, tried=tried)
     assert report["verdict"] == "state" and not any("Stay on" in step for step in report["next_steps"])
@@ -160,3 +160,14 @@ def test_an_unconfirmed_cure_can_still_be_kept(blame):
 def test_two_cures_settle_nothing(blame):
     report = blame(*BOTH, tried="unplug=slow driver=fast kernel=fast")
     assert report["confidence"] == "possible" and "settles" not in " ".join(report["next_steps"])
+
+
+def test_a_cure_that_did_not_hold_is_none(blame):
+    report = blame(*BOTH, tried="restart=fast reboot=slow")
+    assert report["verdict"] == "update" and asked(report) == "kernel"
+
+
+def test_the_old_kernel_is_not_asked_for_when_it_already_runs(blame):
+    boots = booted({1: OLD_KERNEL, 6: NEW_KERNEL, 9: OLD_KERNEL})
+    step = blame(DRIVER + KERNEL, boots, good="2026-07-05", bad="2026-07-08")["next_experiment"]
+    assert (step["minutes"], step["commands"]) == (2, []) and "You rolled the kernel back on Jul 9" in step["text"]

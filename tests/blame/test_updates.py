@@ -119,7 +119,7 @@ def test_the_deeper_of_two_drops_comes_first(blame):
 
 def test_a_slow_slide_is_not_pinned_on_an_update(blame):
     report = blame(driver("2026-07-10 18:00"), daily([round(100 * 0.985**day, 1) for day in range(20)]))
-    assert report["verdict"] == "inconclusive" and report["summary"].startswith("It has lost 23%, but gradually")
+    assert report["verdict"] == "inconclusive" and report["summary"].startswith("It has lost 25%, but gradually")
 
 
 def series(model, values, days):

@@ -162,7 +162,11 @@ class BlameView(View):
         # In a terminal, a few runs read better as figures.
         plotted = bool(blame.tracks) and (length is Length.PAGE or len(blame.tracks[0].values) > 4)
         if plotted and length is Length.SCREEN:
-            blocks += [Paragraph(course_in_words(self.telling))] if blame.posterior else []
+            blocks += (
+                [Paragraph(course_in_words(self.telling))]
+                if blame.posterior and not (blame.drops and blame.drops[0].gradual)
+                else []
+            )
         elif plotted:
             blocks.append(Charts(blame.tracks, blame.drops))
         if blame.comparison and not (plotted and length is not Length.PAGE and len(blame.comparison.rows) == 1):

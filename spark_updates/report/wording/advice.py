@@ -151,20 +151,25 @@ def _for_an_open_case(telling: Telling, symptom: Symptom) -> Iterator[Step]:
         yield Step("While it generates, see whether the whole model is in the GPU's memory.", ("nvidia-smi",))
         yield _ADD_SPEED
     if leader is None and not (symptom.drop and (symptom.drop.gradual or symptom.drop.pattern)):
-        if lack := blame.notice(Topic.NO_HISTORY, Topic.HISTORY_BEGINS_LATER, Topic.HISTORY_ENDS_EARLIER):
-            whole = Step("Add the whole package history, rotated logs too.", _ADD_PACKAGE_LOG.commands)
-            yield _ADD_PACKAGE_LOG if lack.topic is Topic.NO_HISTORY else whole
-        elif blame.notice(Topic.NO_DATES):
-            yield _ADD_DATES
-        elif symptom.sign in (Sign.MEMORY, Sign.TOLD) and symptom.start is None:
-            yield Step(
-                "Only recent updates were weighed. If it began earlier, say when it was last fast with `--good`."
-            )
-        elif blame.notice(Topic.CLOCK_UNSEEN) and not symptom.fault and not blame.experiments:
-            yield _SAMPLE_THE_CLOCK
+        yield from _missing_evidence(telling, symptom)
     unseen, target = blame.notice(Topic.ENGINE_UNSEEN), blame.proposal and blame.proposal.undoes
     if unseen and unseen.amount >= priors.A_REAL_RIVAL and target:
         yield Step("First: did you upgrade the engine or pull an image then? If so, try the old one before this.")
+
+
+def _missing_evidence(telling: Telling, symptom: Symptom) -> Iterator[Step]:
+    blame = telling.blame
+    if lack := blame.notice(Topic.NO_HISTORY, Topic.HISTORY_BEGINS_LATER, Topic.HISTORY_ENDS_EARLIER):
+        whole = Step("Add the whole package history, rotated logs too.", _ADD_PACKAGE_LOG.commands)
+        yield _ADD_PACKAGE_LOG if lack.topic is Topic.NO_HISTORY else whole
+    elif blame.notice(Topic.NO_DATES):
+        yield _ADD_DATES
+    elif symptom.sign in (Sign.MEMORY, Sign.TOLD) and symptom.start is None:
+        yield Step("Only recent updates were weighed. If it began earlier, say when it was last fast with `--good`.")
+    elif blame.notice(Topic.CLOCK_UNSEEN) and not (
+        symptom.fault or blame.experiments or blame.notice(Topic.RUNS_ARE_STEADY)
+    ):
+        yield _SAMPLE_THE_CLOCK
 
 
 def _measuring(telling: Telling) -> Step:

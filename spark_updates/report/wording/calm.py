@@ -85,6 +85,7 @@ def _steady(telling: Telling, fit: Fit, spot: Notice | None) -> str:
     span = f" {telling.between(runs[0].time, runs[-1].time)}" if runs[0].time and runs[-1].time else ""
     among = f"in {counted(len(runs), 'run')}{span}"
     if spot is None:
+        among += ", and you found it fast since" if any(item.fast for item in telling.blame.experiments) else ""
         return f"No drop beyond noise {among}. Don't roll anything back."
     change = titled(spot.changes[0]) if spot.changes else ""
     but = {

@@ -14,7 +14,7 @@ def course_in_words(telling: Telling) -> str:
     if drop is None or drop.pattern or drop.gradual:
         last = track.series.runs[-1].time
         until = f", last measured on {telling.day(last)}" if last else ""
-        return f"From {figure(min(track.values))} to {figure(max(track.values))} {unit}{until}."
+        return f"Between {figure(min(track.values))} and {figure(max(track.values))} {unit}{until}."
     levels = track.levels
     end = levels.index(levels[-1], drop.first_bad_run) if drop.eased_to else drop.slow_runs.stop
     runs = counted(end - drop.first_bad_run, "run")
@@ -44,7 +44,7 @@ def other_drops(telling: Telling, most: int | None) -> str:
     """Those that came with the leading one are the same event, and are told with it."""
     drops, symptom = telling.blame.drops, telling.symptom
     same_event = (*symptom.backing, symptom.relapse) if symptom else ()
-    words = [_other_drop(telling, drop) for drop in drops[1:] if drop not in same_event]
+    words = [_other_drop(telling, drop) for drop in drops[1:] if drop not in same_event and not drop.gradual]
     return f"Other drops: {series_listed(words, most)}." if words else ""
 
 

@@ -10,6 +10,7 @@ from spark_updates.model.notice import Topic
 from spark_updates.model.runs import PROSE
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change
+from spark_updates.model.wording import listed
 from spark_updates.report.wording.telling import Telling, cause_words, causes_words, moves_words, named
 from spark_updates.timeline.versions import release_before
 
@@ -80,7 +81,8 @@ def _undoing(telling: Telling, target: Hypothesis, begun_by: Change | None) -> S
         return Step(f"Put the earlier settings back{f' ({moves_words(target.settings)})' if target.settings else ''}.")
     if begun_by and begun_by.installed_at:
         rest = " Reboot if you have not." if change.category.needs_boot else " Restart the engine if you have not."
-        return Step(f"You rolled {named(change)} back on {telling.day(begun_by.installed_at)}.{rest}")
+        when = telling.day(begun_by.installed_at)
+        return Step(f"You rolled {named(change)} back on {when}.{'' if begun_by.active_at else rest}")
     if telling.way_back:
         return telling.way_back
     old = change.old_version
@@ -103,6 +105,9 @@ def _meanings(proposal: Proposal, is_broken: bool) -> tuple[str, str]:
     cleared = [item for item in proposal.if_fast if not item.is_fleeting and proposal.reset is not Reset.MEASURE]
     fast = cause_words(proposal.undoes) if proposal.undoes else causes_words(cleared or proposal.if_fast, most=1)
     slow = causes_words(proposal.if_slow) or "nothing on record"
+    change = proposal.undoes and proposal.undoes.change
+    if change and (twins := [i.change for i in proposal.if_slow[:2] if i.change and i.change.name == change.name]):
+        fast, slow = change.title, listed((twin.title for twin in twins), last="or")
     if is_broken:
         return f"If it works (fast), that points to {fast}.", f"If not (slow), that leaves {slow}."
     return f"Fast points to {fast}.", f"Slow leaves {slow}."

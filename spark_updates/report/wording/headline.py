@@ -1,7 +1,5 @@
 """The answer in one or two sentences, when something is wrong."""
 
-from statistics import median
-
 from spark_updates.blame import priors
 from spark_updates.model.blame import Confidence, Doubt, Verdict
 from spark_updates.model.component import Category
@@ -91,7 +89,7 @@ def _slowdown(telling: Telling, symptom: Symptom, drop: Drop) -> str:
         return f"{subject or 'It'} {way} ({speeds}, {counted(drop.spells, 'slow spell')})"
     if drop.gradual and not drop.recovered:
         track = drop.track
-        first, last = (median(values) for values in (track.values[:3], track.values[-3:]))
+        first, *_, last = track.values
         return f"{subject or 'It'} has lost {percent(1 - speed_ratio(track, first, last))}"
     if drop.first_bad_run == 0:
         twins = listed((item.machine.name or "" for item in symptom.controls if not item.slowed), most=3)
@@ -136,7 +134,7 @@ def _state(telling: Telling, symptom: Symptom, trouble: str) -> str:
         return f"{trouble}, which is not how an update shows."
     if cure and cure.undone:
         return f"{trouble}, but it is fast now with or without the rollback. There is no need to keep it."
-    if cure and cure.experiment.origin is not Origin.LOGS:
+    if cure and (cure.experiment.origin is not Origin.LOGS or symptom.sign is Sign.REGAINED):
         return f"{trouble}, and recovered after {RESETS[cure.reset]}. {_KEEP_IT}"
     logs = " in the logs" if telling.machine.timeline.updates else " known"
     return f"Slowed, then recovered, with no rollback{logs}. {_KEEP_IT}"

@@ -44,7 +44,10 @@ def story(telling: Telling) -> list[str]:
         why = _MISTAKES[wrong.mistake].format(wrong.setting or "GRUB_DEFAULT")
         sentences.append(f"It booted kernel {wrong.running}, not {wrong.meant}: {why}.")
     if blame.check and telling.machines > 1:
-        sentences.append(f"No drop shows on the other {'machine' if telling.machines == 2 else 'machines'} either.")
+        steady = dict.fromkeys(track.series.runs[0].machine or "" for track in blame.tracks)
+        others = [name for name in steady if name and name != telling.machine.name]
+        sentences += [f"The runs of {listed(others, most=4)} show no drop either."] if others else []
+        sentences.append("`spark-updates diff` shows how the machines differ.")
     if symptom:
         sentences += _of_the_symptom(telling, symptom)
     return [*sentences, *(words for notice in blame.notices if (words := _remark(telling, notice)))]

@@ -1,9 +1,9 @@
 """What the running engine shows: which files it has loaded, and so from when a change counts."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 from spark_updates.knowledge.engines import OLLAMA, engine_named
@@ -92,7 +92,7 @@ def library_changes(seen: Sequence[Seen], logged: Sequence[Change], runs: Sequen
     for one in seen:
         if one.process.libraries and one.process.engine not in (None, OLLAMA):
             starts.setdefault((one.place, one.process.model), {})[one.process.started] = one
-    for before, after in (pair for own in starts.values() for pair in pairwise(own[time] for time in sorted(own))):
+    for before, after in (pair for own in starts.values() for pair in pairwise(_that_served(own, runs))):
         between = [
             change
             for change in logged
@@ -104,12 +104,16 @@ def library_changes(seen: Sequence[Seen], logged: Sequence[Change], runs: Sequen
         moved = {event.name for change in between for event in change.packages}
         old, new = _by_stem(before), _by_stem(after)
         lost = {stem: item for stem, item in old.items() if stem not in new or _is_another(item, new[stem])}
-        if all(run.time and run.time < after.process.started for run in runs):
-            # Some are loaded by the first request, so only a swap shows before that.
-            lost = {stem: item for stem, item in lost.items() if stem in new}
         # One library takes those that it needs with it, so any that is accounted for accounts for all.
         if lost and not any(item.package in moved and item.path not in _paths(after) for item in lost.values()):
             yield _lost(lost, new, before, after)
+
+
+def _that_served(starts: Mapping[datetime, Seen], runs: Sequence[Run]) -> Iterator[Seen]:
+    """Some libraries are loaded by the first request, so a later start with no run may only seem to lack them."""
+    for place, (start, end) in enumerate(pairwise([*sorted(starts), datetime.max.replace(tzinfo=UTC)])):
+        if not (place and runs) or any(run.time is None or start <= run.time < end for run in runs):
+            yield starts[start]
 
 
 def _paths(one: Seen) -> set[str]:

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from spark_updates.knowledge.engines import engine_named
+from spark_updates.knowledge.engines import OLLAMA, engine_named
 from spark_updates.knowledge.package_rules import load_python_rules
 from spark_updates.model.component import Category
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.runs import Run
 from spark_updates.model.stack import Inventory
 from spark_updates.model.timeline import Change, Update
 from spark_updates.readers.environments.way_back import BESIDE
@@ -28,13 +29,17 @@ def with_stack(updates: list[Update], evidence: Evidence) -> tuple[list[Update],
     places = by_place(evidence.inventories)
     seen = sorted(sightings(evidence.inventories), key=lambda one: one.time)
     loaded, measured = loaded_packages(seen), engines_measured(evidence.runs)
+    serving = _serving(seen, evidence.runs) if measured == {None} else set()
 
     def judged(change: Change) -> Change:
         if change.category is Category.ROUTINE:
             return change
         if not change.place and change.packages and change.packages[0].name in loaded:
             change = replace(change, in_use=True)
-        if _is_beside_the_point(change, places.get(change.place, ()), seen, measured):
+        held = places.get(change.place, ())
+        # Another engine's environment may be what was measured, but hardly one with no engine at all.
+        has_engine = any(engine_named(engine) for inventory in held for engine in inventory.engines)
+        if _is_beside_the_point(change, held, seen, measured if has_engine else serving or measured):
             change = replace(change, bears_on_gpu=False, reason="The engine that was measured does not run from here.")
         return from_next_start(change, seen, evidence.runs)
 
@@ -77,6 +82,13 @@ def _distinct(changes: Sequence[Change]) -> list[Change]:
 def _is_a_way_back(change: Change, places: dict[str, list[Inventory]]) -> bool:
     """The second environment that we suggest is an experiment, and no suspect."""
     return change.place.endswith(BESIDE) and change.place.removesuffix(BESIDE) in places
+
+
+def _serving(seen: Sequence[Seen], runs: Sequence[Run]) -> set[str | None]:
+    """The engines that were up when token speeds that name none were taken. Ollama is often up but idle."""
+    times = [run.time for run in runs if run.time and any(metric.unit == "tok/s" for metric in run.metrics)]
+    up = {one.process.engine for one in seen if any(one.process.started <= time <= one.time for time in times)}
+    return up - {None, OLLAMA}
 
 
 def _is_beside_the_point(

@@ -139,6 +139,10 @@ def test_a_real_server_is_found_and_its_flags_are_saved(cli, watched, tmp_path):
 def test_an_engine_that_has_served_nothing_has_lost_no_library(cli, root, with_a_library):
     process(root, 10, VLLM, "2026-07-20 20:00", maps=["/usr/lib/libfast.so.1.2"])
     assert "libquick no longer loaded" not in titles(cli, dropped(cli))
+    process(root, 10, VLLM, "2026-07-05 13:00", maps=["/usr/lib/libfast.so.1.2"])
+    save_inventory("2026-07-05 14:00")
+    process(root, 10, VLLM, "2026-07-05 20:00", maps=["/usr/lib/libfast.so.1.2", "/opt/libquick.so"])
+    assert "libquick no longer loaded" not in titles(cli, dropped(cli))
 
 
 def test_a_server_that_moved_to_another_port_is_named(root):
@@ -146,3 +150,11 @@ def test_a_server_that_moved_to_another_port_is_named(root):
     refused = InputError("http://127.0.0.1:8080", "connection refused", "Start it.")
     assert "Running now: http://127.0.0.1:8123 (llama.cpp)" in str(with_other_engines(refused, refused.source))
     assert with_other_engines(refused, "http://127.0.0.1:8123") is refused
+
+
+def test_another_projects_torch_is_no_cause_of_a_running_servers_drop(cli, root):
+    install(root / "home/owner/serve", "2026-05-01 10:00", vllm="99.0.0")
+    install(root / "home/owner/pictures/venv", "2026-07-05 18:00", torch="99.1")
+    assert cli.json("blame", dropped(cli))["verdict"] == "engine"
+    process(root, 10, VLLM, "2026-07-05 20:00")
+    assert cli.json("blame", dropped(cli))["verdict"] != "engine"

@@ -127,3 +127,9 @@ def test_two_loaded_models_keep_their_own_speeds(cli, lengths, is_doubtful):
     report = cli.json("runs", cli.file("journal.log", two_models(*lengths)), "--no-system")
     assert {("Small" in run["series"], run["metrics"]["decode_tok_s"]) for run in report["runs"]} == {(1, 50), (0, 9)}
     assert any("several loaded models" in warning for warning in report["warnings"]) == is_doubtful
+
+
+def test_a_model_loaded_before_the_journal_begins_lends_no_speeds(cli):
+    cut = "".join(two_models(700, 110).splitlines(keepends=True)[7:])
+    runs = cli.json("runs", cli.file("journal.log", cut), "--no-system")["runs"]
+    assert {run["metrics"]["decode_tok_s"] for run in runs if "Large" in run["series"]} == {9}

@@ -33,7 +33,7 @@ def runners_of(rows: pl.DataFrame, models: Mapping[int, str | None]) -> Iterator
                 runners, busy, loaded = {}, {}, 1
         loaded = int(count or loaded)
         if loaded > len(runners) > 0:  # one was loaded before the log begins
-            runners.setdefault(None, _Runner(0))
+            runners.setdefault(None, _Runner(0, last_task=0))
         if event == "launch" and task is not None:
             busy[task] = _next_in_line(list(runners.values()), task) if loaded > 1 and runners else newest
         runner = busy.get(task, newest if loaded < 2 else None) if event else newest

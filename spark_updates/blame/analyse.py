@@ -37,7 +37,7 @@ def analyse(
     check = other_work(study, symptom)
     if check or symptom is None:
         blame = _calm(study, check or all_quiet(study), stated)
-        if symptom and symptom.drop and check and check.found is not Calm.COMPARISON:
+        if symptom and symptom.drop and check and check.found not in (Calm.COMPARISON, Calm.UNLIKE_RUNS):
             blame = replace(blame, drops=[symptom.drop])
     else:
         blame = _investigated(study, symptom, stated)

@@ -27,7 +27,11 @@ def other_work(study: Study, symptom: Symptom | None) -> Check | None:
     if symptom and (symptom.fault or symptom.held_back):
         return None
     drop = symptom.drop if symptom and symptom.is_between_runs else None
-    return _side_by_side(study) or _fewer_drafts(study, drop) or (_lighter_load(drop) if drop else None)
+    return (
+        _side_by_side(study)
+        or _fewer_drafts(study, drop)
+        or ((_lighter_load(drop) or _another_setup(drop)) if drop else None)
+    )
 
 
 def all_quiet(study: Study) -> Check:
@@ -74,7 +78,7 @@ def _side_by_side(study: Study) -> Check | None:
 
 def _is_comparison(series: Series) -> bool:
     runs = series.runs
-    if any(ON_THE_CPU in run.settings for run in runs):
+    if any(run.in_sequence or ON_THE_CPU in run.settings for run in runs):
         return False
     return (not series.dated or runs[0].time == runs[-1].time) and all(map(settings_moved, runs, runs[1:]))
 
@@ -101,6 +105,13 @@ def _lighter_load(drop: Drop) -> Check | None:
     if drop.recovered or drop.track.metric.phase is not Phase.OVERALL or not decode or decode.metric.higher_is_better:
         return None
     return Check(Calm.LIGHTER_LOAD, loss=drop.slowdown) if (change_across(decode, drop) or 0) >= PLAIN_TO_SEE else None
+
+
+def _another_setup(drop: Drop) -> Check | None:
+    """With no model named, runs that share hardly a flag were not of the same work."""
+    before, after = drop.track.series.runs[drop.first_bad_run - 1 : drop.first_bad_run + 1]
+    is_unlike = not (before.model or after.model) and len(settings_moved(before, after)) > priors.MOST_FLAGS_MOVED
+    return Check(Calm.UNLIKE_RUNS) if is_unlike else None
 
 
 def _unlike(series: Sequence[Series]) -> Sequence[Track]:

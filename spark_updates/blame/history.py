@@ -20,6 +20,7 @@ from spark_updates.timeline.run_changes import changes_seen, changes_told
 from spark_updates.timeline.running import Running
 from spark_updates.timeline.versions import upstream
 
+_ENGINES_OWN = (Scope.ENVIRONMENT, Scope.CONTAINER)
 _NEGLIGIBLE = 0.004
 _FURTHEST_GAPS = 2000
 
@@ -89,7 +90,12 @@ def history_of_runs(machine: Machine, runs: Sequence[Run], measures_network: boo
         history.add(Arrival(change, change_weight(change, measures_network), {gap: 1.0}, observed=True))
     for gap in range(len(runs) - 1):
         if runs[gap].settings and (moves := settings_moved(runs[gap], runs[gap + 1])):
-            history.add(Arrival(None, _settings_weight(moves), {gap: 1.0}, observed=True, settings=moves))
+            follows = any(
+                item.observed and item.change and item.change.scope in _ENGINES_OWN
+                for item in history.by_gap.get(gap, ())
+            )
+            weight = _settings_weight(moves) * (priors.MOVED_FOR_A_NEW_ENGINE if follows else 1)
+            history.add(Arrival(None, weight, {gap: 1.0}, observed=True, settings=moves))
     _add_told(history)
     return history
 

@@ -23,6 +23,7 @@ CHANGE_WEIGHT = {
 NETWORK_WEIGHT_FOR_NETWORK_RUNS = 8.0
 CLIENT_WEIGHT = 1.2  # a benchmark client changes what is measured more often than how fast it runs
 SETTINGS_WEIGHT = 12.0
+MOVED_FOR_A_NEW_ENGINE = 0.5  # flags that change with the engine often only follow it
 CAPACITY_WEIGHT = 3.0  # flags that only size the cache
 TOLD_WEIGHT = 5.0  # a setting or an update that only the user's word shows
 CPU_CHOSEN_WEIGHT = 4.0  # llama.cpp also moves to the CPU by itself, when CUDA does not start
@@ -162,6 +163,7 @@ NOTICEABLE = 0.05
 AS_REMEMBERED = 0.08  # memories are rounded
 ENOUGH_STEADY_RUNS = 4
 WORTH_MEASURING = 1.0  # the weight of a change that an all-clear must have runs on both sides of
+MOST_FLAGS_MOVED = 8  # between two runs of one setup
 DRAFTS_EXPLAIN = 0.7  # of a loss in tok/s
 
 # Saved experiments.

@@ -72,7 +72,7 @@ def _in_stages(runs: Sequence[Run]) -> Sequence[Run]:
         return runs
     cures = {source: PurePath(source).stem for source, stage in stages.items() if stage is Stage.AFTER_A_CURE}
     runs = [with_cure_noted(run, cures[run.source]) if run.source in cures else run for run in runs]
-    return _undated_sorted(runs, stages)
+    return _undated_sorted([run if run.time else replace(run, in_sequence=True) for run in runs], stages)
 
 
 def _stage(path: PurePath) -> Stage | None:

@@ -81,6 +81,7 @@ class Run:
     after_unplug: bool = False
     deeds: tuple[Deed, ...] = ()  # what the note says was done since the run before
     machine: str | None = None
+    in_sequence: bool = False  # undated, but its file or folder is named as a before or an after
 
     @property
     def task(self) -> Hashable:

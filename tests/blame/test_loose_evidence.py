@@ -210,3 +210,16 @@ def test_a_driver_purged_before_the_next_is_installed(blame):
     assert [suspect["title"] for suspect in report["suspects"]] == ["NVIDIA driver 998.1.1 -> 999.20.02"]
     steps = " ".join(report["next_steps"])
     assert "install driver 998.1.1-1" in steps and "nvidia-driver-999-" not in steps
+
+
+def test_an_old_and_a_new_folder_with_other_flags_show_a_decline(cli):
+    for folder, flag, speed in (("old", "", 58), ("new", " --enforce-eager", 29)):
+        cli.file(f"results/{folder}/run.txt", f"$ vllm serve example/model-8b --dtype half{flag}\n{served(speed)}")
+    report = cli.json("blame", "results", "--no-system")
+    assert report["verdict"] == "settings" and drops(report) == [(58, 29)]
+
+
+def test_nameless_runs_that_share_no_flags_are_not_compared(blame):
+    flags = {f"enable {letter}": ["on"] * 6 + ["off"] * 6 for letter in "abcdefghi"}
+    report = blame(DRIVER, daily(FAST_THEN_SLOW, **flags))
+    assert (verdict(report), report["drops"]) == (("settings", "possible", None), [])

@@ -38,7 +38,9 @@ class SuspectList:
         if shown := self._shown():
             accuses = blame.verdict in (Verdict.UPDATE, Verdict.ENGINE)
             condition = "If it is slower" if blame.check else "If an update set it off"
-            yield Heading("Suspects" if accuses else f"{condition}, the most likely are")
+            yield Heading(
+                "Suspects" if accuses or blame.verdict is Verdict.SETTINGS else f"{condition}, the most likely are"
+            )
             with_reasons = shown if self.length > Length.SCREEN else shown[:accuses]
             yield Items([self._item(suspect, suspect in with_reasons) for suspect in shown], numbered=True)
 

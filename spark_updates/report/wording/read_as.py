@@ -31,7 +31,10 @@ def read_as(evidence: Evidence, most: int | None) -> Iterator[Block]:
         yield Table([], [*shown, *more], figures=[1])
     if evidence.unread:
         several = len({item.source for item in evidence.unread} | {run.source for run in evidence.runs}) > 1
-        places = listed(dict.fromkeys(_place(item.source, item.line, several) for item in evidence.unread), most=most)
+        places = listed(
+            dict.fromkeys(_place(item.source, item.line, several) for item in evidence.unread),
+            most=most and (1 if several else most),
+        )
         yield Paragraph(f"Not read as a run: {counted(len(evidence.unread), 'speed')}, in {places}.", quiet=True)
 
 

@@ -36,7 +36,7 @@ def date_runs(
     """A run's time comes from its content, else the text beside it, the file's name, --at, or --mtime."""
     if any(run.time is None for run in runs):
         runs = date_from_surroundings(runs, source, document, options, warnings)
-    told = _time_given_for(source, options)
+    told = time_given_for(source, options)
     if told and all(run.time for run in runs):
         warnings.append(f"{source.name}: its runs have dates of their own, so --at is not used.")
     stamp, origin = told or options.at.get(""), TimeSource.FLAG
@@ -54,7 +54,7 @@ def _beside_runs(fault: GpuFault, runs: Sequence[Run]) -> GpuFault | None:
     return replace(fault, time=max(filter(None, [fault.time, *(run.time for run in runs)]), default=None))
 
 
-def _time_given_for(source: Source, options: ReadOptions) -> Stamp | None:
+def time_given_for(source: Source, options: ReadOptions) -> Stamp | None:
     """By the longest name given that ends this file's path."""
     names = [name for name in options.at if name and _is_named(source, name)]
     return options.at[max(names, key=len)] if names else None

@@ -22,9 +22,9 @@ from spark_updates.readers.registry import FORMATS
 from spark_updates.report.render import render
 from spark_updates.report.style import RenderOptions, Style
 from tests.builders import NEW_KERNEL, NOW, OLD_KERNEL, driver, read
-from tests.machine.made_up import fwupd_database, login_record
-from tests.machine.test_boots import WTMPDB
-from tests.tables.test_spreadsheet import xlsx
+from tests.readers.machine.made_up import fwupd_database, login_record
+from tests.readers.machine.test_boots import WTMPDB
+from tests.readers.tables.test_spreadsheet import xlsx
 
 SAMPLES = {
     str(path.relative_to(folder)): path.read_bytes()

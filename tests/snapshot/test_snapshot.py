@@ -8,7 +8,7 @@ import pytest
 
 from spark_updates.sources.machine import MachineFiles
 from tests.builders import OLD_KERNEL, daily, driver, kernel, steady, upgrade
-from tests.machine.made_up import WORKING_PROGRAMS, install_programs, login_record, sample, write_tree
+from tests.readers.machine.made_up import WORKING_PROGRAMS, install_programs, login_record, sample, write_tree
 
 TOKEN = "hf_" + "Ab1" * 11
 HISTORY = f"""

@@ -21,7 +21,7 @@ from spark_updates.readers.prose.records import with_own_labels, with_setups
 from spark_updates.readers.prose.story import Story, read_story, share_lost
 from spark_updates.readers.prose.units import SPEED, UNIT
 from spark_updates.readers.prose.vocabulary import PATTERNS, Kind
-from spark_updates.readers.run_context import date_runs
+from spark_updates.readers.run_context import date_runs, time_given_for
 
 # More than anyone labels by hand.
 _MOST_RESULTS = 500
@@ -92,7 +92,10 @@ def _dated(measured: Measurements, document: Document, options: ReadOptions, war
     tasks = Counter(run.task for run in measured.runs)
     alone = [run for run in measured.runs if run.format == PROSE and run.time is None and tasks[run.task] == 1]
     stamped = dict(zip(alone, date_runs(alone, document.source, None, options, warnings), strict=True)) if alone else {}
-    return [stamped.get(run, run) for run in measured.runs]
+    runs = [stamped.get(run, run) for run in measured.runs]
+    if any(run.time is None for run in runs) and (options.at.get("") or time_given_for(document.source, options)):
+        warnings.append(f"{document.name}: --at is not used for speeds that it compares. Use --good and --bad.")
+    return runs
 
 
 def _about_the_machine(document: Document) -> Evidence:

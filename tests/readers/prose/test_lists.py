@@ -1,7 +1,7 @@
 import pytest
 
 from spark_updates.model.runs import Phase
-from tests.tables.helpers import figures, points, sample, series_values, table
+from tests.readers.tables.helpers import figures, points, sample, series_values, table
 
 
 def test_engines_models_and_headings():

@@ -44,15 +44,13 @@ def local_zone() -> tzinfo:
     name = os.environ.get("TZ", "").removeprefix(":")
     if name == "UTC":
         return UTC
-    if not name and (zone := zone_of(MachineFiles.this_one())):
+    if zone := _posix_zone(name) if name else zone_of(MachineFiles.this_one()):
         return zone
     import tzlocal
 
     try:
         return tzlocal.get_localzone()
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:
-        if zone := _posix_zone(name):
-            return zone
         raise UsageError(f"This machine's time zone ({name or 'unset'}) is not known. Name one with --tz.") from error
 
 

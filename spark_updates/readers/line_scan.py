@@ -1,7 +1,7 @@
 """One pass over a text of any size, in which each line format takes its own lines."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -37,12 +37,12 @@ class LineScan:
         self.has_other_text = False
 
     def read(self, chunks: Iterable[bytes]) -> None:
-        """Other threads take chunks apart while this one reads and splits the next."""
+        """One thread reads the next chunk, this one splits it, and others take it apart."""
         next_line, size = 1, 0
         under_way: deque[Future[_Taken]] = deque()
         with ExitStack() as stack:
             workers = None
-            for chunk in chunks:
+            for chunk in _read_ahead(iter(chunks), stack):
                 size += len(chunk)
                 if size > limits.DOCUMENT_BYTES:
                     self.chunks = None
@@ -83,6 +83,16 @@ class LineScan:
                 self.resembling[item].append(numbers)
         self.claimed += taken.claimed if self.chunks is not None else []
         self.has_other_text |= taken.has_other_text
+
+
+def _read_ahead(chunks: Iterator[bytes], stack: ExitStack) -> Iterator[bytes]:
+    chunk, reader = next(chunks, None), None
+    while chunk is not None:
+        if not reader and len(chunk) >= _WORTH_A_THREAD:
+            reader = stack.enter_context(ThreadPoolExecutor(1))
+        coming = reader.submit(next, chunks, None) if reader else None
+        yield chunk
+        chunk = coming.result() if coming else next(chunks, None)
 
 
 def _holds_a_marker(chunk: bytes, formats: tuple[LineFormat, ...]) -> bool:

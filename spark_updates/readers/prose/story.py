@@ -37,6 +37,9 @@ _IN_VAIN = re.compile(
     r"(?:(?:n['’]t|not) (?:help|fix|solve)|no (?:difference|change|effect|luck))",
     re.I,
 )
+_HALVED = re.compile(r"halve|half(?![ -](?:an?|precision|way)\b)", re.I)  # not "half a year"
+_FAILS = re.compile(r"(?:n['’]t|not|no longer) (?:work|start|load|build|compile)|crash|segfault", re.I)
+_IS_WELL = re.compile(r"\b(?:no|without(?: any)?) (?:problem|issue|trouble)s?\b", re.I)
 _CLEARS = re.compile(
     r"innocent|not (?:to blame|the (?:cause|culprit|problem|issue)|at fault|related)|unrelated|ruled out|red herring"
     r"|nothing to do with|(?:was|is)(?:n['’]t| not) the (?!same)|not (?:caused by|due to)",
@@ -78,8 +81,7 @@ def read_story(passages: Sequence[Passage]) -> Story:
     complaints = [passage for passage in sentences if passage.has(Kind.SLOWER, Kind.BAD, Kind.BACK)]
     if not any(_NEVER_FAST.search(passage.text) for passage in sentences):
         story.complaint = next((item for item in complaints if share_lost(item)), next(iter(complaints), None))
-    # An upgrade that was tried as a cure came after the trouble.
-    causes = [item for item in sentences if item.has(Kind.SLOWER, Kind.BACK) or not _IN_VAIN.search(item.text)]
+    causes = list(filter(_may_tell_the_cause, sentences))
     moves = _completed(dict(_moves(causes)), causes, story.complaint is not None)
     story.moves = dict(islice(moves.items(), _MOST_MOVES))
     story.setting_changed = next(filter(None, map(_setting_changed, sentences)), None)
@@ -95,13 +97,21 @@ def share_lost(passage: Passage) -> float | None:
     """Of the speed: "30% slower", "twice as long"."""
     for place, item in enumerate(passage.found):
         near = [other for other in passage.found[max(0, place - 3) : place + 4] if other.kind is Kind.SLOWER]
-        if item.kind is Kind.RATIO and item.values and (near or item.word.startswith("hal")):
+        if item.kind is Kind.RATIO and item.values and (near or _HALVED.match(passage.text, item.start)):
             is_percent, size = item.word.endswith(("%", "percent")), item.values[0]
             if is_percent and size < 100 and near[0].word != "longer":
                 return size / 100
             if (times := 1 + size / 100 if is_percent else size) > 1:
                 return 1 - 1 / times
     return None
+
+
+def _may_tell_the_cause(passage: Passage) -> bool:
+    """An upgrade that was tried as a cure came after the trouble, and a version that fails is another trouble."""
+    if passage.has(Kind.SLOWER, Kind.BACK):
+        return True
+    is_failure = _FAILS.search(passage.text) and not passage.has(Kind.BAD, Kind.FIGURE)
+    return not (is_failure or _IN_VAIN.search(passage.text))
 
 
 def _moves(sentences: Sequence[Passage]) -> Iterator[tuple[Thing, Move]]:
@@ -146,7 +156,9 @@ def _completed(moves: dict[Thing, Move], sentences: Sequence[Passage], has_compl
             for item in versions:
                 sides = named.setdefault(thing, {})
                 if things.rank(item.text) and sides.get(item.text) is None:
-                    sides[item.text] = _side(item, passage.found)
+                    is_well = _IS_WELL.search(passage.text) and not passage.has(Kind.SLOWER, Kind.BAD)
+                    side = _side(item, passage.found)
+                    sides[item.text] = Stage.BEFORE if side is None and is_well else side
     completed = dict(moves)
     for thing, sides in named.items():
         ordered, move = sorted(sides, key=lambda version: things.rank(version) or ()), moves.get(thing)

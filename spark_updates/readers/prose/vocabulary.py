@@ -68,6 +68,7 @@ def _words(pattern: str) -> str:
 PATTERNS = {
     Kind.SKIPPED: r"https?://\S{1,300}|\d{4}-\d\d-\d\d(?:[t ]\d\d:[\d:.]{2,15})?"
     r"|\d{1,3}(?:\.\d{1,3}){3}:\d{1,5}|(?:rtx|gtx|rx|radeon|ryzen) ?(?:pro )?a?\d{1,4}\w{0,4}|\d{3,4}x\d{3,4}"
+    r"|\d{1,2}/\d{1,3}(?=(?:th)? of\b)"
     r"|(?:run|try|trial|attempt|round|day|test) ?#?\d{1,3}(?![\w.,])(?! ?(?:" + UNIT + r")\b)",
     Kind.CLOCK: r"\d\d?:\d\d(?::\d\d)?(?!\d)",
     Kind.FLAG: r"(?<![\w-])--?[a-z][\w-]{1,40}(?:[= ](?:\d{1,6}|on|off|true|false)(?![\w.]))?"
@@ -94,7 +95,7 @@ PATTERNS = {
     rf"|\+rocm\d\.\d|v?\d{{1,4}}(?:\.(?:\d{{1,9}}|x\b)){{2,4}}{_SUFFIX}|v\d{{1,4}}(?:\.\d{{1,4}})?{_SUFFIX}(?!\d)"
     r"|\d{1,4}\.(?:x\b|\d{1,3}(?:[.-]?(?:rc|dev|post)\d{0,9}|-py3))",
     Kind.BRANCH: _words(r"(?:pr|pull request)(?: ?#?\d{1,6})?|(?<=this )branch|main(?:line)?|master|nightly"),
-    Kind.NUMBER: rf"{NUMBER}(?![a-z])",
+    Kind.NUMBER: rf"{NUMBER}(?!(?:[.,]?\d{{1,9}})?[a-z])",  # not the start of "2.5GT/s"
     Kind.PREFILL: _words(
         r"prefill|prompt[ _](?:processing|eval\w{0,6}|speed|throughput)|prompt(?=:| ~?\d| (?:went|fell|drop|is|was))"
         r"|pp\d{0,6}|ttft|(?:time to )?first[ -]token"

@@ -101,3 +101,24 @@ def test_lines_of_one_shape_are_one_list_and_keep_their_labels():
     assert len(read("decode: 61.2 tok/s\n\n\n\ndecode: 40.2 tok/s").runs) == 2
     runs = read("box-a: 80.1 tok/s\nbox-b: 52.3 tok/s").runs
     assert [run.settings["setting"] for run in runs] == ["box-a", "box-b"]
+
+
+@pytest.mark.parametrize(
+    "text", ["Meaning of Speed 2.5GT/s (downgraded)", "The speed is reduced to less than 1/10 of expected."]
+)
+def test_a_link_rate_or_a_fraction_is_no_speed(text):
+    assert [run.metrics[0].value for run in read(f"I get 4 tok/s.\n\n{text}").runs] == [4]
+
+
+def test_half_a_year_is_no_slowdown():
+    said = "It is slow since vLLM went from 0.90 to 0.91. "
+    assert read(said + "It has been broken for half a year.").complaints[0].slowdown is None
+    assert read(said + "It is slow, at half the speed.").complaints[0].slowdown == 0.5
+
+
+@pytest.mark.parametrize(
+    "reply",
+    ["Versions after llama.cpp b9901 do not work anymore.", "I use llama.cpp b9902 with two models, no problems."],
+)
+def test_a_version_that_fails_or_does_well_is_no_cause_of_slowness(reply):
+    assert not read(f"Prompts are slow.\n\nFor me llama.cpp b9901 works great.\n\n{reply}").changes

@@ -152,7 +152,8 @@ def case_of(owner: Owner, request: Request, name: str | None = None) -> Case:
 
         evidence.runs = [with_deeds(run) for run in evidence.runs]
     files = opened.files if opened else None
-    return Case(evidence, files, options, load_package_rules(), tuple(request.paths), name, owner.host_names)
+    host_names = owner.host_names(among_several=name is not None)
+    return Case(evidence, files, options, load_package_rules(), tuple(request.paths), name, host_names)
 
 
 def joint_case(parts: Sequence[Case], doubts: Sequence[str]) -> Case:

@@ -52,10 +52,10 @@ class Owner:
     def of_host(cls, name: str) -> "Owner":
         return cls(name, {key_of(name)})
 
-    @property
-    def host_names(self) -> tuple[str, ...]:
-        """A folder that is called `slow` names no host, but one that is called `rack2-gpu` may."""
-        is_host = self.name and (key_of(self.name) in self.hosts or (self.folders and not self.name.isalpha()))
+    def host_names(self, among_several: bool) -> tuple[str, ...]:
+        """Beside other machines' folders, `slow` names no host, but `rack2-gpu` may."""
+        is_label = among_several and self.folders
+        is_host = self.name and (key_of(self.name) in self.hosts or (is_label and not self.name.isalpha()))
         stated = (piece.facts.get(Fact.HOST_NAME) for piece in (self.own, *self.pieces))
         return tuple(filter(None, (self.name if is_host else None, self.opened.host if self.opened else None, *stated)))
 

@@ -51,6 +51,10 @@ def test_the_demo_tells_both_stories(cli):
     assert "explains the remaining -21%" in text and "likely because of kernel" in text
 
 
+def test_one_machines_folder_is_not_masked_as_a_host(cli):
+    assert "HOST1" not in cli.text("demo", "--format", "html")
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

@@ -31,6 +31,7 @@ _CATEGORY_VERDICTS: dict[Category | None, Verdict] = {
     Category.ENGINE: Verdict.ENGINE,
     Category.ROUTINE: Verdict.INCONCLUSIVE,
 }
+_OF_THE_LAUNCH = (Verdict.ENGINE, Verdict.SETTINGS)
 _SIGN_DOUBTS = {Sign.MEMORY: Doubt.MEMORY, Sign.TOLD: Doubt.MEMORY, Sign.ODD_ONE_OUT: Doubt.OTHER_MACHINE}
 
 
@@ -58,7 +59,9 @@ def decide(weighed: Posterior | Check, evidence: Evidence) -> Decision:
     is_shown = is_over or (posterior.symptom.held_back if verdict is Verdict.STATE else Doubt.UNDATED not in doubts)
     if is_over and leader.id:  # it is fast again, so what is still in place cannot be the cause
         is_shown = any(trial.fast and leader in (*trial.undone, *trial.superseded) for trial in posterior.trials)
-    if share / lasts < priors.POSSIBLE or not is_shown or verdict is Verdict.INCONCLUSIVE:
+    # A new engine and the flags that came with it are rivals, but both point to how the engine is started.
+    backing = sum(shares[item] for item in _OF_THE_LAUNCH) if verdict in _OF_THE_LAUNCH else share
+    if backing / lasts < priors.POSSIBLE or not is_shown or verdict is Verdict.INCONCLUSIVE:
         return Decision(Verdict.INCONCLUSIVE, Confidence.POSSIBLE, doubts=doubts)
     is_sure = (share if verdict is Verdict.STATE else chances[leader]) >= priors.LIKELY and not doubts
     return Decision(verdict, Confidence.LIKELY if is_sure else Confidence.POSSIBLE, leader, doubts)

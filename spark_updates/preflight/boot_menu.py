@@ -10,8 +10,9 @@ from spark_updates.sources.machine import MachineFiles
 
 SETTINGS, DROP_INS = "etc/default/grub", "etc/default/grub.d/*.cfg"
 ENVIRONMENT, MENU = "boot/grub/grubenv", "boot/grub/grub.cfg"
+_COMMAND_OR_COMMENT = re.compile(r"""(?:"(?:\\.|[^"\\])*+"|'[^']*+'|\\.|[^\n;"'\\#]|(?<=\S)#)++|#.*""")
 _ASSIGNMENT = re.compile(
-    r"^[ \t]*+(?:export )?(GRUB_(?:DEFAULT|DISABLE_SUBMENU|DISABLE_RECOVERY|FLAVOUR_ORDER|TOP_LEVEL))=(.*)", re.M
+    r"[ \t]*+(?:export )?(GRUB_(?:DEFAULT|DISABLE_SUBMENU|DISABLE_RECOVERY|FLAVOUR_ORDER|TOP_LEVEL))=(.*)"
 )
 _SAVED = re.compile(r"^(saved_entry|next_entry)=(.+)", re.M)
 # Titles are translated, but an entry's always holds the release, and ends in a bracket for recovery mode.
@@ -44,7 +45,8 @@ class BootMenu:
         texts = {inside: _text(machine, inside) for inside in (SETTINGS, *_drop_ins(machine))}
         values, set_in = {}, ""
         for inside, text in texts.items():
-            for name, written in _ASSIGNMENT.findall(text or ""):
+            for assignment in filter(None, map(_ASSIGNMENT.match, _COMMAND_OR_COMMENT.findall(text or ""))):
+                name, written = assignment.groups()
                 values[name] = _shell_word(written)
                 set_in = f"/{inside}" if name == "GRUB_DEFAULT" else set_in
         environment = _text(machine, ENVIRONMENT)

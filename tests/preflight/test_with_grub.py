@@ -80,6 +80,8 @@ ID = f"gnulinux-{OLD}-advanced-{DISK}"
     [
         ('GRUB_DEFAULT="1>2"  # the one before', OLD),
         ('GRUB_DEFAULT="1> 2"', OLD),
+        ('GRUB_TIMEOUT=5; GRUB_DEFAULT="1>2"; GRUB_DISABLE_RECOVERY=true', OLDEST),
+        ("# it's old; GRUB_DEFAULT='1>4'\nGRUB_DEFAULT='1>2'  # or; GRUB_DEFAULT=0", OLD),
         ("GRUB_DEFAULT='1>3'", f"{OLD} single"),
         ('GRUB_DEFAULT="1>2"\nGRUB_DISABLE_RECOVERY="true"', OLDEST),
         ('GRUB_DEFAULT="1>8"', NEW),

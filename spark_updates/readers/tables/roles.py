@@ -39,7 +39,7 @@ class Role(Enum):
     BOOKKEEPING = auto()  # counters, ids and sizes
 
 
-_ENGINE_DETAIL = re.compile(r"(?: (?:version|ver|build|commit|name))?")
+_ENGINE_DETAIL = re.compile(r"(?: (?:cuda|rocm|vulkan|metal|cpu))?(?: (?:version|ver|build|commit|name))?")
 _LENGTH = r"(?:len|length|tokens|toks|size)(?: tokens)?"
 _MEAN = r"(?:(?:mean|avg|random|max|n|num) )?"
 _NAMES = {

@@ -185,3 +185,9 @@ def test_an_export_gives_its_concurrency_by_column_or_in_the_series_name(header,
 def test_a_host_column_names_the_machine():
     runs = table("date,host,tok/s\n2026-07-01,spark-a,45\n2026-07-01,spark-b,30\n").runs
     assert [(run.machine, run.workload) for run in runs] == [("spark-a", {}), ("spark-b", {})]
+
+
+@pytest.mark.parametrize("header", ["vLLM", "vLLM ROCm", "llama.cpp CUDA build"])
+def test_a_column_named_for_an_engine_holds_its_version(header):
+    runs = table(daily([100, 60], **{header: ["0.90", "0.91"]})).runs
+    assert [run.software for run in runs] == [{"engine": "0.90"}, {"engine": "0.91"}]

@@ -90,6 +90,11 @@ def test_a_new_engine(blame):
     assert "example/engine:1" in report["next_steps"][0]
 
 
+def test_a_new_engine_with_new_flags_is_still_pointed_to(blame):
+    runs = daily([100, 60], image=["example/engine:1", "example/engine:2"], flags=["--a 1", "--a 2 --b"])
+    assert blame(runs)["verdict"] in ("engine", "settings")
+
+
 def test_a_run_with_only_a_day_may_be_before_or_after_that_days_update(blame):
     runs = daily(FAST_THEN_SLOW).replace(" 12:00:00", "")
     for when in ("2026-07-06 08:00", "2026-07-07 18:00"):

@@ -10,14 +10,13 @@ from spark_updates.model.component import Category, Scope
 from spark_updates.model.drops import Fit, Track
 from spark_updates.model.notice import Notice, Topic
 from spark_updates.model.runs import Phase
-from spark_updates.model.timeline import Activation, Change
+from spark_updates.model.timeline import MAY_HAVE_RUN, Activation, Change
 from spark_updates.series.priors import PLAIN_TO_SEE
 from spark_updates.series.tracks import loss_at, speed_ratio, track_of
 
 _ONE_SITTING = timedelta(hours=6)
 _LOOK_BACK = timedelta(days=priors.DAYS_REMEMBERED)
 _NEWEST_SERIES = 6
-_RAN = (Activation.AT_ONCE, Activation.AT_BOOT, Activation.UNKNOWN)
 
 
 def find_blind_spot(study: Study, fit: Fit) -> Notice | None:
@@ -99,7 +98,7 @@ def _changes_that_ran(study: Study) -> dict[Change, datetime]:
     return {
         change: time
         for change in study.machine.timeline.changes
-        if change.category is not Category.ROUTINE and change.activation in _RAN
+        if change.category is not Category.ROUTINE and change.activation in MAY_HAVE_RUN
         if (time := change.active_at or change.installed_at) and change_weight(change) >= priors.WORTH_MEASURING
         if not contained or change.component.scope in (Scope.HOST, Scope.CONTAINER)
     }

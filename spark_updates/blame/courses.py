@@ -5,14 +5,12 @@ from dataclasses import dataclass
 
 from spark_updates.blame.history import History, history_of_runs
 from spark_updates.model.drops import Fit, Track
-from spark_updates.model.experiment import Act
+from spark_updates.model.experiment import CURES
 from spark_updates.model.runs import Phase, Run, Series
 from spark_updates.model.timeline import Machine
 from spark_updates.series.drops import fit_track
 from spark_updates.series.tracks import judged_tracks
 from spark_updates.timeline.reversals import rollbacks, upgrade_undone_by
-
-_CURES = (Act.RESTART, Act.REBOOT, Act.UNPLUG, Act.ROLLBACK, Act.SETTING_RESTORED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +39,7 @@ def chart_courses(series: Sequence[Series], machine: Machine) -> Iterator[Course
 
 
 def _cure_gaps(history: History) -> frozenset[int]:
-    gaps = {gap for gap, deeds in history.running.deeds.items() if any(deed.act in _CURES for deed in deeds)}
+    gaps = {gap for gap, deeds in history.running.deeds.items() if any(deed.act in CURES for deed in deeds)}
     arrivals = [(gap, item) for gap, items in sorted(history.by_gap.items()) for item in items if not item.is_routine]
     undoing = rollbacks([*history.machine.timeline.changes, *(a.change for _, a in arrivals if a.change)])
     changes = ((gap, item.change) for gap, item in arrivals if item.change)

@@ -49,6 +49,9 @@ class Act(StrEnum):
     SETTING_RESTORED = "setting-restored"
 
 
+CURES = frozenset({Act.RESTART, Act.REBOOT, Act.UNPLUG, Act.ROLLBACK, Act.SETTING_RESTORED})
+
+
 @dataclass(frozen=True, slots=True)
 class Deed:
     """What a note says was done before its run."""

@@ -24,6 +24,9 @@ class Activation(StrEnum):
     FAILED = "failed"  # it did not install
 
 
+MAY_HAVE_RUN = (Activation.AT_ONCE, Activation.AT_BOOT, Activation.UNKNOWN)
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Change:
     """What moved together in one update. Compared by identity."""

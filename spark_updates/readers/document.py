@@ -19,9 +19,6 @@ _DOCKER_PREFIX = re.compile(
 )
 _DOCKER_STAMP = re.compile(r"\.\d{9}[Z+-]")
 _COMPOSE_SERVICE = re.compile(r"-\d{1,3} {2,80}\| ")
-TOKEN_RATE_UNIT = r"(?:(?:tokens?|toks?|tk|t) ?/ ?s(?:ec(?:ond)?)?|tokens per second|tps)\b"  # as people type it
-
-
 _MANY_LINES = 1000  # a call to polars costs as much as searching these in Python
 
 

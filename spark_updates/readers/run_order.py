@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from enum import IntEnum
 
-from spark_updates.model.experiment import Act
+from spark_updates.model.experiment import CURES
 from spark_updates.model.runs import Run
 from spark_updates.readers.document import Document
 from spark_updates.readers.notes import acts_mentioned
@@ -16,7 +16,6 @@ _EARLIER = {"before", "pre", "old", "was", "previous", "previously", "earlier", 
 _LATER = {"after", "post", "new", "now", "current", "currently", "today", "since"}
 _FAST, _SLOW = {"fast", "good"}, {"slow", "bad"}
 _TELLING = _EARLIER | _LATER | _FAST | _SLOW
-_CURES = {Act.RESTART, Act.REBOOT, Act.UNPLUG, Act.ROLLBACK, Act.SETTING_RESTORED}
 _MENDED = {"fix", "fixed", "fixes", "fixing", "hotfix", "bugfix"}  # says when, but not what was done
 _MOST_HEADING_WORDS = 10
 _LONGEST_HEADING = 200
@@ -33,7 +32,7 @@ def stage_named(label: str) -> Stage | None:
     """None for words that point both ways, and for "before the reboot", which may be any time."""
     words = set(_WORD.findall(label.lower()))
     is_earlier, is_later = not words.isdisjoint(_EARLIER), not words.isdisjoint(_LATER)
-    if words & _MENDED or acts_mentioned(label) & _CURES:
+    if words & _MENDED or acts_mentioned(label) & CURES:
         # In "after going back to the old driver", "old" is no time.
         return Stage.AFTER_A_CURE if is_later and words.isdisjoint(_EARLIER - {"old", "previous"}) else None
     if not (is_earlier or is_later):

@@ -3,23 +3,22 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from spark_updates.knowledge.package_rules import RUNS_THE_MODEL
 from spark_updates.model.component import Category, Scope
 from spark_updates.model.experiment import Act
 from spark_updates.model.runs import Run
-from spark_updates.model.timeline import Activation, Change, Timeline
+from spark_updates.model.timeline import MAY_HAVE_RUN, Activation, Change, Timeline
 from spark_updates.timeline.reversals import brings_back, is_same_thing
 from spark_updates.timeline.running import Running
 from spark_updates.timeline.versions import is_commit_in
 
-_RUNS_THE_MODEL = "It is the code that runs the model."
 # By their key in `Run.software`.
 _SOFTWARE = {
-    "image": (Category.ENGINE, "engine image", Scope.CONTAINER, _RUNS_THE_MODEL),
-    "engine": (Category.ENGINE, "engine", Scope.ENVIRONMENT, _RUNS_THE_MODEL),
+    "image": (Category.ENGINE, "engine image", Scope.CONTAINER, RUNS_THE_MODEL),
+    "engine": (Category.ENGINE, "engine", Scope.ENVIRONMENT, RUNS_THE_MODEL),
     "cuda": (Category.CUDA, "CUDA", Scope.ENVIRONMENT, "Its libraries do the arithmetic."),
     "client": (Category.ENGINE, "benchmark client", Scope.CLIENT, "It decides what is measured."),
 }
-_HAS_RUN = (Activation.AT_ONCE, Activation.AT_BOOT, Activation.UNKNOWN)
 _NAMED = re.compile(r"(.{1,60}) (\S+)")
 
 
@@ -50,7 +49,7 @@ def was_running(change: Change, timeline: Timeline, run: Run) -> bool | None:
         )
     if not timeline.updates or change.category is Category.ROUTINE:
         return None
-    had = (item for item in timeline.changes if item.activation in _HAS_RUN and is_same_thing(item, change))
+    had = (item for item in timeline.changes if item.activation in MAY_HAVE_RUN and is_same_thing(item, change))
     before = [
         item for item in had if not (run.time and (since := item.active_at or item.installed_at) and since > run.time)
     ]

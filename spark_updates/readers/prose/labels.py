@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from itertools import takewhile
 
 from spark_updates.knowledge.engines import engine_named
-from spark_updates.model.experiment import Act, Deed
+from spark_updates.model.experiment import CURES, Act, Deed
 from spark_updates.model.runs import Phase
 from spark_updates.readers.dates import Stamp
 from spark_updates.readers.notes import read_note
@@ -15,7 +15,6 @@ from spark_updates.readers.prose.things import Thing
 from spark_updates.readers.prose.vocabulary import QUANT, Kind
 from spark_updates.readers.run_order import Stage
 
-CURES = (Act.RESTART, Act.REBOOT, Act.UNPLUG, Act.ROLLBACK, Act.SETTING_RESTORED)
 _ORDER = {Kind.EARLIER: Stage.BEFORE, Kind.LATER: Stage.AFTER}
 _HINTS = {Kind.GOOD: Stage.BEFORE, Kind.BAD: Stage.AFTER, Kind.CHANGE: Stage.AFTER, Kind.SLOWER: Stage.AFTER}
 _SETTING = re.compile(

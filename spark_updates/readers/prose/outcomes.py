@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from spark_updates.model.experiment import SETTINGS, Act, Deed, Experiment, Origin
+from spark_updates.model.experiment import CURES, SETTINGS, Act, Deed, Experiment, Origin
 from spark_updates.readers.notes import read_note
-from spark_updates.readers.prose.labels import CURES
 from spark_updates.readers.prose.passage import Passage
 from spark_updates.readers.prose.story import Story
 from spark_updates.readers.prose.vocabulary import Kind

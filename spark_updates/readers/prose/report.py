@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from spark_updates.knowledge.gpus import gpus_named_in, load_gpus
 from spark_updates.model.evidence import Complaint, Evidence, Unread
+from spark_updates.model.experiment import CURES
 from spark_updates.model.runs import PROSE, Run
 from spark_updates.model.timeline import Activation, Change
 from spark_updates.readers.document import Document, sieve
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.prose.gpu_state import told_readings
-from spark_updates.readers.prose.labels import CURES
 from spark_updates.readers.prose.layout import MOST_CHARACTERS, read_passages
 from spark_updates.readers.prose.measurements import Measurements
 from spark_updates.readers.prose.outcomes import told_experiments

@@ -61,6 +61,8 @@ def _tune_for_a_short_life() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # With one arena, polars' threads reuse each other's memory: a fifth less at the peak of a large log.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1")
+    # Our frames fit in memory, and the streaming engine takes longer to start than most of our queries take to run.
+    os.environ.setdefault("POLARS_ENGINE_AFFINITY", "in-memory")
     # Imports and records make many objects and hardly any cycles, so hunting for cycles is wasted, above all at exit.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)

@@ -1,7 +1,8 @@
 """Things that have a version, and what follows from their kind."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cache
 
 
 class Risk(StrEnum):
@@ -91,3 +92,9 @@ USUAL = {
         Component(Category.ROUTINE, Scope.HOST, TakesEffect.AT_ONCE, 25),
     )
 }
+
+
+@cache
+def component_of(category: Category, scope: Scope | None, name: str, place: str) -> Component:
+    usual = USUAL[category]
+    return replace(usual, scope=scope or usual.scope, name=name, place=place)

@@ -3,11 +3,11 @@
 import re
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
-from spark_updates.model.component import USUAL, Category, Component, Risk, Scope
+from spark_updates.model.component import Category, Component, Risk, Scope, component_of
 from spark_updates.model.machine import Boot
 from spark_updates.model.packages import AptRun, PackageEvent
 from spark_updates.model.step import Step
@@ -53,8 +53,7 @@ class Change:
 
     @property
     def component(self) -> Component:
-        usual = USUAL[self.category]
-        return replace(usual, scope=self.scope or usual.scope, name=self.name, place=self.place)
+        return component_of(self.category, self.scope, self.name, self.place)
 
     @property
     def is_from_apt(self) -> bool:

@@ -4,67 +4,66 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from functools import cache
 
+import numpy as np
 import polars as pl
 
 from spark_updates.readers.format import LineFormat, reader_of
 from spark_updates.sources import limits
 
 _WORKERS = 2
-_WORTH_A_THREAD = limits.MIB
-
-
-@dataclass
-class _Taken:
-    """What the formats made of one chunk."""
-
-    rows: dict[LineFormat, pl.DataFrame] = field(default_factory=dict)
-    resembling: dict[LineFormat, pl.Series] = field(default_factory=dict)
-    claimed: list[pl.Series] = field(default_factory=list)
-    has_other_text: bool = False
+_LARGE_CHUNK = limits.MIB
+# A call of a reader's `scan` costs as much as 2,000 lines do, so sparse lines are saved up.
+_BATCH_LINES = 20_000
+# How uvicorn ends the line for a request, which fills the logs of vLLM and SGLang. No format needs to be tried on it.
+_SERVED = 'HTTP/1.1" 200 OK'
 
 
 class LineScan:
     def __init__(self, formats: Sequence[LineFormat], keep_text: bool) -> None:
         self._formats = tuple(formats)
         self._seen: set[LineFormat] = set()
-        self.rows: dict[LineFormat, list[pl.DataFrame]] = defaultdict(list)
+        self._waiting: dict[LineFormat, pl.DataFrame] = {}
+        self.rows: dict[LineFormat, list[pl.DataFrame]] = {}
         self.resembling: dict[LineFormat, list[pl.Series]] = defaultdict(list)
         self.claimed: list[pl.Series] = []
         self.chunks: list[bytes] | None = [] if keep_text else None  # None too once there is too much to keep
         self.has_other_text = False
 
     def read(self, chunks: Iterable[bytes]) -> None:
-        """One thread reads the next chunk, this one splits it, and others take it apart."""
-        next_line, size = 1, 0
-        under_way: deque[Future[_Taken]] = deque()
+        """One thread reads the next chunk, this one sorts its lines by format, and others take those apart."""
+        under_way: deque[tuple[LineFormat, Future[pl.DataFrame]]] = deque()
         with ExitStack() as stack:
             workers = None
-            for chunk in _read_ahead(iter(chunks), stack):
-                size += len(chunk)
-                if size > limits.DOCUMENT_BYTES:
-                    self.chunks = None
-                if self.chunks is not None:
-                    self.chunks.append(chunk)
-                if not self._seen and not _holds_a_marker(chunk, self._formats):
-                    next_line += chunk.count(b"\n")
-                    self.has_other_text |= bool(chunk) and not chunk.isspace()
-                    continue
-                lines = _lines(chunk, next_line)
-                next_line += lines.height
-                self._notice_formats(lines["text"])
-                formats = [item for item in self._formats if item in self._seen]
-                if not workers and len(chunk) < _WORTH_A_THREAD:
-                    self._add(_take(lines, formats, self.has_other_text))
-                    continue
+            for item, batch in self._batches(_read_ahead(iter(chunks), stack)):
                 workers = workers or stack.enter_context(ThreadPoolExecutor(_WORKERS))
-                if len(under_way) == _WORKERS:
-                    self._add(under_way.popleft().result())
-                under_way.append(workers.submit(_take, lines, formats, self.has_other_text))
-            for taken in under_way:
-                self._add(taken.result())
+                under_way.append((item, workers.submit(reader_of(item).scan, batch)))
+                if len(under_way) > _WORKERS:
+                    earliest, rows = under_way.popleft()
+                    self.rows[earliest].append(rows.result())
+            for item, rows in under_way:
+                self.rows[item].append(rows.result())
+        for item, rest in self._waiting.items():
+            self.rows[item].append(reader_of(item).scan(rest.rechunk()))
+
+    def _batches(self, chunks: Iterator[bytes]) -> Iterator[tuple[LineFormat, pl.DataFrame]]:
+        next_line, size = 1, 0
+        for chunk in chunks:
+            size += len(chunk)
+            if size > limits.DOCUMENT_BYTES:
+                self.chunks = None
+            if self.chunks is not None:
+                self.chunks.append(chunk)
+            if self._seen or len(chunk) >= _LARGE_CHUNK or _holds_a_marker(chunk, self._formats):
+                lines = _lines(chunk, next_line, with_served=not self.has_other_text)
+                self._notice_formats(lines["text"])
+                self._share_out(lines)
+            else:
+                self.has_other_text |= bool(chunk) and not chunk.isspace()
+            next_line += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))  # 7x bytes.count's speed
+            for item in [item for item, waiting in self._waiting.items() if waiting.height >= _BATCH_LINES]:
+                yield item, self._waiting.pop(item).rechunk()
 
     def _notice_formats(self, texts: pl.Series) -> None:
         """A format is present once a line with one of its markers is one of its own."""
@@ -75,20 +74,32 @@ class LineScan:
             if len(candidates) and candidates.str.contains(reader_of(item).LINE).any():
                 self._seen.add(item)
 
-    def _add(self, taken: _Taken) -> None:
-        for item, rows in taken.rows.items():
-            self.rows[item].append(rows)
-        for item, numbers in taken.resembling.items():
-            if item in self.rows:
-                self.resembling[item].append(numbers)
-        self.claimed += taken.claimed if self.chunks is not None else []
-        self.has_other_text |= taken.has_other_text
+    def _share_out(self, lines: pl.DataFrame) -> None:
+        for item in filter(self._seen.__contains__, self._formats):
+            is_own = lines["text"].str.contains(reader_of(item).LINE)
+            if is_own.any():
+                own, lines = lines.filter(is_own), lines.filter(~is_own)
+                self._save_up(item, own)
+            if lines.is_empty():
+                return
+            if item in self.rows and (resembles := getattr(reader_of(item), "RESEMBLES", None)):
+                self.resembling[item].append(lines["line"].filter(lines["text"].str.contains(resembles)))
+        self.has_other_text = self.has_other_text or lines["text"].str.contains(r"\S").any()
+
+    def _save_up(self, item: LineFormat, own: pl.DataFrame) -> None:
+        self.rows.setdefault(item, [])
+        if self.chunks is not None:
+            self.claimed.append(own["line"])
+        if own.height < _BATCH_LINES:
+            # The text is copied: a view of it would keep its whole chunk of the log in memory.
+            own = own.with_columns(own["text"].str.pad_end(0))
+        self._waiting[item] = self._waiting[item].vstack(own) if item in self._waiting else own
 
 
 def _read_ahead(chunks: Iterator[bytes], stack: ExitStack) -> Iterator[bytes]:
     chunk, reader = next(chunks, None), None
     while chunk is not None:
-        if not reader and len(chunk) >= _WORTH_A_THREAD:
+        if not reader and len(chunk) >= _LARGE_CHUNK:
             reader = stack.enter_context(ThreadPoolExecutor(1))
         coming = reader.submit(next, chunks, None) if reader else None
         yield chunk
@@ -105,27 +116,11 @@ def _encoded_markers(formats: tuple[LineFormat, ...]) -> list[bytes]:
     return [marker.encode() for item in formats for marker in item.markers]
 
 
-def _take(lines: pl.DataFrame, formats: Sequence[LineFormat], has_other_text: bool) -> _Taken:
-    taken = _Taken(has_other_text=has_other_text)
-    for item in formats:
-        reader = reader_of(item)
-        is_own = lines["text"].str.contains(reader.LINE)
-        if is_own.any():
-            own, lines = lines.filter(is_own).rechunk(), lines.filter(~is_own)
-            taken.rows[item] = reader.scan(own)
-            taken.claimed.append(own["line"])
-        if lines.is_empty():
-            return taken
-        if resembles := getattr(reader, "RESEMBLES", None):
-            taken.resembling[item] = lines["line"].filter(lines["text"].str.contains(resembles))
-    taken.has_other_text = has_other_text or lines["text"].str.contains(r"\S").any()
-    return taken
-
-
-def _lines(chunk: bytes, first_number: int) -> pl.DataFrame:
+def _lines(chunk: bytes, first_number: int, with_served: bool) -> pl.DataFrame:
     # polars would unpack text that happens to open like a zlib stream.
     safe = b" " + chunk if chunk.startswith((b"x\x01", b"x^", b"\x1f")) else chunk
-    return pl.read_lines(safe, name="text", row_index_name="line", row_index_offset=first_number)
+    lines = pl.scan_lines(safe, name="text", row_index_name="line", row_index_offset=first_number)
+    return (lines if with_served else lines.filter(~pl.col("text").str.ends_with(_SERVED))).collect()
 
 
 def _any_marker(formats: Iterable[LineFormat]) -> str:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from operator import itemgetter
 
 from spark_updates.knowledge.package_rules import ROUTINE, PackageRule, PackageRules, Role
 from spark_updates.model.component import Category
@@ -110,8 +111,9 @@ def _change(category: Category, events: list[PackageEvent], rules: PackageRules)
         )
 
     # A package that arrives under a new name has no old version, so one that was upgraded speaks better.
-    ranked = sorted(events, key=standing)
-    peers = [event for event in ranked if standing(event)[:4] == standing(ranked[0])[:4]]
+    standings = sorted(((standing(event), event) for event in events), key=itemgetter(0))
+    ranked = [event for _, event in standings]
+    peers = [event for place, event in standings if place[:4] == standings[0][0][:4]]
     upgraded = next((event for event in peers if event.action is not Action.INSTALL), peers[0])
     lead = peers[0] if category is Category.KERNEL else upgraded
     old, new = _versions(category, upgraded, ranked, rules)

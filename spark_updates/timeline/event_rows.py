@@ -1,7 +1,7 @@
 """Rows of the event frame as records, made only when someone looks at them."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import overload
 
@@ -11,13 +11,12 @@ from spark_updates.model.packages import Action, Outcome, PackageEvent
 from spark_updates.timeline.versions import action_between
 
 COLUMNS = ("name", "arch", "kind", "old", "new", "seconds", "outcome", "undone", "source", "line", "config_only")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ACTIONS = {"install": Action.INSTALL, "remove": Action.REMOVE, "disappear": Action.REMOVE, "purge": Action.PURGE}
 _OUTCOMES = {outcome.value: outcome for outcome in Outcome}
 
 
 def time_at(seconds: int) -> datetime:
-    return _EPOCH + timedelta(0, seconds)
+    return datetime.fromtimestamp(seconds, UTC)
 
 
 def events_in(rows: pl.DataFrame) -> list[PackageEvent]:

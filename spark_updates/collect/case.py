@@ -72,6 +72,14 @@ class Case:
         ]
         return replace(timeline, updates=tuple(updates))
 
+    def add_engine_logs(self, with_speeds: bool = True) -> None:
+        """Call it before the timeline is built."""
+        for part in self.machines:
+            if part.machine and part.machine.live:
+                from spark_updates.collect.engine_logs import read_engine_logs
+
+                part.evidence.absorb(read_engine_logs(part.machine, part.evidence, part.options, with_speeds))
+
     def around(self, timeline: Timeline) -> "Case":
         """For a report with room for one history: that machine's, named, with the runs and sources of them all."""
         part = next((part for part in self.parts if part.timeline is timeline and part.name), None)

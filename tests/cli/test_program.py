@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -34,6 +35,16 @@ def test_help_and_completion_import_nothing_slow(arguments, variables, expected)
     done = subprocess.run([PROGRAM, *arguments], env=environment, capture_output=True, text=True, check=True)
     assert expected in done.stdout
     assert "typer" in done.stderr and "polars" not in done.stderr and "numpy" not in done.stderr
+
+
+@pytest.mark.parametrize("command", ["blame", "timeline"])
+def test_named_files_import_nothing_that_reads_a_machine(cli, command):
+    files = cli.file("dpkg.log", LOG), cli.file("runs.csv", daily(steady(80, 3) + steady(50, 3)))
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = subprocess.run([PROGRAM, command, *files], env=environment, capture_output=True, text=True, check=True)
+    imported = set(re.findall(r"spark_updates\.collect\.(\w+)", done.stderr))
+    assert "case" in imported
+    assert not imported & {"engine_logs", "homes", "stack", "containers", "libraries", "processes", "machine"}
 
 
 def test_a_paste_on_stdin():

@@ -37,11 +37,10 @@ def command(
     """
     from spark_updates.cli.blaming import blame_view, question_about
     from spark_updates.cli.memories import parse_speed, parse_tried
-    from spark_updates.collect.engine_logs import add_engine_logs
 
     speed, outcomes = None if was is None else parse_speed(was), parse_tried(tried or ())
     with open_case(paths, where, reading, several=True) as case:
-        add_engine_logs(case)
+        case.add_engine_logs()
         last_good = parse_when("--good", good, case.zone, case.now).start if good else None
         first_bad = parse_when("--bad", bad, case.zone, case.now).end if bad else None
         if last_good and last_good >= (first_bad or case.now):

@@ -35,7 +35,6 @@ def command(
       spark-updates snapshot -o slow.tar.gz
       spark-updates blame --root slow.tar.gz    later, on any machine
     """
-    from spark_updates.collect.engine_logs import add_engine_logs
     from spark_updates.redact.secrets import remove_secrets
     from spark_updates.report.masking import masker_for
     from spark_updates.snapshot.capture import capture, remember_stack
@@ -48,7 +47,7 @@ def command(
         assert case.machine is not None
         file = output or Path(f"spark-updates-{case.now.astimezone(case.zone):%Y%m%d-%H%M%S}.tar.gz")
         refuse_to_overwrite_an_input(file, case)
-        add_engine_logs(case)
+        case.add_engine_logs()
         remember_stack(case)
         masker = masker_for(case)
 

@@ -33,13 +33,12 @@ def command(
       spark-updates timeline --risk high            driver, kernel and libc changes
       spark-updates timeline paste.txt --all        every package in a paste
     """
-    from spark_updates.collect.engine_logs import add_engine_logs
     from spark_updates.model.component import Risk
     from spark_updates.report.views.timeline import TimelineView
     from spark_updates.report.views.timelines import TimelinesView
 
     with open_case(paths, where, several=True) as case:
-        add_engine_logs(case, with_speeds=False)
+        case.add_engine_logs(with_speeds=False)
         start = None if since is None else parse_when("--since", since, case.zone, case.now).start
         end = None if until is None else parse_when("--until", until, case.zone, case.now).end
         if start and end and start > end:

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 from functools import cache
@@ -48,6 +49,7 @@ Examples:
 def main() -> None:
     """Exits 0 whatever the verdict, 1 on failure, 2 on misuse, 3 when a --fail-on gate trips, 130 on Ctrl-C."""
     _tune_for_a_short_life()
+    sys.stderr = sys.stderr or io.StringIO()  # it was closed, so nobody wants the notes
     try:
         _application(sys.argv[1:2])(prog_name="spark-updates")
     except SparkUpdatesError as error:

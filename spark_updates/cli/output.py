@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +13,7 @@ from typer import Option
 
 from spark_updates.cli.terminal import say
 from spark_updates.model.errors import SparkUpdatesError, UsageError
+from spark_updates.report.cleaning import clean
 from spark_updates.report.style import RenderOptions, Style
 
 if TYPE_CHECKING:
@@ -31,13 +32,15 @@ _SUFFIXES = {
 _READ_FOLDERS = ("etc", "usr/share/doc", "var/cache/apt", "var/lib/apt", "var/lib/dpkg")
 _NARROWEST, _WIDEST = 40, 80
 
+NoRedact = Annotated[bool, Option("--no-redact", help="Keep user names, host names and addresses.")]
+
 
 @dataclass(frozen=True)
 class OutputOptions:
     format: Annotated[Style | None, Option(help="Default: by the suffix of -o, else text.")] = None
     json: Annotated[bool, Option("--json", help="Short for --format json.")] = False
     output: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write here.", readable=False)] = None
-    no_redact: Annotated[bool, Option("--no-redact", help="Keep user names, host names and addresses.")] = False
+    no_redact: NoRedact = False
 
     def __post_init__(self) -> None:
         if self.json and self.format not in (None, Style.JSON):
@@ -103,6 +106,12 @@ def write_stdout(content: bytes) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):
             raise SparkUpdatesError(f"stdout: cannot be written ({error.strerror}). Name a file with -o.") from error
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """For the commands that make no report."""
+    _need_stdout()
+    write_stdout("".join(f"{clean(line)}\n" for line in lines).encode(sys.stdout.encoding, "replace"))
 
 
 def refuse_to_overwrite_an_input(file: Path, case: "Case") -> None:

@@ -1,12 +1,11 @@
 """What `import` and `forget` print."""
 
-import sys
 from collections.abc import Sequence
 from datetime import tzinfo
 
+from spark_updates.cli.output import print_lines
 from spark_updates.model.runs import Run
 from spark_updates.model.wording import figure, minute
-from spark_updates.report.cleaning import clean
 
 _MOST_LISTED = 20
 
@@ -15,8 +14,7 @@ def print_runs(heading: str, runs: Sequence[Run], zone: tzinfo) -> None:
     lines = [f"{heading}{':' if runs else '.'}", *(_line(run, zone) for run in runs[:_MOST_LISTED])]
     if len(runs) > _MOST_LISTED:
         lines.append(f"  and {len(runs) - _MOST_LISTED:,} more")
-    sys.stdout.writelines(f"{clean(line)}\n" for line in lines)
-    sys.stdout.flush()
+    print_lines(lines)
 
 
 def _line(run: Run, zone: tzinfo) -> str:

@@ -20,7 +20,7 @@ from spark_updates.bench.server import discover
 from spark_updates.cli.blaming import blame_view, question_about
 from spark_updates.cli.commands.bench import ServerOptions
 from spark_updates.cli.inputs import MachineOptions, open_case
-from spark_updates.cli.output import write_stdout
+from spark_updates.cli.output import print_lines, write_stdout
 from spark_updates.cli.terminal import say
 from spark_updates.model.errors import InputError, UsageError
 from spark_updates.model.wording import minute
@@ -78,7 +78,7 @@ def show() -> None:
         lines.append(f"apt shows preflight's findings before a risky update ({HOOK_FILE}).")
     else:
         lines += ["To be warned before apt installs something risky:", f"  {INSTALL_LINE}"]
-    _print(lines)
+    print_lines(lines)
 
 
 def remove() -> None:
@@ -88,7 +88,7 @@ def remove() -> None:
     for path in (path_of(Watch), path_of(Record)):
         path.unlink(missing_ok=True)
     lines = ["The timer is removed. The saved runs are kept." if was_there else "No timer was installed."]
-    _print([*lines, "To remove apt's hook too:", f"  sudo rm {HOOK_FILE}"] if _hook_is_there() else lines)
+    print_lines([*lines, "To remove apt's hook too:", f"  sudo rm {HOOK_FILE}"] if _hook_is_there() else lines)
 
 
 def print_hook() -> None:
@@ -124,7 +124,7 @@ def run() -> None:
 def _measure(watch: Watch) -> Night:
     with open_case(None, MachineOptions()) as case:
         night = measure_once(watch, case)
-    _print([night.outcome])
+    print_lines([night.outcome])
     return night
 
 
@@ -158,7 +158,3 @@ def _timer_lines() -> list[str]:
 
 def _hook_is_there() -> bool:
     return bool(MachineFiles.this_one().readable(HOOK_FILE.removeprefix("/")))
-
-
-def _print(lines: list[str]) -> None:
-    write_stdout("".join(f"{clean(line)}\n" for line in lines).encode(errors="replace"))

@@ -36,7 +36,7 @@ class _Log:
 
     @property
     def is_history(self) -> bool:
-        """Nothing else records the versions of an Ollama that was installed by its script."""
+        """Outside a container, Ollama's history is in its log."""
         return self.engine == OLLAMA and not self.in_container
 
 

@@ -48,9 +48,8 @@ def read_files(paths: Sequence[str], options: ReadOptions, progress: Progress) -
     empty_logs: list[InputError] = []
     for path in dict.fromkeys(paths):
         progress(f"Reading {path}")
-        if (
-            len(paths) > 1 and Path(path).suffix.lower() in _CODE and Path(path).is_file()
-        ):  # a shell pattern names it with the rest
+        # A shell pattern names it with the rest.
+        if len(paths) > 1 and Path(path).suffix.lower() in _CODE and _is(Path.is_file, path):
             pieces.append(Evidence(warnings=[Caveat("code", f"{path}: source code is no evidence, and is skipped.")]))
             continue
         try:
@@ -91,12 +90,15 @@ def _as_warning(error: InputError) -> Caveat:
     return Caveat(f"{type(error).__name__} {error.next_step}", str(error))
 
 
-def _read_path(path: str, options: ReadOptions, progress: Progress) -> list[Evidence]:
+def _is(kind: Callable[[Path], bool], path: str) -> bool:
     try:
-        is_folder = path != "-" and Path(path).is_dir()
+        return path != "-" and kind(Path(path))
     except OSError:  # opening it gives the reason
-        is_folder = False
-    if is_folder:
+        return False
+
+
+def _read_path(path: str, options: ReadOptions, progress: Progress) -> list[Evidence]:
+    if _is(Path.is_dir, path):
         return _read_folder(Path(path), options, progress)
     source = Source.from_stdin() if path == "-" else Source.from_path(Path(path))
     evidence = read_source(source, options)

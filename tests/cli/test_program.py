@@ -83,6 +83,25 @@ def test_a_bad_file_gets_one_line_naming_it(cli, content, cause):
     assert result.err.startswith("spark-updates: input.txt: ") and cause in result.err
 
 
+def test_a_path_that_cannot_be_looked_at_is_named_even_if_it_is_code(cli):
+    result = cli.run("timeline", cli.file("dpkg.log", LOG), "a" * 300 + ".py")
+    assert result.status == 1 and "a.py: cannot be read (File name too long)" in result.err
+
+
+@pytest.mark.parametrize("arguments", [("forget", "--all"), ("tried",), ("snapshot", "--root", "root", "-o", "-")])
+def test_a_closed_or_full_stdout_gets_one_line(cli, arguments):
+    cli.file("root/var/log/dpkg.log", LOG)
+    for redirection, cause in ((">&-", "is closed"), (">/dev/full", "cannot be written")):
+        command = ["sh", "-c", f'"$@" {redirection}', "sh", PROGRAM, *arguments]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert done.returncode == 1 and done.stderr.startswith(f"spark-updates: stdout: {cause}")
+
+
+def test_a_closed_stderr_does_not_cost_the_answer(cli):
+    command = ["sh", "-c", '"$@" 2>&-', "sh", PROGRAM, "timeline", cli.file("dpkg.log", LOG)]
+    assert "NVIDIA driver" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
 def test_an_empty_log_in_a_rotated_set_is_normal(cli):
     timeline = cli.json("timeline", cli.file("dpkg.log", ""), cli.file("dpkg.log.1", LOG))
     assert (len(timeline["updates"]), timeline["warnings"]) == (1, [])

@@ -7,7 +7,7 @@ from typer import Option
 
 from spark_updates.cli.environments import Environments
 from spark_updates.cli.inputs import MachineOptions, open_case
-from spark_updates.cli.output import refuse_to_overwrite_an_input, write_stdout
+from spark_updates.cli.output import NoRedact, refuse_to_overwrite_an_input, write_stdout
 from spark_updates.cli.terminal import progress_line, say
 from spark_updates.model.errors import UsageError
 from spark_updates.model.wording import counted, listed
@@ -24,7 +24,7 @@ def command(
     host: Annotated[list[str] | None, Option(metavar="NAME", help="Capture this machine over ssh.")] = None,
     env: Environments = None,
     tz: Annotated[str | None, Option(metavar="ZONE", help="Zone of times that carry none.")] = None,
-    no_redact: Annotated[bool, Option("--no-redact", help="Keep user names, host names and addresses.")] = False,
+    no_redact: NoRedact = False,
 ) -> None:
     """Capture this machine's evidence, before a reboot destroys it.
 
@@ -41,7 +41,7 @@ def command(
     from spark_updates.sources.atomic import write_atomically
 
     to_stdout = str(output) == "-"
-    if to_stdout and sys.stdout.isatty():
+    if to_stdout and sys.stdout and sys.stdout.isatty():
         raise UsageError("A snapshot is not text. Name a file with -o, or redirect the output.")
     with open_case(None, MachineOptions(root=root, host=host, env=env, tz=tz)) as case, progress_line() as progress:
         assert case.machine is not None

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from spark_updates.cli.output import write_stdout
+from spark_updates.cli.output import print_lines, write_stdout
 from spark_updates.model.component import Category
 from spark_updates.model.errors import SparkUpdatesError, UsageError
 from spark_updates.model.experiment import SETTINGS, Experiment, Origin, Reset
@@ -57,8 +57,10 @@ def command(
         lines = _listing(f"{counted(len(saved), 'experiment')} saved", saved)
     else:
         lines = ["No experiments are saved. Save one with `spark-updates tried ID fast|slow`."]
-    text = _as_json(read_saved_experiments(path)) if as_json else "\n".join(lines)
-    write_stdout(f"{text}\n".encode())
+    if as_json:
+        write_stdout(f"{_as_json(read_saved_experiments(path))}\n".encode())
+    else:
+        print_lines(lines)
 
 
 def _valid_id(text: str) -> str:
@@ -83,12 +85,11 @@ def _result(experiment: Experiment) -> str:
 
 
 def _listing(heading: str, experiments: Sequence[Experiment]) -> list[str]:
-    from spark_updates.report.cleaning import clean
     from spark_updates.sources.zones import local_zone
 
     zone = local_zone()
     rows = (f"  {minute(item.time, zone) if item.time else '':16}  {_result(item)}  {item.id}" for item in experiments)
-    return [f"{heading}:", *map(clean, rows)]
+    return [f"{heading}:", *rows]
 
 
 def _as_json(experiments: Sequence[Experiment]) -> str:

@@ -55,7 +55,8 @@ def measure_once(watch: Watch, case: Case) -> Night:
         run, measurement = take_run(client, server, watch.local, case, watch.seconds, lambda share, text: None)
     except SparkUpdatesError as error:
         save(store, [_failed_run(watch)], case.evidence)
-        return Night(f"No speed, and saved as such. {error}", failed=True)
+        where = " Options go with `spark-updates watch install`, not with `watch run`." if " --" in str(error) else ""
+        return Night(f"No speed, and saved as such. {error}{where}", failed=True)
     if measurement.shared:
         return Night("Not saved: the server began to answer others meanwhile.")
     run = save(store, [run], case.evidence).added[0]

@@ -65,6 +65,14 @@ def test_a_night_without_a_speed_tells_blame_when_it_broke(cli, server, speeds):
     assert "spark_updates_failed_runs 2.0" in (cli.folder / "gpu.prom").read_text()
 
 
+def test_advice_that_names_an_option_says_which_command_takes_it(cli, server):
+    server.fault = "http-500"
+    assert cli.run("watch", "run").out.endswith("Look at the server's log.\n")
+    server.stop()
+    advice = "name its address with --url. Options go with `spark-updates watch install`, not with `watch run`.\n"
+    assert cli.run("watch", "run").out.endswith(advice)
+
+
 def test_a_busy_server_is_left_alone(cli, server, monkeypatch):
     pages = server.pages() | {"/metrics": 'vllm:num_requests_running{engine="0"} 2.0\n'}
     monkeypatch.setattr(server, "pages", lambda: pages)

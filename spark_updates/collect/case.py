@@ -143,7 +143,8 @@ def case_of(owner: Owner, request: Request, name: str | None = None) -> Case:
     evidence = joined(owner.pieces)
     if opened and opened.zone != options.zone:
         if not request.runs_zone_given:
-            evidence.runs = [_on_the_clock_of(run, options.runs_zone, opened.zone) for run in evidence.runs]
+            for runs in (evidence.runs, evidence.failed_runs):
+                runs[:] = [_on_the_clock_of(run, options.runs_zone, opened.zone) for run in runs]
             options = replace(options, runs_zone=opened.zone)
         options = replace(options, zone=opened.zone)
     if opened:
@@ -182,8 +183,10 @@ def _measured_from_here(hosts: Sequence[Owner]) -> Evidence:
     except InputError as error:
         return Evidence(warnings=[str(error)])
     names = {key for host in hosts for key in host.hosts}
-    runs = [run for run in saved.runs if key_of(server_of(run) or "") in names]
-    return Evidence(runs=runs, read=saved.read if runs else [])
+    runs, failed = (
+        [run for run in held if key_of(server_of(run) or "") in names] for held in (saved.runs, saved.failed_runs)
+    )
+    return Evidence(runs=runs, failed_runs=failed, read=saved.read if runs or failed else [])
 
 
 def _tell_their_own_history(pieces: Sequence[Evidence]) -> bool:

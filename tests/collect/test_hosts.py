@@ -2,6 +2,7 @@ import io
 import json
 import os
 import tarfile
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -120,6 +121,21 @@ def test_what_bench_measured_from_here_joins_the_hosts_history(hosts):
     save(MachineFiles.this_one().store_path, runs, Evidence())
     case = case_of("ann")
     assert [run.machine for run in case.evidence.runs] == ["ann"] and len(case.machines) == 1
+
+
+def test_a_night_on_which_a_host_gave_no_speed_joins_its_history_too(hosts):
+    hosts.add("ann", DRIVER)
+    failed = [replace(bench_run(server=f"http://{name}:8000"), metrics=()) for name in ("ann", "bob")]
+    save(MachineFiles.this_one().store_path, failed, Evidence())
+    assert [run.workload["server"] for run in case_of("ann").evidence.failed_runs] == ["http://ann:8000"]
+
+
+def test_a_failed_run_is_on_its_hosts_clock_as_the_others_are(hosts, cli):
+    hosts.add("ann", DRIVER)
+    hosts.add("bob", DRIVER | {"etc/timezone": "Asia/Tokyo"})
+    table = cli.file("bob.csv", "time,tok/s\n2026-07-01 12:00,80\n2026-07-02 12:00,81\n2026-07-03 12:00,0\n")
+    evidence = case_of("ann", "bob", paths=[table]).machines[1].evidence
+    assert [run.time.hour for run in (*evidence.runs, *evidence.failed_runs)] == [3, 3, 3]
 
 
 def test_a_hosts_environments_checkouts_images_and_running_engine(hosts, monkeypatch):

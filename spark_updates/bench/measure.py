@@ -1,5 +1,6 @@
 """Repeats the request, and sums the replies up as metrics."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -8,14 +9,21 @@ from time import monotonic
 
 from spark_updates.bench import workload
 from spark_updates.bench.client import Client
-from spark_updates.bench.counters import read_counters
 from spark_updates.bench.reply import Reply, stream_reply
-from spark_updates.bench.server import Engine, Server
+from spark_updates.bench.server import Server
+from spark_updates.knowledge.engines import VLLM
 from spark_updates.model.runs import Metric, Phase
 
 FEWEST_REQUESTS, MOST_REQUESTS = 3, 20
 _OTHERS_SHARE = 0.25  # of our own tokens; less may be only the counters' lag
 _UNSTEADY_SPREAD = 0.1
+_COUNTERS = {
+    b"generation_tokens": "generated",
+    b"spec_decode_num_drafts": "drafts",
+    b"spec_decode_num_draft_tokens": "drafted",
+    b"spec_decode_num_accepted_tokens": "accepted",
+}
+_COUNTER = re.compile(rb"^vllm:(%b)_total(?:\{.*\})? (\S{1,40})\r?$" % b"|".join(_COUNTERS), re.MULTILINE)
 
 Progress = Callable[[float, str], None]  # the share done, and a few words
 
@@ -97,7 +105,14 @@ def measure(client: Client, server: Server, seconds: float, progress: Progress) 
 
 
 def _counters(client: Client, server: Server) -> Counter[str]:
-    return read_counters(client) if server.engine is Engine.VLLM else Counter()
+    """vLLM tells only in /metrics how many draft tokens were accepted. Summed over engines and models, or empty."""
+    totals: Counter[str] = Counter()
+    for name, value in _COUNTER.findall(client.get_if_there("/metrics")) if server.engine == VLLM else ():
+        try:
+            totals[_COUNTERS[name]] += int(float(value))
+        except (ValueError, OverflowError):
+            return Counter()
+    return totals
 
 
 def _sample(server: Server, reply: Reply, counted: Counter[str]) -> Sample:

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from typing import Any
 
 from spark_updates.bench.client import Client
+from spark_updates.knowledge.engines import LLAMA_CPP, OLLAMA, SGLANG, VLLM
 from spark_updates.model.errors import UsageError
 from spark_updates.model.wording import listed
 from spark_updates.readers.json_values import count_at, member, parse_json, text_at
@@ -23,26 +23,19 @@ _SGLANG_SETTINGS = (
 )
 
 
-class Engine(StrEnum):
-    VLLM = "vLLM"
-    LLAMA_CPP = "llama.cpp"
-    SGLANG = "SGLang"
-    OLLAMA = "Ollama"
-
-
 # A server that is not recognised gets only OpenAI's own fields, since some reject any other.
 _ASKS_RUNNING_COUNT = {"ignore_eos": True, "stream_options": {"include_usage": True, "continuous_usage_stats": True}}
-_OWN_FIELDS: dict[Engine | None, dict[str, Any]] = {
-    Engine.VLLM: _ASKS_RUNNING_COUNT,
-    Engine.SGLANG: _ASKS_RUNNING_COUNT,
-    Engine.LLAMA_CPP: {"ignore_eos": True, "cache_prompt": False, "timings_per_token": True},
+_OWN_FIELDS: dict[str | None, dict[str, Any]] = {
+    VLLM: _ASKS_RUNNING_COUNT,
+    SGLANG: _ASKS_RUNNING_COUNT,
+    LLAMA_CPP: {"ignore_eos": True, "cache_prompt": False, "timings_per_token": True},
 }
 
 
 @dataclass(frozen=True, slots=True)
 class Server:
     model: str
-    engine: Engine | None = None
+    engine: str | None = None
     version: str | None = None
     settings: Mapping[str, str] = field(default_factory=dict)
     model_bytes: int | None = None
@@ -95,24 +88,22 @@ def _identify(client: Client, model: str, entry: Any) -> Server:
     owner = text_at(entry, "owned_by")
     if owner == "vllm":
         settings = {"model": text_at(entry, "root"), "max-model-len": count_at(entry, "max_model_len")}
-        return Server(model, Engine.VLLM, text_at(ask("/version"), "version"), _stated(settings))
+        return Server(model, VLLM, text_at(ask("/version"), "version"), _stated(settings))
     properties = ask("/props")
     if (build := text_at(properties, "build_info")) or owner == "llamacpp":
         context = count_at(properties, "default_generation_settings", "n_ctx")
         settings = {"ctx-size": context, "parallel": count_at(properties, "total_slots")}
-        return Server(model, Engine.LLAMA_CPP, build, _stated(settings))
+        return Server(model, LLAMA_CPP, build, _stated(settings))
     for info in map(ask, ("/server_info", "/get_server_info")):
         if version := text_at(info, "version"):
-            settings = {
-                name.replace("_", "-"): text_at(info, name) or count_at(info, name) for name in _SGLANG_SETTINGS
-            }
-            return Server(model, Engine.SGLANG, version, _stated(settings))
+            settings = {key.replace("_", "-"): text_at(info, key) or count_at(info, key) for key in _SGLANG_SETTINGS}
+            return Server(model, SGLANG, version, _stated(settings))
     about = ask("/api/version")
     if owner == "llama-swap" or text_at(about, "build_date"):
         return Server(model)  # a proxy, whose version is not the engine's
     if version := text_at(about, "version"):
-        return Server(model, Engine.OLLAMA, version)
-    return Server(model, Engine.SGLANG if owner == "sglang" else None, text_at(ask("/version"), "version"))
+        return Server(model, OLLAMA, version)
+    return Server(model, SGLANG if owner == "sglang" else None, text_at(ask("/version"), "version"))
 
 
 def _stated(settings: Mapping[str, object]) -> dict[str, str]:

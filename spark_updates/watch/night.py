@@ -3,19 +3,17 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
-from spark_updates.bench import workload
 from spark_updates.bench.address import parse_address
 from spark_updates.bench.client import Client
 from spark_updates.bench.compare import compare
-from spark_updates.bench.run import take_run
+from spark_updates.bench.measure import warm_up
+from spark_updates.bench.run import run_without_speed, take_run
 from spark_updates.bench.server import discover
 from spark_updates.collect.case import Case
 from spark_updates.model.drops import Drop
 from spark_updates.model.errors import InputError, SparkUpdatesError
-from spark_updates.model.runs import Run, TimeSource
 from spark_updates.model.wording import figure
 from spark_updates.readers.json_values import member, parse_json
 from spark_updates.readers.machine.nvidia_smi_query import QUERY_ARGUMENTS, parse_query_csv
@@ -42,19 +40,17 @@ class Night:
         return self.drop is not None and len(self.drop.slow_runs) > 1
 
 
-def client_for(watch: Watch) -> Client:
-    return Client(parse_address(watch.url, Path(watch.api_key_file) if watch.api_key_file else None), watch.timeout)
-
-
 def measure_once(watch: Watch, case: Case) -> Night:
-    client, store = client_for(watch), MachineFiles.this_one().store_path
+    client = Client(parse_address(watch.url, Path(watch.api_key_file) if watch.api_key_file else None), watch.timeout)
+    store = MachineFiles.this_one().store_path
     try:
         server = discover(client, None, watch.model)
         if _is_busy(client, case, watch.local):
             return Night("Skipped: the server or its GPU was busy.")
+        warm_up(client, server)
         run, measurement = take_run(client, server, watch.local, case, watch.seconds, lambda share, text: None)
     except SparkUpdatesError as error:
-        save(store, [_failed_run(watch)], case.evidence)
+        save(store, [run_without_speed(watch.model, None if watch.local else watch.url)], case.evidence)
         where = " Options go with `spark-updates watch install`, not with `watch run`." if " --" in str(error) else ""
         return Night(f"No speed, and saved as such. {error}{where}", failed=True)
     if measurement.shared:
@@ -76,18 +72,3 @@ def _is_busy(client: Client, case: Case, local: bool) -> bool:
         gpus = parse_query_csv(run_command(QUERY_ARGUMENTS).stdout.decode(errors="replace"), case.zone) if local else []
         return any((gpu.utilisation or 0) > _BUSY_GPU_PERCENT for gpu in gpus)
     return False
-
-
-def _failed_run(watch: Watch) -> Run:
-    return Run(
-        format="bench",
-        tool="spark-updates bench",
-        source="bench",
-        line=0,
-        metrics=(),
-        time=datetime.now(UTC),
-        time_source=TimeSource.CONTENT,
-        model=watch.model,
-        concurrency=1,
-        workload={"test": workload.NAME, **({} if watch.local else {"server": watch.url})},
-    )

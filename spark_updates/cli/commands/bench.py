@@ -17,9 +17,6 @@ from spark_updates.model.errors import InputError, UsageError
 if TYPE_CHECKING:
     from spark_updates.bench.client import Client
     from spark_updates.bench.server import Server
-    from spark_updates.collect.case import Case
-    from spark_updates.model.runs import Run
-    from spark_updates.report.views.bench import BenchView
 
 _DAY_SECONDS = 86_400
 
@@ -71,47 +68,40 @@ def command(
       spark-updates bench --note "older kernel"    the same server again
       spark-updates bench --fail-on drop           for a nightly timer
     """
-    with measured(target, seconds, note, after_unplug, env) as view:
-        show(view, output)
-    if fail_on and view.comparison.in_a_drop:
-        raise Exit(3)
-
-
-@contextmanager
-def measured(
-    target: ServerOptions,
-    seconds: float,
-    note: str | None = None,
-    after_unplug: bool = False,
-    env: list[Path] | None = None,
-) -> Iterator["BenchView"]:
-    """Finds the server, measures it and saves the run."""
     from spark_updates.bench.compare import compare
     from spark_updates.bench.measure import warm_up
     from spark_updates.bench.remembered import Remembered, remember
     from spark_updates.bench.run import take_run
+    from spark_updates.readers.notes import with_deeds
     from spark_updates.report.views.bench import BenchView
     from spark_updates.sources.machine import MachineFiles
+    from spark_updates.store.changes import save
     from spark_updates.store.saved import read_saved
 
     if not (0 <= seconds <= _DAY_SECONDS and 0 < target.timeout <= _DAY_SECONDS):
         raise UsageError(f"--seconds and --timeout take a number of seconds, above 0 and up to {_DAY_SECONDS:,}.")
+    store = MachineFiles.this_one().store_path
     with ExitStack() as stack:
         with _interruptible():
             client, server, said_local = _find_server(target)
             local = client.address.on_this_machine if said_local is None else said_local
-            read_saved(MachineFiles.this_one().store_path)  # a damaged store fails now, not after the wait
+            read_saved(store)  # a damaged store fails now, not after the wait
             with _progress_bar():
                 warm_up(client, server)  # first, so that the engine is seen with all that it loads
             case = stack.enter_context(open_case(None, MachineOptions(env=env)))
             with _progress_bar() as progress:
-                run, measurement = take_run(client, server, local, case, seconds, progress, is_warm=True)
-        run = _saved(replace(run, note=note, after_unplug=after_unplug), case)
-        case.evidence.warnings += measurement.warnings + remember(
-            Remembered(client.address.url, server.model, said_local)
-        )
+                run, measurement = take_run(client, server, local, case, seconds, progress)
+        try:
+            run = with_deeds(save(store, [replace(run, note=note, after_unplug=after_unplug)], case.evidence).added[0])
+        except InputError:
+            say(f"Measured {run.metrics[0].value:.1f} tok/s, but the run could not be saved.")
+            raise
+        case.evidence.warnings += measurement.warnings
+        case.evidence.warnings += remember(Remembered(client.address.url, server.model, said_local))
         comparison = compare(run, case, local)
-        yield BenchView(comparison.case, client.address.url, measurement, comparison)
+        show(BenchView(comparison.case, client.address.url, measurement, comparison), output)
+    if fail_on and comparison.in_a_drop:
+        raise Exit(3)
 
 
 def _find_server(target: ServerOptions) -> tuple["Client", "Server", bool | None]:
@@ -130,18 +120,6 @@ def _find_server(target: ServerOptions) -> tuple["Client", "Server", bool | None
         return client, discover(client, target.model, last.model), last.local if target.local is None else target.local
     except InputError as error:
         raise with_other_engines(error, url) from error
-
-
-def _saved(run: "Run", case: "Case") -> "Run":
-    from spark_updates.readers.notes import with_deeds
-    from spark_updates.sources.machine import MachineFiles
-    from spark_updates.store.changes import save
-
-    try:
-        return with_deeds(save(MachineFiles.this_one().store_path, [run], case.evidence).added[0])
-    except InputError:
-        say(f"Measured {run.metrics[0].value:.1f} tok/s, but the run could not be saved.")
-        raise
 
 
 @contextmanager

@@ -11,18 +11,22 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from spark_updates.cli.terminal import progress_line
-from spark_updates.cli.when import When, parse_when
+from spark_updates.cli.when import parse_when
 from spark_updates.model.errors import UsageError
 from spark_updates.model.wording import listed
 
 if TYPE_CHECKING:
-    from spark_updates.collect.case import Case, Request
-    from spark_updates.readers.dates import Stamp
+    from spark_updates.collect.case import Case
     from spark_updates.readers.format import ReadOptions
 
 Paths = Annotated[
     list[Path] | None,
     Argument(metavar="PATH", help="Files, folders or - for stdin, in any format.", readable=False),
+]
+Zone = Annotated[str | None, Option(metavar="ZONE", help="Zone of times that carry none.")]
+Environments = Annotated[
+    list[Path] | None,
+    Option("--env", metavar="DIR", help="A Python or conda environment to save too. Repeatable.", readable=False),
 ]
 
 
@@ -48,7 +52,7 @@ class MachineOptions:
         list[Path] | None,
         Option(metavar="DIR", help="A Python or conda environment to read. Repeatable.", readable=False),
     ] = None
-    tz: Annotated[str | None, Option(metavar="ZONE", help="Zone of times that carry none.")] = None
+    tz: Zone = None
 
 
 @dataclass(frozen=True)
@@ -77,22 +81,11 @@ def open_case(
 
     A command that does not ask for `several` machines gets one, with every run as it was read.
     """
-    from spark_updates.collect.case import read_case
-
-    with open_request(paths, where, runs or RunOptions(), several) as request:
-        with progress_line() as progress:
-            case = read_case(request, progress)
-        yield case
-
-
-@contextmanager
-def open_request(
-    paths: Sequence[Path] | None, where: MachineOptions, runs: RunOptions, several: bool
-) -> Iterator["Request"]:
-    from spark_updates.collect.case import Request
+    from spark_updates.collect.case import Request, read_case
     from spark_updates.collect.opening import open_machines
     from spark_updates.sources.zones import local_zone, named_zone
 
+    runs = runs or RunOptions()
     roots = list(dict.fromkeys(where.root or []))
     hosts = list(dict.fromkeys(where.host or []))
     if roots and where.system is not None:
@@ -107,7 +100,10 @@ def open_request(
             machines, failures = stack.enter_context(open_machines(here, roots, hosts, zone, pending=not several))
         options = _read_options(runs, machines[0].zone if machines else zone or local_zone())
         names = [str(path) for path in paths or ()]
-        yield Request(names, machines, options, is_default, several, bool(runs.runs_tz), where.env or (), failures)
+        request = Request(names, machines, options, is_default, several, bool(runs.runs_tz), where.env or (), failures)
+        with progress_line() as progress:
+            case = read_case(request, progress)
+        yield case
 
 
 def _read_options(runs: RunOptions, zone: tzinfo) -> "ReadOptions":
@@ -116,7 +112,6 @@ def _read_options(runs: RunOptions, zone: tzinfo) -> "ReadOptions":
 
     now = datetime.now(UTC)
     runs_zone = named_zone(runs.runs_tz) if runs.runs_tz else zone
-    pairs = (text.rpartition("=") for text in runs.at or ())
     hints = TableHints(
         columns=tuple(runs.column or ()),
         time_column=runs.time_column,
@@ -126,11 +121,10 @@ def _read_options(runs: RunOptions, zone: tzinfo) -> "ReadOptions":
         day_first=runs.day_first,
         decimal_comma=runs.decimal_comma,
     )
-    at = {file: _stamp(parse_when("--at", when, runs_zone, now)) for file, _, when in pairs}
+    at = {}
+    for file, _, words in (text.rpartition("=") for text in runs.at or ()):
+        from spark_updates.readers.dates import Stamp
+
+        when = parse_when("--at", words, runs_zone, now)
+        at[file] = Stamp(when.middle, date_only=when.start < when.end)
     return ReadOptions(zone, runs_zone, now, at, runs.mtime, hints)
-
-
-def _stamp(when: When) -> "Stamp":
-    from spark_updates.readers.dates import Stamp
-
-    return Stamp(when.middle, date_only=when.start < when.end)

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from spark_updates.cli.environments import Environments
-from spark_updates.cli.inputs import MachineOptions, open_case
+from spark_updates.cli.inputs import Environments, MachineOptions, open_case
 from spark_updates.cli.output import OutputOptions, show
 from spark_updates.cli.terminal import say
 from spark_updates.model.errors import InputError, UsageError

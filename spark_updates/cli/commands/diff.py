@@ -3,6 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from spark_updates.cli.inputs import Zone
 from spark_updates.cli.output import OutputOptions, show
 from spark_updates.cli.terminal import progress_line
 
@@ -14,7 +15,7 @@ def command(
         Argument(metavar="MACHINE...", help="Snapshots, roots or hosts. One alone is set beside this machine."),
     ],
     every_package: Annotated[bool, Option("--all", help="List every package, routine ones too.")] = False,
-    tz: Annotated[str | None, Option(metavar="ZONE", help="Zone of times that carry none.")] = None,
+    tz: Zone = None,
 ) -> None:
     """Show what differs between machines, riskiest first.
 

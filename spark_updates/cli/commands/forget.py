@@ -8,7 +8,7 @@ from typer import Argument, Option, confirm
 from spark_updates.cli.run_lists import print_runs
 from spark_updates.cli.when import When, parse_when
 from spark_updates.model.errors import SparkUpdatesError, UsageError
-from spark_updates.model.runs import Run
+from spark_updates.model.runs import SAVED_PREFIX, Run
 from spark_updates.model.wording import counted, listed
 
 _LIST_THEM = "`spark-updates runs` lists them."
@@ -60,8 +60,6 @@ def command(
 
 
 def _with_ids(runs: Sequence[Run], ids: Sequence[str]) -> list[Run]:
-    from spark_updates.model.runs import SAVED_PREFIX
-
     by_id = {run.source.removeprefix(SAVED_PREFIX): run for run in runs}
     wanted = dict.fromkeys(text.lower().removeprefix(SAVED_PREFIX) for text in ids)
     if unknown := [repr(run_id) for run_id in wanted if run_id not in by_id]:

@@ -1,9 +1,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
-from spark_updates.cli.inputs import MachineOptions, RunOptions, open_case
+from spark_updates.cli.inputs import MachineOptions, RunOptions, Zone, open_case
 from spark_updates.cli.run_lists import print_runs
 from spark_updates.cli.terminal import progress_line, say
 from spark_updates.model.errors import InputError
@@ -15,7 +15,7 @@ def command(
         list[Path], Argument(metavar="PATH", help="Files, folders or - for stdin, in any format.", readable=False)
     ],
     reading: RunOptions,
-    tz: Annotated[str | None, Option(metavar="ZONE", help="Zone of times that carry none.")] = None,
+    tz: Zone = None,
 ) -> None:
     """Save results, so that every command sees them. Importing twice saves once.
 

@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from spark_updates.cli.environments import Environments
-from spark_updates.cli.inputs import MachineOptions, open_case
+from spark_updates.cli.inputs import Environments, MachineOptions, Zone, open_case
 from spark_updates.cli.output import NoRedact, refuse_to_overwrite_an_input, write_stdout
 from spark_updates.cli.terminal import progress_line, say
 from spark_updates.model.errors import UsageError
@@ -23,7 +22,7 @@ def command(
     ] = None,
     host: Annotated[list[str] | None, Option(metavar="NAME", help="Capture this machine over ssh.")] = None,
     env: Environments = None,
-    tz: Annotated[str | None, Option(metavar="ZONE", help="Zone of times that carry none.")] = None,
+    tz: Zone = None,
     no_redact: NoRedact = False,
 ) -> None:
     """Capture this machine's evidence, before a reboot destroys it.

@@ -17,8 +17,7 @@ from spark_updates.readers.record_codec import DAMAGE, Clean, from_plain, to_pla
 from spark_updates.redact.secrets import remove_secrets
 from spark_updates.series.same_run import SavedRuns, corrects_time
 from spark_updates.store.database import encode, writing
-from spark_updates.store.experiments import add_experiments, remove_experiments
-from spark_updates.store.history import add_history
+from spark_updates.store.history import add_experiments, add_history, read_experiments
 from spark_updates.store.saved import labelled, read_runs, write_run
 
 _ID_LENGTH = 6
@@ -65,7 +64,9 @@ def save_experiment(path: Path, experiment: Experiment) -> None:
 def forget_experiments(path: Path, experiment_id: str | None) -> list[Experiment]:
     """Removes and returns those with this id, or all."""
     with writing(path) as connection:
-        return remove_experiments(connection, experiment_id)
+        gone = {place: item for place, item in read_experiments(connection).items() if experiment_id in (None, item.id)}
+        connection.executemany("DELETE FROM history WHERE position = ?", [(place,) for place in gone])
+    return list(gone.values())
 
 
 def _as_stored(run: Run, clean: Clean) -> Run:

@@ -1,4 +1,4 @@
-"""The history that a system rotates away or overwrites, each record kept once."""
+"""The history that a system rotates away or overwrites, each record kept once, and the outcomes saved by `tried`."""
 
 import sqlite3
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.experiment import Experiment
 from spark_updates.model.machine import Boot, DriverLoad, FirmwareState, FirmwareUpdate
 from spark_updates.model.packages import AptRun
 from spark_updates.model.stack import Inventory
@@ -21,7 +22,7 @@ from spark_updates.store.database import decode, encode
 class _Section:
     name: str  # as stored
     kind: type
-    of: Callable[[Evidence], list[Any]]
+    field: str  # of Evidence
     key: Callable[[Any], Hashable]  # equal for two sightings of one thing, whichever file held them
     covers: Callable[[Any, Any], bool] = lambda one, other: True  # the first sighting says all that the second does
     write: Callable[[Any, Clean], Any] = to_plain
@@ -29,14 +30,12 @@ class _Section:
 
 
 _PROGRESS = {FirmwareState.OFFERED: 0, FirmwareState.STAGED: 1, FirmwareState.FLASHED: 2, FirmwareState.FAILED: 2}
-_INVENTORIES = _Section(
-    "inventory", Inventory, lambda evidence: evidence.inventories, lambda one: (one.place, one.time)
-)
+_INVENTORIES = _Section("inventory", Inventory, "inventories", lambda one: (one.place, one.time))
 _SECTIONS = (
     _Section(
         "dpkg-log",
         pl.DataFrame,
-        lambda evidence: evidence.dpkg_logs,
+        "dpkg_logs",
         lambda log: log["wall"][0],
         dpkg_logs.continues,
         dpkg_logs.write,
@@ -45,65 +44,61 @@ _SECTIONS = (
     _Section(
         "apt-run",
         AptRun,
-        lambda evidence: evidence.apt_runs,
+        "apt_runs",
         lambda run: (run.wall_start, run.lists),
         lambda one, other: one.end is not None or other.end is None,
     ),
-    _Section(
-        "boot",
-        Boot,
-        lambda evidence: evidence.boots,
-        # A boot time worked out from the uptime moves whenever the clock is adjusted.
-        lambda boot: (boot.boot_id or boot.time, boot.kernel),
-    ),
-    _Section(
-        "driver-load",
-        DriverLoad,
-        lambda evidence: evidence.driver_loads,
-        lambda load: (load.time, load.version),
-    ),
+    # A boot time worked out from the uptime moves whenever the clock is adjusted.
+    _Section("boot", Boot, "boots", lambda boot: (boot.boot_id or boot.time, boot.kernel)),
+    _Section("driver-load", DriverLoad, "driver_loads", lambda load: (load.time, load.version)),
     _Section(
         "firmware",
         FirmwareUpdate,
-        lambda evidence: evidence.firmware,
+        "firmware",
         lambda update: (update.guid or update.device, update.old_version, update.new_version, update.time),
         lambda one, other: one.state is other.state or _PROGRESS[one.state] > _PROGRESS[other.state],
     ),
-    _Section(
-        "change",
-        Change,
-        lambda evidence: evidence.changes,
-        lambda change: change.id,
-    ),
+    _Section("change", Change, "changes", lambda change: change.id),
     _INVENTORIES,
 )
+# Apart from the others, since each is kept, even one that repeats another.
+_EXPERIMENTS = _Section("experiment", Experiment, "experiments", id)
 
 
 def read_history(connection: sqlite3.Connection) -> Evidence:
     evidence = Evidence()
     for section in _SECTIONS:
-        section.of(evidence).extend(item for _, item in _saved(connection, section))
+        setattr(evidence, section.field, list(_saved(connection, section).values()))
     return evidence
 
 
 def add_history(connection: sqlite3.Connection, evidence: Evidence, clean: Clean) -> None:
     """A fuller sighting, such as a log that has grown, takes the place of the earlier one."""
-    kept = [inventory for _, inventory in _saved(connection, _INVENTORIES)]
+    kept = _saved(connection, _INVENTORIES).values()
     # These are told apart by free text, so they are compared as they would be stored.
     changes = from_plain(list[Change], to_plain(evidence.changes, clean))
     inventories = from_plain(list[Inventory], to_plain(evidence.inventories, clean))
     evidence = replace(evidence, changes=changes, inventories=list(_changed(kept, inventories)))
     for section in _SECTIONS:
         known: dict[Hashable, dict[int | None, Any]] = {}
-        for position, item in _saved(connection, section):
+        for position, item in _saved(connection, section).items():
             known.setdefault(section.key(item), {})[position] = item
-        for item in section.of(evidence):
+        for item in getattr(evidence, section.field):
             alike = known.setdefault(section.key(item), {})
             if any(section.covers(saved, item) for saved in alike.values()):
                 continue
             replaced = next((position for position, saved in alike.items() if section.covers(item, saved)), None)
             row = (replaced, section.name, encode(item, clean, section.write))
             alike[connection.execute("INSERT OR REPLACE INTO history VALUES (?, ?, ?)", row).lastrowid] = item
+
+
+def read_experiments(connection: sqlite3.Connection) -> dict[int, Experiment]:
+    return _saved(connection, _EXPERIMENTS)
+
+
+def add_experiments(connection: sqlite3.Connection, experiments: Iterable[Experiment], clean: Clean) -> None:
+    rows = [(_EXPERIMENTS.name, encode(experiment, clean)) for experiment in experiments]
+    connection.executemany("INSERT INTO history (kind, record) VALUES (?, ?)", rows)
 
 
 def _changed(kept: Iterable[Inventory], seen: Iterable[Inventory]) -> Iterator[Inventory]:
@@ -116,7 +111,7 @@ def _changed(kept: Iterable[Inventory], seen: Iterable[Inventory]) -> Iterator[I
         latest[inventory.place] = inventory
 
 
-def _saved(connection: sqlite3.Connection, section: _Section) -> Iterator[tuple[int, Any]]:
-    query = "SELECT position, record FROM history WHERE kind = ? ORDER BY position"
-    for position, text in connection.execute(query, (section.name,)).fetchall():
-        yield position, decode(section.kind, text, section.read)
+def _saved(connection: sqlite3.Connection, section: _Section) -> dict[int, Any]:
+    """By position, oldest first."""
+    rows = connection.execute("SELECT position, record FROM history WHERE kind = ? ORDER BY position", (section.name,))
+    return {position: decode(section.kind, text, section.read) for position, text in rows.fetchall()}

@@ -9,8 +9,7 @@ from spark_updates.model.experiment import Experiment
 from spark_updates.model.runs import SAVED_PREFIX, Run
 from spark_updates.readers.record_codec import Clean
 from spark_updates.store.database import decode, encode, reading, writing
-from spark_updates.store.experiments import add_experiments, read_experiments
-from spark_updates.store.history import add_history, read_history
+from spark_updates.store.history import add_experiments, add_history, read_experiments, read_history
 
 
 def read_saved(path: Path) -> Evidence:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
-from spark_updates.collect.containers import Inspected
 from spark_updates.collect.paths import Progress
 from spark_updates.collect.places import INSTALLED, Kind, Place
 from spark_updates.model.errors import AbsentError, InputError, NoAccessError, NotEvidenceError
@@ -37,9 +36,8 @@ class Gatherer:
     machine: MachineFiles
     options: ReadOptions
     progress: Progress
-    started: Mapping[Command, Future[Output]] = field(default_factory=dict)
-    runtimes: Mapping[str, Future[Inspected]] = field(default_factory=dict)
-    already_warned: bool = False  # of the files' lines; a file that cannot be read is still news
+    started: Mapping[Command, Future[Output]]
+    already_warned: bool  # of the files' lines; a file that cannot be read is still news
 
     def gather(self, kind: Kind) -> Evidence:
         tally = _Tally()

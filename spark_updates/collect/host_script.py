@@ -4,17 +4,13 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from spark_updates.collect import places
+from spark_updates.collect.places import PATTERNS
 from spark_updates.knowledge.engines import load_engines
-from spark_updates.sources.machine import APT_PLAN, BOOT_SPACE, STORE_FILE, Command
+from spark_updates.sources.machine import STORE_FILE, Command
 
-_KINDS = [kind for kind in vars(places).values() if isinstance(kind, places.Kind)]
-_PLACES = [place for kind in _KINDS for place in kind.places]
-COMMANDS = (places.GPU_PROCESSES, *(place for place in _PLACES if isinstance(place, Command)))
-PENDING_COMMANDS = (APT_PLAN, BOOT_SPACE)
 _CHANGELOGS = ("nvidia-*", "libnvidia-*", "linux-image-*", "linux-modules-*", "libc6")
 _ARCHIVED = (
-    *(place for place in _PLACES if isinstance(place, str) and not place.startswith("sos_commands/")),
+    *(pattern for pattern in PATTERNS if not pattern.startswith("sos_commands/")),
     "var/lib/fwupd/pending.db",
     *(f"etc/{name}" for name in ("hostname", "os-release", "dgx-release", "localtime", "timezone")),
     *(f"usr/share/doc/{name}/changelog.Debian.gz" for name in _CHANGELOGS),

@@ -11,8 +11,9 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
-from spark_updates.collect.host_script import COMMANDS, PENDING_COMMANDS, script
+from spark_updates.collect.host_script import script
 from spark_updates.collect.opening import Opened, in_its_zone
+from spark_updates.collect.places import COMMANDS
 from spark_updates.model.errors import AbsentError, InputError, UsageError
 from spark_updates.model.wording import counted
 from spark_updates.sources import ssh
@@ -20,7 +21,7 @@ from spark_updates.sources.archive import scratch_folder, unpack_archive
 from spark_updates.sources.commands import Output
 from spark_updates.sources.folders import natural_order
 from spark_updates.sources.limits import MIB
-from spark_updates.sources.machine import STORE_FILE, Command, MachineFiles
+from spark_updates.sources.machine import APT_PLAN, BOOT_SPACE, STORE_FILE, Command, MachineFiles
 from spark_updates.sources.source import Source, unreadable
 from spark_updates.sources.zones import named_zone
 
@@ -108,7 +109,7 @@ def open_hosts(hosts: Sequence[str], zone: tzinfo | None, pending: bool) -> Iter
     """All at once. One that fails does not stop the others. apt is slow, so it is asked only for what is `pending`."""
     for host in hosts:
         ssh.check_host_name(host)
-    commands = (*COMMANDS, *(PENDING_COMMANDS if pending else ()))
+    commands = (*COMMANDS, APT_PLAN, BOOT_SPACE) if pending else COMMANDS
     with scratch_folder() as scratch:
 
         def attempt(number: int, host: str) -> Opened | InputError:
@@ -117,9 +118,8 @@ def open_hosts(hosts: Sequence[str], zone: tzinfo | None, pending: bool) -> Iter
             except InputError as error:
                 return InputError(_without_user(host), error.cause, error.next_step)
             except OSError as error:
-                return InputError(
-                    _without_user(host), f"its reply cannot be kept ({error.strerror})", "Make room in TMPDIR."
-                )
+                cause = f"its reply cannot be kept ({error.strerror})"
+                return InputError(_without_user(host), cause, "Make room in TMPDIR.")
 
         with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
             results = list(pool.map(attempt, range(len(hosts)), hosts))
@@ -142,15 +142,12 @@ def _fetched(host: str, commands: Sequence[Command], folder: Path, zone: tzinfo 
     if saved := parts.pop("store", b""):
         store.write_bytes(saved)
     files = HostFiles(root, name, live=False, parts=parts, asked=commands, store=store)
-    opened = replace(
-        in_its_zone(files, zone or _linked_zone(parts.get("zone", b""))), asked_as=host, host=name, clock_lead=lead
-    )
-    if not lead:
-        return opened
-    size = f"{counted(abs(lead) // timedelta(minutes=1), 'minute')} {'ahead of' if lead > timedelta() else 'behind'}"
-    return replace(
-        opened, doubts=(*opened.doubts, f"{name}'s clock is {size} this machine's. Its own times are shown.")
-    )
+    opened = in_its_zone(files, zone or _linked_zone(parts.get("zone", b"")))
+    doubts = opened.doubts
+    if lead:
+        size, way = counted(abs(lead) // timedelta(minutes=1), "minute"), "ahead of" if lead > timedelta() else "behind"
+        doubts += (f"{name}'s clock is {size} {way} this machine's. Its own times are shown.",)
+    return replace(opened, doubts=doubts, asked_as=host, host=name, clock_lead=lead)
 
 
 def _without_user(host: str) -> str:

@@ -1,48 +1,43 @@
 """Evidence from a whole machine: this one, a copy of a root, a snapshot or a sos report."""
 
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from datetime import datetime, timedelta
+from typing import TypeVar
 
+from spark_updates.collect import places
+from spark_updates.collect.containers import RUNTIMES, Inspected, inspect_all
+from spark_updates.collect.facts import current_boot, machine_facts
 from spark_updates.collect.gathering import Gatherer
-from spark_updates.collect.machine_state import commands_started, read_state
 from spark_updates.collect.paths import Progress
-from spark_updates.collect.places import APT_HISTORY, DPKG_LOG, INSTALLED
+from spark_updates.collect.stack import read_stack
 from spark_updates.model.errors import InputError
 from spark_updates.model.evidence import Evidence, Lack
-from spark_updates.model.machine import Fact
+from spark_updates.model.machine import Boot, Fact
 from spark_updates.readers.format import ReadOptions
-from spark_updates.sources.machine import SNAPSHOT_MANIFEST, SNAPSHOT_STORE, MachineFiles
-from spark_updates.sources.source import unreadable
+from spark_updates.sources.machine import SNAPSHOT_STORE, MachineFiles
 
+_SAME_BOOT = timedelta(minutes=10)
 
-@contextmanager
-def open_root(root: Path) -> Iterator[MachineFiles]:
-    """An archive is unpacked into a temporary folder, which lasts as long as the block."""
-    try:
-        is_folder = root.is_dir()
-    except OSError as error:
-        raise unreadable(str(root), error) from error
-    with ExitStack() as stack:
-        machine = MachineFiles(root if is_folder else stack.enter_context(_unpacked(root)), str(root), live=False)
-        if machine.find(SNAPSHOT_MANIFEST):
-            from spark_updates.collect.snapshot_format import capture_time
-
-            machine = replace(machine, captured=capture_time(machine))
-        yield machine
+_Record = TypeVar("_Record")
 
 
 def read_machine(machine: MachineFiles, options: ReadOptions, progress: Progress) -> Evidence:
     """What is absent or unreadable is listed, never fatal, unless a root has nothing at all."""
     evidence = Evidence(machine=machine.name)
     records = _snapshot_records(machine) if machine.captured else Evidence()
-    with commands_started(Gatherer(machine, options, progress, already_warned=bool(records.warnings))) as gatherer:
-        for kind in (DPKG_LOG, APT_HISTORY, INSTALLED):
+    # The commands all run at once, while the files are read.
+    with ThreadPoolExecutor(len(places.COMMANDS) + len(RUNTIMES)) as pool:
+        started = {item: pool.submit(machine.output, item) for item in places.COMMANDS if machine.answers_commands}
+        runtimes = {name: pool.submit(inspect_all, machine, name) for name in RUNTIMES if machine.answers_commands}
+        gatherer = Gatherer(machine, options, progress, started, already_warned=bool(records.warnings))
+        for kind in (places.DPKG_LOG, places.APT_HISTORY, places.INSTALLED):
             evidence.absorb(gatherer.gather(kind))
         if not machine.captured:
-            evidence.absorb(read_state(gatherer))
+            evidence.absorb(_state(gatherer, runtimes))
     evidence.absorb(_saved(machine))
     if machine.captured:
         # The records say what was read and missed on the machine, in place of what is and is not in the archive.
@@ -70,14 +65,6 @@ def _nothing_there(machine: MachineFiles, evidence: Evidence) -> InputError:
     return InputError(machine.name, "holds no package log, boot record or other evidence that can be read", advice)
 
 
-@contextmanager
-def _unpacked(archive: Path) -> Iterator[Path]:
-    from spark_updates.sources.archive import scratch_folder, unpack_archive
-
-    with scratch_folder() as folder:
-        yield unpack_archive(archive, folder)
-
-
 def _saved(machine: MachineFiles) -> Evidence:
     try:
         path = machine.store_path
@@ -92,3 +79,51 @@ def _saved(machine: MachineFiles) -> Evidence:
     if not machine.live:
         saved.read = [replace(item, name=machine.label(SNAPSHOT_STORE)) for item in saved.read]
     return saved
+
+
+def _state(gatherer: Gatherer, runtimes: Mapping[str, Future[Inspected]]) -> Evidence:
+    """Everything but packages and saved runs: boots, the kernel log, firmware, the GPU, engines and facts."""
+    machine = gatherer.machine
+    evidence = Evidence(facts=machine_facts(machine))
+    # What the GPU says now goes before what an old log says.
+    for kind in (places.GPU, places.BOOTS, places.KERNEL_LOG, places.FIRMWARE):
+        evidence.absorb(gatherer.gather(kind))
+    if evidence.boots:  # the kernel log has them too
+        evidence.missing = [item for item in evidence.missing if item.topic is not places.BOOTS.topic]
+    if boot := current_boot(machine, evidence):
+        evidence.boots.append(boot)
+    on_gpu = ""
+    if processes := gatherer.started.get(places.GPU_PROCESSES):
+        with suppress(InputError):  # the GPU's own entry says why
+            on_gpu = processes.result().stdout.decode(errors="replace")
+    gatherer.progress("Looking for engines")
+    evidence.absorb(read_stack(machine, gatherer.options, on_gpu, runtimes))
+    evidence.boots = _without_journal_start(_distinct(evidence.boots, lambda item: replace(item, source="")))
+    evidence.firmware = _distinct(evidence.firmware, lambda item: replace(item, source=""))
+    # kern.log and the journal hold the same messages.
+    evidence.driver_loads = _distinct(evidence.driver_loads, lambda item: (_minute(item.time), item.version))
+    evidence.kernel_errors = _distinct(evidence.kernel_errors, lambda item: (_minute(item.time), item.text))
+    evidence.gpu_faults = _distinct(evidence.gpu_faults, lambda item: (_minute(item.time), item.text))
+    return evidence
+
+
+def _without_journal_start(boots: list[Boot]) -> list[Boot]:
+    """A journal that has dropped its oldest entries lists its first boot at the first entry that it still has."""
+    first = min((boot for boot in boots if boot.boot_id and not boot.kernel), key=lambda boot: boot.time, default=None)
+    if first is None:
+        return boots
+    gaps = [first.time - boot.time for boot in boots if boot.kernel]
+    is_confirmed = any(abs(gap) <= _SAME_BOOT for gap in gaps)
+    began_earlier = any(gap > _SAME_BOOT for gap in gaps)
+    return [boot for boot in boots if boot is not first] if began_earlier and not is_confirmed else boots
+
+
+def _distinct(records: Iterable[_Record], key: Callable[[_Record], Hashable]) -> list[_Record]:
+    first: dict[Hashable, _Record] = {}
+    for record in records:
+        first.setdefault(key(record), record)
+    return list(first.values())
+
+
+def _minute(time: datetime | None) -> datetime | None:
+    return time and time.replace(second=0, microsecond=0)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta, tzinfo
 from pathlib import Path
 
 from spark_updates.model.errors import InputError, SparkUpdatesError
-from spark_updates.sources.machine import MachineFiles
+from spark_updates.sources.machine import SNAPSHOT_MANIFEST, MachineFiles
+from spark_updates.sources.source import unreadable
 from spark_updates.sources.zones import local_zone, zone_of
 
 
@@ -29,10 +30,7 @@ def open_machines(
     machines = [Opened(MachineFiles.this_one(), zone or local_zone())] if here else []
     failures = []
     with ExitStack() as stack:
-        for root in roots:
-            from spark_updates.collect.machine import open_root
-
-            machines.append(in_its_zone(stack.enter_context(open_root(root)), zone))
+        machines += [in_its_zone(stack.enter_context(open_root(root)), zone) for root in roots]
         if hosts:
             from spark_updates.collect.hosts import open_hosts
 
@@ -44,10 +42,30 @@ def open_machines(
         yield machines, failures
 
 
+@contextmanager
+def open_root(root: Path) -> Iterator[MachineFiles]:
+    """An archive is unpacked into a temporary folder, which lasts as long as the block."""
+    try:
+        is_folder = root.is_dir()
+    except OSError as error:
+        raise unreadable(str(root), error) from error
+    with ExitStack() as stack:
+        folder = root
+        if not is_folder:
+            from spark_updates.sources.archive import scratch_folder, unpack_archive
+
+            folder = unpack_archive(root, stack.enter_context(scratch_folder()))
+        machine = MachineFiles(folder, str(root), live=False)
+        if machine.find(SNAPSHOT_MANIFEST):
+            from spark_updates.collect.snapshot_format import capture_time
+
+            machine = replace(machine, captured=capture_time(machine))
+        yield machine
+
+
 def in_its_zone(files: MachineFiles, given: tzinfo | None) -> Opened:
     if known := given or zone_of(files):
         return Opened(files, known, (), files.name)
     zone = local_zone()
-    return Opened(
-        files, zone, (f"{files.name} names no time zone, so {zone} is assumed. Name one with --tz.",), files.name
-    )
+    doubt = f"{files.name} names no time zone, so {zone} is assumed. Name one with --tz."
+    return Opened(files, zone, (doubt,), files.name)

@@ -100,3 +100,7 @@ GPU = Kind(
 GPU_PROCESSES = Command(
     ("nvidia-smi", "--query-compute-apps=pid,process_name", "--format=csv,noheader"), seconds=_SECONDS
 )
+
+_KINDS = (DPKG_LOG, APT_HISTORY, INSTALLED, BOOTS, KERNEL_LOG, FIRMWARE, GPU)
+PATTERNS = tuple(place for kind in _KINDS for place in kind.places if isinstance(place, str))
+COMMANDS = (GPU_PROCESSES, *(place for kind in _KINDS for place in kind.places if isinstance(place, Command)))

@@ -45,10 +45,8 @@ def records_text(evidence: Evidence, clean: Clean) -> str:
     return json.dumps({name: to_plain(getattr(evidence, name), clean) for name in _RECORDS}, indent=1) + "\n"
 
 
-def capture_time(machine: MachineFiles) -> datetime | None:
-    """None when the root is no snapshot. Raises InputError for one that cannot be used."""
-    if not machine.find(SNAPSHOT_MANIFEST):
-        return None
+def capture_time(machine: MachineFiles) -> datetime:
+    """Raises InputError for a snapshot that cannot be used."""
     try:
         manifest = json.loads(whole_text(machine.source(SNAPSHOT_MANIFEST)))
         if (version := from_plain(int, manifest["format"])) > FORMAT_VERSION:

@@ -5,7 +5,8 @@ from datetime import UTC
 
 import pytest
 
-from spark_updates.collect.machine import open_root, read_machine
+from spark_updates.collect.machine import read_machine
+from spark_updates.collect.opening import open_root
 from spark_updates.model.errors import InputError
 from spark_updates.model.machine import Fact, FaultKind
 from spark_updates.readers.format import ReadOptions

@@ -39,7 +39,7 @@ def sampling_gpu(zone: tzinfo) -> Iterator[list[GpuReading]]:
                 output = run_command(QUERY_ARGUMENTS, _QUERY_SECONDS)
             except InputError:  # absent or hanging
                 return
-            gpus = parse_query_csv(output.stdout.decode(errors="replace"), zone)
+            gpus = parse_query_csv(output.text, zone)
             if gpus and not finished.is_set():  # a later one may show the GPU idle
                 readings.append(max(gpus, key=lambda gpu: gpu.utilisation or 0))
             finished.wait(_PAUSE_SECONDS)

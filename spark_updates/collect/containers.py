@@ -50,9 +50,7 @@ def _require_local(machine: MachineFiles, runtime: str) -> None:
         raise AbsentError(runtime, "not installed", "Install it.")
     if runtime == "docker":
         address = "" if os.environ.get("DOCKER_CONTEXT") else os.environ.get("DOCKER_HOST")
-        address = address or machine.output(Command((runtime, *_CONTEXT), seconds=_SECONDS)).stdout.decode(
-            errors="replace"
-        )
+        address = address or machine.output(Command((runtime, *_CONTEXT), seconds=_SECONDS)).text
         is_remote = "://" in address and not address.startswith("unix://")
     else:
         address = os.environ.get("CONTAINER_HOST", "")
@@ -74,7 +72,7 @@ def _has_podman_store(machine: MachineFiles) -> bool:
 def _ask(machine: MachineFiles, runtime: str, arguments: tuple[str, ...]) -> str:
     output = machine.output(Command((runtime, *arguments), seconds=_SECONDS))
     if not output.status or output.stdout.lstrip().startswith(b"["):
-        return output.stdout.decode(errors="replace")
+        return output.text
     said = output.stderr.decode(errors="replace")
     if "permission denied" in said.lower():
         cause = "you are not in the docker group" if runtime == "docker" else "permission denied"

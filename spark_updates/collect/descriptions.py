@@ -1,10 +1,9 @@
 """Gives runs what the other files of their folder say: the image, versions, flags and date."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from functools import cache
 from pathlib import PurePath
 
 from spark_updates.collect.path_words import words_in
@@ -35,20 +34,20 @@ def describe_runs(pieces: Sequence[Evidence], options: ReadOptions) -> None:
     _date_by_folder(results, layers, options)
     if not any(layers.values()):
         return
-
-    @cache
-    def facts_for(own: tuple[tuple[int, ...], ...], path: PurePath, engine: str | None) -> Facts:
-        return _merged(layers[path], engine)
-
-    firsts: dict[tuple[tuple[int, ...], ...], PurePath] = {}
+    merged: dict[Hashable, Facts] = {}  # runs with the same descriptions share one
     stated: dict[Run, Facts] = {}
     for path, piece in results.items():
-        key = tuple(tuple(map(id, layer)) for layer in layers[path])
-        stated |= {run: facts_for(key, firsts.setdefault(key, path), engine_of(run)) for run in piece.runs}
+        descriptions = tuple(tuple(map(id, layer)) for layer in layers[path])
+        for run in piece.runs:
+            if (key := (descriptions, engine_of(run))) not in merged:
+                merged[key] = _merged(layers[path], engine_of(run))
+            stated[run] = merged[key]
     alike = defaultdict(list)
     for run in stated:
         alike[run.task].append(run)
-    described = {run: new for runs in alike.values() for run, new in _described(runs, [stated[run] for run in runs])}
+    described: dict[Run, Run] = {}
+    for runs in alike.values():
+        described.update(zip(runs, _described(runs, [stated[run] for run in runs]), strict=True))
     for piece in results.values():
         piece.runs = [described[run] for run in piece.runs]
 
@@ -92,7 +91,7 @@ def _merged(layers: Layers, engine: str | None) -> Facts:
     return facts
 
 
-def _described(runs: Sequence[Run], stated: Sequence[Facts]) -> Iterator[tuple[Run, Run]]:
+def _described(runs: Sequence[Run], stated: Sequence[Facts]) -> Iterator[Run]:
     """The runs of one workload. What is known of only some of them must not pass for a difference."""
     times = [run.time for run in runs if run.time]
     is_one_sitting = max(times) - min(times) <= _ONE_SITTING if len(times) == len(runs) else len(runs) == 1
@@ -111,18 +110,15 @@ def _described(runs: Sequence[Run], stated: Sequence[Facts]) -> Iterator[tuple[R
             if not may_be_stale and (name != "client" or value.startswith(run.tool))
         }
         if holds_its_engine(run):
-            yield run, replace(run, software={k: v for k, v in software.items() if k != "engine"} | {**run.software})
+            yield replace(run, software={k: v for k, v in software.items() if k != "engine"} | {**run.software})
             continue
-        yield (
+        yield replace(
             run,
-            replace(
-                run,
-                model=run.model or (facts.model if models_differ else None),
-                workload={**run.workload, "weights": model} if run.model and model and models_differ else run.workload,
-                software={**software, **run.software},
-                settings={**unset, **facts.flags, **run.settings} if all_have_flags else run.settings,
-                in_container=facts.in_container if run.in_container is None else run.in_container,
-            ),
+            model=run.model or (facts.model if models_differ else None),
+            workload={**run.workload, "weights": model} if run.model and model and models_differ else run.workload,
+            software={**software, **run.software},
+            settings={**unset, **facts.flags, **run.settings} if all_have_flags else run.settings,
+            in_container=facts.in_container if run.in_container is None else run.in_container,
         )
 
 

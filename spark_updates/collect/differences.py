@@ -95,12 +95,7 @@ def _grouped(rows: Sequence[Difference]) -> list[Difference]:
     groups: dict[object, list[Difference]] = defaultdict(list)
     driver = next((row for row in rows if row.component == f"{DRIVER}, installed"), None)
     for row in rows:
-        if (
-            driver
-            and row.packages
-            and row.category in (Category.DRIVER, Category.KERNEL_MODULE)
-            and _follows(row, driver)
-        ):
+        if driver and row.packages and _follows(row, driver):
             groups[driver.component].append(row)
         elif row.packages and row.category in (Category.DRIVER, Category.LIBC, Category.CUDA):
             groups[row.category, row.component == row.packages[0], _sides(row)].append(row)
@@ -111,7 +106,8 @@ def _grouped(rows: Sequence[Difference]) -> list[Difference]:
 
 def _follows(package: Difference, driver: Difference) -> bool:
     """Its version tells no two machines apart that the driver's does not."""
-    is_drivers = package.category is Category.DRIVER or "nvidia" in package.component
+    is_its_module = package.category is Category.KERNEL_MODULE and "nvidia" in package.component
+    is_drivers = package.category is Category.DRIVER or is_its_module
     pairs = set(zip(driver.versions.values(), package.versions.values(), strict=True))
     return is_drivers and len(pairs) == len(set(driver.versions.values()))
 

@@ -95,7 +95,7 @@ def _state(gatherer: Gatherer, runtimes: Mapping[str, Future[Inspected]]) -> Evi
     on_gpu = ""
     if processes := gatherer.started.get(places.GPU_PROCESSES):
         with suppress(InputError):  # the GPU's own entry says why
-            on_gpu = processes.result().stdout.decode(errors="replace")
+            on_gpu = processes.result().text
     gatherer.progress("Looking for engines")
     evidence.absorb(read_stack(machine, gatherer.options, on_gpu, runtimes))
     evidence.boots = _without_journal_start(_distinct(evidence.boots, lambda item: replace(item, source="")))

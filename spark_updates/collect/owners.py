@@ -24,11 +24,11 @@ def divided(pieces: Sequence[Evidence], opened: Sequence[Owner], by_runs: bool) 
         name_by_labels(piece, known)
     if by_runs and len(owners) < 2:
         name_parallel_runs(pieces, {key for owner in opened for key in owner.hosts | owner.labels})
-    hosts = {key_of(host) for piece in pieces for run in piece.runs if (host := host_of(run))}
     saved = [run for owner in owners for run in owner.own.runs]
-    hosts |= {key_of(host) for run in saved if (host := host_of(run))}
+    runs = [*(run for piece in pieces for run in piece.runs), *saved]
+    hosts = {key_of(host) for run in runs if (host := host_of(run))}
     if by_runs and len(hosts) > _MOST_MACHINES:
-        source = next(run.source for piece in (*pieces, *(o.own for o in owners)) for run in piece.runs if host_of(run))
+        source = next(run.source for run in runs if host_of(run))
         cause = f"the runs name {len(hosts):,} machines, more than the limit of {_MOST_MACHINES}"
         raise LimitError(source, cause, "Keep the rows of those to compare, or rename the column.")
     if len(owners) < 2 and not (by_runs and (len(hosts) > 1 or any(map(server_of, saved)))):

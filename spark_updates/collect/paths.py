@@ -76,12 +76,11 @@ def _group_warnings(pieces: Sequence[Evidence]) -> None:
     by_kind: dict[str, list[Caveat]] = defaultdict(list)
     for warning in (warning for piece in pieces for warning in piece.warnings if isinstance(warning, Caveat)):
         by_kind[warning.kind].append(warning)
-    many = {id(warning): "" for alike in by_kind.values() if len(alike) > _FEW for warning in alike}
-    many |= {
-        id(alike[0]): f"{alike[0]} There are {len(alike) - 1:,} more like this; name a file alone to see its own."
-        for alike in by_kind.values()
-        if len(alike) > _FEW
-    }
+    many: dict[int, str] = {}
+    for first, *others in by_kind.values():
+        if len(others) >= _FEW:
+            many |= dict.fromkeys(map(id, others), "")
+            many[id(first)] = f"{first} There are {len(others):,} more like this; name a file alone to see its own."
     for piece in pieces:
         piece.warnings = [text for warning in piece.warnings if (text := many.get(id(warning), str(warning)))]
 

@@ -60,19 +60,13 @@ def _host(case: Case, packages: Mapping[str, str], is_whole: bool) -> Iterator[t
     loads = sorted(evidence.driver_loads, key=lambda load: load.time)
     loaded = _last([*(load.version for load in loads), *(reading.driver for reading in evidence.gpu_readings)])
     booted = _last(boot.kernel for boot in case.timeline.boots)
-    yield (
-        Category.DRIVER,
-        f"{DRIVER}, running",
-        evidence.facts.get(Fact.DRIVER) or loaded or _of_runs(evidence, "driver"),
-    )
+    driver = evidence.facts.get(Fact.DRIVER) or loaded or _of_runs(evidence, "driver")
+    yield Category.DRIVER, f"{DRIVER}, running", driver
     drivers = [n for n in packages if (rule := rules.rule_for(n)).name == DRIVER and not rule.name_has_version]
     leader = min(drivers, key=rules.rank, default=None)
     yield Category.DRIVER, f"{DRIVER}, installed", packages[leader] if leader else "no package" if is_whole else None
-    yield (
-        Category.KERNEL,
-        f"{KERNEL}, running",
-        evidence.facts.get(Fact.KERNEL) or booted or _of_runs(evidence, "kernel"),
-    )
+    kernel = evidence.facts.get(Fact.KERNEL) or booted or _of_runs(evidence, "kernel")
+    yield Category.KERNEL, f"{KERNEL}, running", kernel
     images = (n for n in packages if (rule := rules.rule_for(n)).name == KERNEL and rule.role is Role.MAIN)
     releases = filter(None, map(kernel_release, images))
     yield Category.KERNEL, f"{KERNEL}, newest installed", max(releases, key=cmp_to_key(compare_versions), default=None)

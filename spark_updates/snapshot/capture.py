@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import tzinfo
-from itertools import chain
 
 from spark_updates.collect.case import Case
 from spark_updates.collect.paths import Progress
@@ -17,9 +16,8 @@ from spark_updates.model.machine import GpuReading
 from spark_updates.model.runs import SAVED_PREFIX
 from spark_updates.readers.machine.nvidia_smi_query import parse_query_csv
 from spark_updates.readers.record_codec import Clean
-from spark_updates.snapshot.packages import changelogs, installed_packages, package_logs
+from spark_updates.snapshot.packages import changelogs, installed_packages, package_logs, pending_update
 from spark_updates.snapshot.packing import Member, packed
-from spark_updates.snapshot.pending import pending_update
 from spark_updates.sources.archive import scratch_folder
 from spark_updates.sources.machine import SNAPSHOT_MANIFEST, SNAPSHOT_RECORDS, SNAPSHOT_STORE, STORE_FILE, MachineFiles
 from spark_updates.sources.zones import named_zone
@@ -38,16 +36,14 @@ def capture(machine: MachineFiles, case: Case, clean: Clean, progress: Progress)
         evidence = replace(evidence, gpu_readings=[*evidence.gpu_readings, *_more_readings(machine, case)])
     progress("Packing")
     captured = machine.captured or case.now
-    files = list(
-        chain(
-            package_logs(machine, clean),
-            installed_packages(case),
-            changelogs(machine, case),
-            pending_update(machine, captured, clean),
-            _zone(machine, case.zone),
-            _saved_runs(machine, case, clean),
-        )
-    )
+    files = [
+        *package_logs(machine, clean),
+        *installed_packages(case),
+        *changelogs(machine, case),
+        *pending_update(machine, captured, clean),
+        *_zone(machine, case.zone),
+        *_saved_runs(machine, case, clean),
+    ]
     manifest = Member(SNAPSHOT_MANIFEST, manifest_text(captured).encode())
     return packed([manifest, Member(SNAPSHOT_RECORDS, records_text(evidence, clean).encode()), *files], captured)
 
@@ -67,8 +63,8 @@ def _more_readings(machine: MachineFiles, case: Case) -> Iterator[GpuReading]:
     with suppress(InputError):
         for _ in range(_MORE_SAMPLES):
             time.sleep(_SECONDS_BETWEEN_SAMPLES)
-            text = machine.output(GPU_QUERY).stdout.decode(errors="replace")
-            yield from (replace(reading, time=case.now) for reading in parse_query_csv(text, case.zone))
+            for reading in parse_query_csv(machine.output(GPU_QUERY).text, case.zone):
+                yield replace(reading, time=case.now)
 
 
 def _zone(machine: MachineFiles, zone: tzinfo) -> Iterator[Member]:

@@ -1,9 +1,10 @@
-"""The package logs, the installed packages and the changelogs of recent risky changes."""
+"""What a snapshot keeps of apt and dpkg: logs, packages, recent changelogs and the pending update."""
 
 import gzip
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 
@@ -14,10 +15,12 @@ from spark_updates.model.component import Risk
 from spark_updates.model.errors import InputError
 from spark_updates.model.names import is_package_name
 from spark_updates.model.packages import InstalledPackage
+from spark_updates.preflight.machine_checks import lists_age
+from spark_updates.preflight.travelling import travelling_settings
 from spark_updates.readers.record_codec import Clean
 from spark_updates.snapshot.packing import Member
-from spark_updates.sources.decode import text_chunks
-from spark_updates.sources.machine import MachineFiles
+from spark_updates.sources.decode import decoded, text_chunks
+from spark_updates.sources.machine import APT_PLAN, BOOT_SPACE, SNAPSHOT_SIZES, MachineFiles
 from spark_updates.sources.whole import whole_text
 
 # Lines of nothing but packages, versions and times. They bypass redaction, which could take a version for an address.
@@ -27,6 +30,7 @@ _PACKAGE_LINE = (
 )
 _OTHER_LINE = re.compile(rf"^(?!(?:{_PACKAGE_LINE})$).+", re.MULTILINE)
 _RECENT_RISKY_UPDATES = 20
+_MARKERS = ("run/reboot-required*", "var/run/reboot-required*", "var/lib/dkms/nvidia*")
 
 
 def package_logs(machine: MachineFiles, clean: Clean) -> Iterator[Member]:
@@ -60,6 +64,23 @@ def changelogs(machine: MachineFiles, case: Case) -> Iterator[Member]:
             else:
                 yield Member(inside, _encoded(inside, whole_text(machine.source(inside))))
                 packed_as[machine.path(inside)] = inside
+
+
+def pending_update(machine: MachineFiles, captured: datetime, clean: Clean) -> Iterator[Member]:
+    """What `preflight` asks of a machine."""
+    for command in (APT_PLAN, BOOT_SPACE):
+        with suppress(InputError):  # `preflight` says what it lacks
+            output = machine.output(command)
+            if output.status == 0:
+                yield Member(command.saved_as[0], clean(decoded(output.stdout)).encode())
+    markers = {inside.replace("var/run", "run"): inside for pattern in _MARKERS for inside in machine.readable(pattern)}
+    yield from (Member(name, machine.text(inside).encode()) for name, inside in markers.items())
+    if sizes := machine.sizes("boot/vmlinu[xz]-*") | machine.sizes("boot/initrd.img-*"):
+        yield Member(SNAPSHOT_SIZES, clean("".join(f"{size} {inside}\n" for inside, size in sizes.items())).encode())
+    # The lists are named after their servers, so one empty file stands for them all.
+    if (age := lists_age(machine, captured)) is not None:
+        yield Member("var/lib/apt/lists/Release", modified=captured - age)
+    yield from (Member(inside, clean(text).encode()) for inside, text in travelling_settings(machine))
 
 
 def _changelog_files(machine: MachineFiles, name: str) -> list[str]:

@@ -29,12 +29,12 @@ def download_changelog(request: str) -> Output:
 def offered_versions(names: Sequence[str]) -> set[tuple[str, str]] | None:
     """The (name, version) pairs that a repository has. None when apt cannot say."""
     answer = run_command(("apt-cache", *_EXACT_NAMES, "madison", "--", *names))
-    rows = (line.split("|") for line in answer.stdout.decode(errors="replace").splitlines())
+    rows = (line.split("|") for line in answer.text.splitlines())
     binaries = (row for row in rows if len(row) == 3 and not row[2].endswith("Sources"))
     return None if answer.status else {(row[0].strip().partition(":")[0], row[1].strip()) for row in binaries}
 
 
 def lists_folder() -> Path | None:
     answer = run_command(("apt-config", "shell", "LISTS", "Dir::State::lists/d"))
-    folder = answer.stdout.decode(errors="replace").strip().removeprefix("LISTS=").strip("'")
+    folder = answer.text.strip().removeprefix("LISTS=").strip("'")
     return Path(folder) if answer.status == 0 and folder else None

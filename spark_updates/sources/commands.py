@@ -20,6 +20,10 @@ class Output:
     stdout: bytes
     stderr: bytes
 
+    @property
+    def text(self) -> str:
+        return self.stdout.decode(errors="replace")
+
 
 def run_command(
     arguments: Sequence[str],

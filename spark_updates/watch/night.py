@@ -69,6 +69,6 @@ def _is_busy(client: Client, case: Case, local: bool) -> bool:
     if isinstance(slots := parse_json(client.get_if_there("/slots")), list):
         return any(member(slot, "is_processing") for slot in slots)
     with suppress(InputError):
-        gpus = parse_query_csv(run_command(QUERY_ARGUMENTS).stdout.decode(errors="replace"), case.zone) if local else []
+        gpus = parse_query_csv(run_command(QUERY_ARGUMENTS).text, case.zone) if local else []
         return any((gpu.utilisation or 0) > _BUSY_GPU_PERCENT for gpu in gpus)
     return False

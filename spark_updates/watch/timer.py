@@ -89,7 +89,7 @@ def _systemctl(*arguments: str) -> str:
     if answer.status:
         said = " ".join(answer.stderr.decode(errors="replace").split())[:200].rstrip(".")
         raise InputError("systemctl", f"failed ({said})", advice)
-    return answer.stdout.decode(errors="replace")
+    return answer.text
 
 
 def _quoted(word: str) -> str:

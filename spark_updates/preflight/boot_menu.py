@@ -45,7 +45,7 @@ class BootMenu:
         texts = {inside: _text(machine, inside) for inside in (SETTINGS, *_drop_ins(machine))}
         values, set_in = {}, ""
         for inside, text in texts.items():
-            for assignment in filter(None, map(_ASSIGNMENT.match, _COMMAND_OR_COMMENT.findall(text or ""))):
+            for assignment in _assignments(text or ""):
                 name, written = assignment.groups()
                 values[name] = _shell_word(written)
                 set_in = f"/{inside}" if name == "GRUB_DEFAULT" else set_in
@@ -137,7 +137,12 @@ def boot_lines(machine: MachineFiles) -> Iterator[tuple[str, list[str]]]:
     """Of each file that can be read, the lines that choose the kernel."""
     for inside in (SETTINGS, *_drop_ins(machine), ENVIRONMENT):
         if (text := _text(machine, inside)) is not None:
-            yield inside, [found[0] for found in (_SAVED if inside == ENVIRONMENT else _ASSIGNMENT).finditer(text)]
+            settings = _SAVED.finditer(text) if inside == ENVIRONMENT else _assignments(text)
+            yield inside, [found[0] for found in settings]
+
+
+def _assignments(script: str) -> Iterator[re.Match[str]]:
+    return filter(None, map(_ASSIGNMENT.match, _COMMAND_OR_COMMENT.findall(script)))
 
 
 def _position(text: str) -> int | None:

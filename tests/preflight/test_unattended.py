@@ -141,3 +141,10 @@ def test_what_a_snapshot_keeps_gives_the_same_answers(cli):
     for inside, text in kept.items():
         cli.file(f"root/{inside}", text)
     assert judge(cli, plan, INSTALLED)["findings"] == before and "secret" not in str(kept)
+
+
+def test_a_snapshot_keeps_no_grub_comment_or_neighbouring_command(cli):
+    script = 'GRUB_DEFAULT=0; KEY=secret\n#GRUB_DEFAULT="1>2"\n# GRUB_DISABLE_RECOVERY="true"\nOLD_GRUB_DEFAULT=3\n'
+    cli.file("root/etc/default/grub", script)
+    kept = dict(travelling_settings(MachineFiles(cli.folder / "root", "root", live=False)))
+    assert kept == {"etc/default/grub": "GRUB_DEFAULT=0\n"}

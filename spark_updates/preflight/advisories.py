@@ -3,19 +3,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 from spark_updates.knowledge.advisories import Advisory, Lasts, Range
 from spark_updates.model.component import Category
 from spark_updates.model.evidence import Evidence, Topic
-from spark_updates.model.machine import Fact, FirmwareState
+from spark_updates.model.machine import Fact, FirmwareState, FirmwareUpdate
 from spark_updates.model.packages import Action, PackageEvent
 from spark_updates.model.pending import Finding, Level, Settling
 from spark_updates.model.timeline import Timeline
 from spark_updates.model.wording import listed
 from spark_updates.preflight.inventory import Inventory, branch_in_name
-from spark_updates.preflight.machine_checks import pending_firmware
-from spark_updates.preflight.transition import Transition
 from spark_updates.timeline.versions import compare_versions, kernel_abi, kernel_release, upstream
+
+if TYPE_CHECKING:
+    from spark_updates.preflight.transition import Transition
 
 _SPARK_GPU = "GB10"
 _SPARK_PACKAGES = ("dgx-spark-", "nvidia-spark-")
@@ -60,7 +62,7 @@ def standing_advisories(evidence: Evidence, timeline: Timeline, advisories: Sequ
     ]
 
 
-def planned_advisories(evidence: Evidence, move: Transition, advisories: Sequence[Advisory]) -> list[Finding]:
+def planned_advisories(evidence: Evidence, move: "Transition", advisories: Sequence[Advisory]) -> list[Finding]:
     """Those that match once the plan is carried out, whether it brings them or leaves them."""
     staying = [] if move.new_kernels or not move.running_kernel else [move.running_kernel]
     booting = move.next_boots or move.after.kernels[-1:]
@@ -77,6 +79,12 @@ def planned_advisories(evidence: Evidence, move: Transition, advisories: Sequenc
         if finding := _finding(advisory, machine, (brought or names)[0], already_so):
             findings.append(finding)
     return findings
+
+
+def pending_firmware(evidence: Evidence) -> list[FirmwareUpdate]:
+    flashed = {(item.device, item.new_version) for item in evidence.firmware if item.state is FirmwareState.FLASHED}
+    waiting = (item for item in evidence.firmware if item.state in (FirmwareState.OFFERED, FirmwareState.STAGED))
+    return [item for item in waiting if (item.device, item.new_version) not in flashed]
 
 
 def _still_matters(advisory: Advisory, evidence: Evidence) -> bool:

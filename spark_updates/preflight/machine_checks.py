@@ -8,10 +8,11 @@ from pathlib import Path
 from spark_updates.collect.case import Case
 from spark_updates.model.errors import InputError
 from spark_updates.model.evidence import Evidence
-from spark_updates.model.machine import FirmwareState, FirmwareUpdate
+from spark_updates.model.machine import FirmwareState
 from spark_updates.model.pending import Finding, Level
 from spark_updates.model.wording import counted, listed
 from spark_updates.preflight import settling
+from spark_updates.preflight.advisories import pending_firmware
 from spark_updates.preflight.transition import Transition
 from spark_updates.sources.apt import lists_folder
 from spark_updates.sources.limits import MIB
@@ -36,12 +37,6 @@ def machine_findings(case: Case, move: Transition) -> list[Finding]:
         *_boot_space(case.machine, move),
         *_firmware(case.evidence),
     ]
-
-
-def pending_firmware(evidence: Evidence) -> list[FirmwareUpdate]:
-    flashed = {(item.device, item.new_version) for item in evidence.firmware if item.state is FirmwareState.FLASHED}
-    waiting = (item for item in evidence.firmware if item.state in (FirmwareState.OFFERED, FirmwareState.STAGED))
-    return [item for item in waiting if (item.device, item.new_version) not in flashed]
 
 
 def lists_age(machine: MachineFiles, now: datetime) -> timedelta | None:

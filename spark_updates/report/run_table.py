@@ -5,7 +5,6 @@ from datetime import tzinfo
 
 from spark_updates.model.runs import Run, Series, TimeSource
 from spark_updates.model.wording import figure, minute
-from spark_updates.readers.notes import without_noted_deeds
 from spark_updates.report.blocks import Table
 
 _MOST_METRICS = 6
@@ -70,7 +69,11 @@ def _value(run: Run, name: str) -> str:
 
 
 def _note(run: Run) -> str:
-    marked = [deed.words for deed in without_noted_deeds(run).deeds]
+    if run.deeds:
+        from spark_updates.readers.notes import without_noted_deeds
+
+        run = without_noted_deeds(run)
+    marked = [deed.words for deed in run.deeds]
     flags = {"after unplugging": run.after_unplug, "rate-limited": run.rate_limited}
     return "; ".join(filter(None, [run.note, *marked, *(words for words, holds in flags.items() if holds)]))
 

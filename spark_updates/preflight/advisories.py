@@ -46,20 +46,24 @@ class _Machine:
 
 
 def standing_advisories(evidence: Evidence, timeline: Timeline, advisories: Sequence[Advisory]) -> list[Finding]:
-    """Those that match what is installed, or failing a package list, what the logs last installed."""
+    """Those that match what is installed, or failing a package list, what the logs last installed. Gravest first.
+
+    One for a GPU that nothing shows the machine to have is only a note.
+    """
     packages = Inventory.now(evidence, timeline)
     running = evidence.facts.get(Fact.KERNEL) or next((boot.kernel for boot in reversed(timeline.boots)), None)
     risky = (change for change in timeline.changes if change.category is not Category.ROUTINE)
     last_moves = {e.name: e for change in risky for e in change.packages if e.action is not Action.REINSTALL}
     kernels = (*packages.kernels[-1:], *filter(None, [running]))
     machine = _Machine(evidence, packages, kernels, list(last_moves.values()))
-    return [
-        finding
+    findings = [
+        replace(finding, level=Level.NOTE) if advisory.gpu and not _has_gpu(advisory.gpu, machine) else finding
         for advisory in advisories
         if _still_matters(advisory, evidence) and not _is_for_an_unnamed_make(advisory, evidence)
         for name in _affected(advisory, machine)[:1]
         if (finding := _finding(advisory, machine, name, already_so=True))
     ]
+    return sorted(findings, key=lambda finding: -finding.level.rank)
 
 
 def planned_advisories(evidence: Evidence, move: "Transition", advisories: Sequence[Advisory]) -> list[Finding]:

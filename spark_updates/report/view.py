@@ -84,3 +84,11 @@ class View(ABC):
     def rows(self) -> list[Sequence[object]]:
         """The CSV, header first, for a result that is a list."""
         return []
+
+
+class HistoryView(View):
+    """A result that rests on the timeline, and so shares its doubts."""
+
+    @property
+    def warnings(self) -> Sequence[str]:
+        return [*super().warnings, *self.case.timeline.warnings]

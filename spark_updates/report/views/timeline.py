@@ -24,7 +24,7 @@ from spark_updates.report.history import (
 )
 from spark_updates.report.records import change_record
 from spark_updates.report.style import Style
-from spark_updates.report.view import View
+from spark_updates.report.view import HistoryView
 
 # A timeline no longer than this fits a screen or two as it is.
 _MOST_UNFOLDED = 15
@@ -32,7 +32,7 @@ _COLUMNS = "time,name,arch,action,old_version,new_version,outcome,category,risk,
 
 
 @dataclass(frozen=True)
-class TimelineView(View):
+class TimelineView(HistoryView):
     since: datetime | None = None
     until: datetime | None = None
     least_risk: Risk = Risk.LOW
@@ -58,10 +58,6 @@ class TimelineView(View):
     @property
     def title(self) -> str:
         return f"Updates {self._period(self.timeline)}" if self.timeline.updates else "No updates found"
-
-    @property
-    def warnings(self) -> Sequence[str]:
-        return [*self.case.evidence.warnings, *self.case.timeline.warnings]
 
     def blocks(self, style: Style) -> list[Block]:
         """A page and a forum post lay the timeline out themselves."""

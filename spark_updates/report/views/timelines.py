@@ -9,12 +9,12 @@ from spark_updates.model.timeline import Timeline
 from spark_updates.model.wording import counted, listed
 from spark_updates.report.blocks import Block, Charts, Heading, Headline, Paragraph
 from spark_updates.report.style import Style
-from spark_updates.report.view import View
+from spark_updates.report.view import HistoryView
 from spark_updates.report.views.timeline import TimelineView
 
 
 @dataclass(frozen=True)
-class TimelinesView(View):
+class TimelinesView(HistoryView):
     views: Sequence[TimelineView]
 
     @property
@@ -26,10 +26,6 @@ class TimelinesView(View):
     @property
     def title(self) -> str:
         return f"Updates of {listed(self._named, most=4)}"
-
-    @property
-    def warnings(self) -> Sequence[str]:
-        return [*self.case.evidence.warnings, *self.case.timeline.warnings]
 
     @property
     def timeline(self) -> Timeline:

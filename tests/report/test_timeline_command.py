@@ -75,3 +75,11 @@ def test_csv_has_a_row_for_each_package_in_utc(cli, log):
     rows = list(csv.DictReader(io.StringIO(cli.text("timeline", log, "--format", "csv", "--tz", "+02:00"))))
     assert [row["outcome"] for row in rows] == ["ok"] * 5 + ["failed"]
     assert (rows[0]["time"], rows[0]["name"], rows[0]["unattended"]) == ("2026-07-01T04:00:00+00:00", "tar", "yes")
+
+
+def test_a_change_with_no_date_is_in_the_csv_and_obeys_the_risk_filter(cli):
+    paste = cli.file("pip.txt", "Successfully uninstalled vllm-0.90.0\nSuccessfully installed vllm-0.91.0\n")
+    (row,) = csv.DictReader(io.StringIO(cli.text("timeline", paste, "--no-system", "--format", "csv")))
+    assert (row["time"], row["name"], row["new_version"]) == ("", "vllm", "0.91.0")
+    assert row["risk"] == "medium"
+    assert cli.json("timeline", paste, "--no-system", "--risk", "high")["undated"] == []

@@ -41,12 +41,16 @@ class TimelineView(HistoryView):
     @cached_property
     def _chosen(self) -> Timeline:
         whole = self.case.timeline
-        updates = [
-            replace(update, changes=tuple(item for item in update.changes if item.risk.rank >= self.least_risk.rank))
+        updates = tuple(
+            replace(update, changes=self._risky_enough(update.changes))
             for update in whole.updates
             if update.risk.rank >= self.least_risk.rank and self._covers(update.start, update.end)
-        ]
-        return Timeline(tuple(updates), tuple(boot for boot in whole.boots if self._covers(boot.time, boot.time)))
+        )
+        boots = tuple(boot for boot in whole.boots if self._covers(boot.time, boot.time))
+        return Timeline(updates, boots, undated=self._risky_enough(whole.undated))
+
+    def _risky_enough(self, changes: Sequence[Change]) -> tuple[Change, ...]:
+        return tuple(change for change in changes if change.risk.rank >= self.least_risk.rank)
 
     def _covers(self, start: datetime, end: datetime) -> bool:
         return (self.since is None or end >= self.since) and (self.until is None or start <= self.until)
@@ -68,7 +72,7 @@ class TimelineView(HistoryView):
             hidden = not self.every_package and any(change.packages for change in self.timeline.changes)
             note = f"Times are in {self.case.zone}." + (" `--all` lists every package." if hidden else "")
             blocks += [Items(items, bulleted=False), Paragraph(note, quiet=True)]
-        if undated := self.case.timeline.undated:
+        if undated := self.timeline.undated:
             items = [change_item(change, self.case.zone, with_packages=self.every_package) for change in undated]
             blocks += [Paragraph("With no date:"), Items(items, bulleted=False)]
         return blocks
@@ -76,7 +80,7 @@ class TimelineView(HistoryView):
     def data(self) -> dict[str, Any]:
         return {
             "updates": [_update_record(update) for update in self.timeline.updates],
-            "undated": [change_record(change) for change in self.case.timeline.undated],
+            "undated": [change_record(change) for change in self.timeline.undated],
             "boots": [{"time": boot.time, "kernel": boot.kernel} for boot in self.timeline.boots],
         }
 
@@ -84,17 +88,8 @@ class TimelineView(HistoryView):
         rows: list[Sequence[object]] = [_COLUMNS.split(",")]
         for update in self.timeline.updates:
             unattended = {True: "yes", False: "no", None: None}[update.unattended]
-            for change in update.changes:
-                shared = (change.category, change.risk, change.title, change.active_at, unattended)
-                rows += [
-                    (e.time, e.name, e.arch, e.action, e.old_version, e.new_version, e.outcome, *shared)
-                    for e in change.packages
-                ]
-                if not change.packages:
-                    versions = (change.old_version, change.new_version)
-                    action = "flash" if change.category is Category.FIRMWARE else "change"
-                    rows.append((change.installed_at, change.name, None, action, *versions, None, *shared))
-        return rows
+            rows += [row for change in update.changes for row in _change_rows(change, unattended)]
+        return rows + [row for change in self.timeline.undated for row in _change_rows(change, None)]
 
     def _period(self, timeline: Timeline) -> str:
         first = self._date(min(update.start for update in timeline.updates))
@@ -106,8 +101,9 @@ class TimelineView(HistoryView):
 
     def _summary(self) -> list[Block]:
         updates, whole = self.timeline.updates, self.case.timeline
+        kind = {Risk.MEDIUM: " of medium risk or more", Risk.HIGH: " of high risk"}.get(self.least_risk, "")
         if whole.undated and not whole.updates:
-            return [Headline(f"{counted(len(whole.undated), 'change')} outside apt.")]
+            return [Headline(f"{counted(len(self.timeline.undated), 'change')}{kind} outside apt.")]
         if not whole.updates:
             advice = "Name a dpkg.log or apt's history.log, or use `--root` for a copy of another machine's files."
             return [Headline("No package history was found."), Paragraph(advice)]
@@ -119,8 +115,6 @@ class TimelineView(HistoryView):
         risks = f"High-risk changes: {high}." if names else "No driver, kernel, kernel module or libc change."
         engines = dict.fromkeys(c.name for c in reversed(self.timeline.changes) if c.category is Category.ENGINE)
         risks += f" The engine's software changed: {listed(engines, 3)}." if engines else ""
-        kind = "" if self.least_risk is Risk.LOW else f" of {self.least_risk} risk"
-        kind += " or more" if self.least_risk is Risk.MEDIUM else ""
         return [Headline(f"{counted(len(updates), 'update')}{kind} {self._period(self.timeline)}. {risks}", "timeline")]
 
     def _items(self) -> Iterator[Item]:
@@ -165,6 +159,17 @@ class TimelineView(HistoryView):
             parts.append(counted(boots, "boot"))
         first, last = self._date(time_of(stretch[0])), self._date(time_of(stretch[-1]))
         return Item(f"{first + ('' if first == last else f' to {last}'):16}  {listed(parts)}")
+
+
+def _change_rows(change: Change, unattended: str | None) -> list[Sequence[object]]:
+    shared = (change.category, change.risk, change.title, change.active_at, unattended)
+    if change.packages:
+        return [
+            (e.time, e.name, e.arch, e.action, e.old_version, e.new_version, e.outcome, *shared)
+            for e in change.packages
+        ]
+    action = "flash" if change.category is Category.FIRMWARE else "change"
+    return [(change.installed_at, change.name, None, action, change.old_version, change.new_version, None, *shared)]
 
 
 def _update_record(update: Update) -> dict[str, Any]:

@@ -1,13 +1,13 @@
 """The sections that follow the finding in a forum post."""
 
 from collections.abc import Sequence
-from datetime import datetime, tzinfo
+from datetime import datetime
 
 from spark_updates.collect.case import Case
 from spark_updates.model.component import Category, Risk
 from spark_updates.model.drops import Drop
 from spark_updates.model.runs import Series
-from spark_updates.model.timeline import Activation, Change, Timeline
+from spark_updates.model.timeline import Timeline
 from spark_updates.model.wording import counted, listed, minute
 from spark_updates.report.blocks import Block, Code, Heading, Item, Items, Paragraph, Table
 from spark_updates.report.history import activation_words
@@ -49,8 +49,8 @@ def changes_section(timeline: Timeline, focus: datetime, case: Case) -> list[Blo
             change.risk.upper(),
             change.name,
             change.old_version or "",
-            change.new_version or "removed",
-            _when_active(change, case.zone),
+            change.new_version or ("removed" if change.packages and change.packages[0].action.removes else ""),
+            activation_words(change, case.zone).removeprefix("active "),
         ]
         for change in risky
         if change in shown
@@ -61,22 +61,10 @@ def changes_section(timeline: Timeline, focus: datetime, case: Case) -> list[Blo
     return [Heading(f"Risky changes{part}"), Table(["Installed", "Risk", "Change", "Old", "New", "Active"], rows)]
 
 
-def _when_active(change: Change, zone: tzinfo) -> str:
-    """Shorter than `activation_words`, since the column's heading says "Active"."""
-    match change.activation:
-        case Activation.AT_BOOT if change.active_at:
-            return f"from {minute(change.active_at, zone)}"
-        case Activation.UNKNOWN:
-            return f"by {minute(change.active_by, zone)}" if change.active_by else "once booted"
-        case Activation.AT_ONCE:
-            return "at once"
-    return activation_words(change, zone)
-
-
 def errors_section(case: Case) -> list[Block]:
     """Each message once, at its last time."""
     errors = sorted(case.evidence.kernel_errors, key=lambda error: error.time or case.now)
-    latest = list({error.text: error for error in reversed(errors)}.keys())[:_MOST_ERRORS]
+    latest = list(dict.fromkeys(error.text for error in reversed(errors)))[:_MOST_ERRORS]
     times = {error.text: error.time for error in errors}
     lines = [f"{minute(time, case.zone)} {text}" if (time := times[text]) else text for text in reversed(latest)]
     part = f" ({len(lines)} of {len(errors):,})" if len(lines) < len(errors) else ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from spark_updates.knowledge.tables import load_table
+from spark_updates.knowledge.tables import flag_at, load_table, names_at, refuse_unknown
 from spark_updates.model.pending import Level
 
 
@@ -27,7 +27,7 @@ class Range:
 
     @classmethod
     def from_toml(cls, entry: Mapping[str, Any], key: str = "packages") -> "Range":
-        if not (patterns := _texts(entry, key)):
+        if not (patterns := names_at(entry, key)):
             raise KeyError(key)
         return cls(patterns, _text(entry, "from"), _text(entry, "below"))
 
@@ -53,12 +53,12 @@ class Advisory:
 
     @classmethod
     def from_toml(cls, entry: Mapping[str, Any]) -> "Advisory":
-        _refuse_unknown(entry, _KEYS)
+        refuse_unknown(entry, _KEYS)
         if "firmware" in entry and "packages" in entry:
             raise ValueError("it may name packages or firmware, not both")
         if entry.get("level", "warn") not in ("warn", "stop"):
             raise ValueError("level must be warn or stop")
-        if _flag(entry, "crossing") and "from" not in entry:
+        if flag_at(entry, "crossing") and "from" not in entry:
             raise KeyError("from")
         return cls(
             Range.from_toml(entry, "firmware" if "firmware" in entry else "packages"),
@@ -68,13 +68,13 @@ class Advisory:
             standing=_needed(entry, "standing"),
             level=Level(entry.get("level", "warn")),
             is_firmware="firmware" in entry,
-            crossing=_flag(entry, "crossing"),
+            crossing=flag_at(entry, "crossing"),
             lasts=Lasts(entry.get("lasts", "always")),
             gpu=_text(entry, "gpu"),
-            makes=_texts(entry, "makes"),
+            makes=names_at(entry, "makes"),
             with_any=_ranges(entry, "with_any"),
-            mixed_versions=_texts(entry, "mixed_versions"),
-            firmware_pending=_flag(entry, "firmware_pending"),
+            mixed_versions=names_at(entry, "mixed_versions"),
+            firmware_pending=flag_at(entry, "firmware_pending"),
             fixed_by=_ranges(entry, "fixed_by"),
             fixed_by_option=_text(entry, "fixed_by_option"),
         )
@@ -92,13 +92,6 @@ def load_advisories() -> list[Advisory]:
     return load_table("advisories.toml", "advisory", Advisory.from_toml)
 
 
-def _refuse_unknown(entry: Any, known: set[str]) -> None:
-    if not isinstance(entry, dict):
-        raise TypeError("a table is expected")
-    if unknown := set(entry) - known:
-        raise ValueError(f"unknown key {min(unknown)}")
-
-
 def _text(entry: Mapping[str, Any], key: str) -> str | None:
     """A version written without quotes would be a number, and 1.10 would be 1.1."""
     value = entry.get(key)
@@ -113,21 +106,8 @@ def _needed(entry: Mapping[str, Any], key: str) -> str:
     return value
 
 
-def _texts(entry: Mapping[str, Any], key: str) -> tuple[str, ...]:
-    values = [entry[key]] if isinstance(entry.get(key), str) else entry.get(key, [])
-    if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
-        raise TypeError(f"{key} must be a list of names")
-    return tuple(values)
-
-
-def _flag(entry: Mapping[str, Any], key: str) -> bool:
-    if not isinstance(value := entry.get(key, False), bool):
-        raise TypeError(f"{key} must be true or false")
-    return value
-
-
 def _ranges(entry: Mapping[str, Any], key: str) -> tuple[Range, ...]:
     tables = [entry[key]] if isinstance(entry.get(key), dict) else entry.get(key, [])
     for table in tables:
-        _refuse_unknown(table, _RANGE_KEYS)
+        refuse_unknown(table, _RANGE_KEYS)
     return tuple(Range.from_toml(table) for table in tables)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from functools import cache
 from typing import Any
 
-from spark_updates.knowledge.tables import load_table
+from spark_updates.knowledge.tables import load_table, refuse_unknown
 
 # For the readers of an engine's own logs and files.
 VLLM, SGLANG, LLAMA_CPP, OLLAMA = "vLLM", "SGLang", "llama.cpp", "Ollama"
@@ -29,8 +29,7 @@ class Engine:
 
     @classmethod
     def from_toml(cls, entry: Mapping[str, Any]) -> "Engine":
-        if unknown := set(entry) - {item.name for item in fields(cls)}:
-            raise ValueError(f"unknown key {min(unknown)}")
+        refuse_unknown(entry, [item.name for item in fields(cls)])
         if not _is_word(entry["name"]):
             raise ValueError("name must be a name")
         if type(entry.get("port", 0)) is not int:

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from spark_updates.knowledge.tables import load_table
+from spark_updates.knowledge.tables import load_table, refuse_unknown
 from spark_updates.sources.user_folders import config_folder
 
 # Cards that the table lacks still count as named: a post about one of them and a Spark names two.
@@ -27,8 +27,7 @@ class Gpu:
 
     @classmethod
     def from_toml(cls, entry: Mapping[str, Any]) -> "Gpu":
-        if unknown := set(entry) - {"name", "gb_per_second", "aliases"}:
-            raise ValueError(f"unknown key {min(unknown)}")
+        refuse_unknown(entry, ("name", "gb_per_second", "aliases"))
         name, bandwidth, aliases = entry["name"], float(entry["gb_per_second"]), entry.get("aliases", [])
         if not isinstance(aliases, list) or not all(isinstance(text, str) and _key(text) for text in (name, *aliases)):
             raise ValueError("name must be a name, and aliases a list of names")

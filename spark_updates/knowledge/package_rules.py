@@ -9,7 +9,7 @@ from glob import escape
 from typing import Any
 
 from spark_updates.knowledge.engines import load_engines
-from spark_updates.knowledge.tables import load_table
+from spark_updates.knowledge.tables import flag_at, load_table, names_at, refuse_unknown
 from spark_updates.model.component import Category
 
 
@@ -31,18 +31,16 @@ class PackageRule:
 
     @classmethod
     def from_toml(cls, entry: Mapping[str, Any]) -> "PackageRule":
-        if unknown := set(entry) - {"packages", "category", "reason", "role", "name", "name_has_version"}:
-            raise ValueError(f"unknown key {min(unknown)}")
-        patterns = [entry["packages"]] if isinstance(entry["packages"], str) else entry["packages"]
-        if not patterns or not all(isinstance(pattern, str) for pattern in patterns):
+        refuse_unknown(entry, ("packages", "category", "reason", "role", "name", "name_has_version"))
+        if not entry["packages"]:
             raise ValueError("packages must be a list of names")
         return cls(
-            tuple(patterns),
+            names_at(entry, "packages"),
             Category(entry["category"]),
             str(entry["reason"]),
             Role(entry.get("role", Role.MAIN)),
             entry.get("name") and str(entry["name"]),
-            bool(entry.get("name_has_version")),
+            flag_at(entry, "name_has_version"),
         )
 
 

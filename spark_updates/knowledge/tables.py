@@ -1,7 +1,7 @@
 """Loads one TOML table: the user's entries first, then ours."""
 
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,6 +21,27 @@ def load_table(file_name: str, table: str, build: Callable[[Mapping[str, Any]], 
         for path in paths
         for number, entry in enumerate(_entries(path, table), 1)
     ]
+
+
+def refuse_unknown(entry: Any, known: Collection[str]) -> None:
+    if not isinstance(entry, dict):
+        raise TypeError("a table is expected")
+    if unknown := entry.keys() - known:
+        raise ValueError(f"unknown key {min(unknown)}")
+
+
+def names_at(entry: Mapping[str, Any], key: str) -> tuple[str, ...]:
+    """One name needs no list round it."""
+    values = [entry[key]] if isinstance(entry.get(key), str) else entry.get(key, [])
+    if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
+        raise TypeError(f"{key} must be a list of names")
+    return tuple(values)
+
+
+def flag_at(entry: Mapping[str, Any], key: str) -> bool:
+    if not isinstance(value := entry.get(key, False), bool):
+        raise TypeError(f"{key} must be true or false")
+    return value
 
 
 def _entries(path: Path, table: str) -> list[Any]:

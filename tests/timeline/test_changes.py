@@ -79,6 +79,8 @@ def test_users_rules_come_first(cli, private_home):
     rules.write_text('[[rule]]\npackages = ["x"]\ncategory = "cuda"\n')
     result = cli.run("timeline", log)
     assert result.status == 1 and "packages.toml: [[rule]] number 1 lacks 'reason'" in result.err
+    rules.write_text('[[rule]]\npackages = "x"\ncategory = "cuda"\nreason = "Mine."\nname_has_version = "false"\n')
+    assert "name_has_version must be true or false" in cli.run("timeline", log).err
 
 
 @given(versions, versions, st.integers(0, 99))

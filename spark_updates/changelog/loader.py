@@ -8,7 +8,7 @@ from functools import cache
 from spark_updates.changelog.debs import Deb
 from spark_updates.changelog.entries import Span, span_between
 from spark_updates.changelog.highlights import find_cves, find_highlights, says_almost_nothing
-from spark_updates.changelog.places import Place, Places
+from spark_updates.changelog.places import Places
 from spark_updates.changelog.subjects import Subject, is_wrapper, subjects_of
 from spark_updates.collect.case import Case
 from spark_updates.model.changelog import Changelog, Entry
@@ -59,7 +59,7 @@ def changelog_loader(case: Case, online: bool = False, debs: Sequence[Deb] = ())
 def _search(subject: Subject, places: Places) -> _Search:
     """Stops at the first complete log, and otherwise keeps the best."""
     search = _Search(subject)
-    for place in _places(subject, places):
+    for place in places.of(subject):
         try:
             log = place()
         except InputError as error:
@@ -73,14 +73,6 @@ def _search(subject: Subject, places: Places) -> _Search:
         if _is_complete(span):
             break
     return search
-
-
-def _places(subject: Subject, places: Places) -> Iterator[Place]:
-    """Cheapest first."""
-    names, version = subject.names, subject.new
-    yield from (place for name in subject.on_disk for place in places.installed(name))
-    yield from (place for name in names for place in places.downloaded(name, version))
-    yield from places.online(names[0], version)
 
 
 def _merit(span: Span) -> tuple[bool, bool, bool, int]:

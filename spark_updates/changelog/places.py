@@ -7,6 +7,7 @@ from pathlib import Path
 
 from spark_updates.changelog.debs import Deb, packed_changelog
 from spark_updates.changelog.entries import RawEntry, split_entries
+from spark_updates.changelog.subjects import Subject
 from spark_updates.model.errors import InputError, SparkUpdatesError
 from spark_updates.model.names import is_package_name, is_version
 from spark_updates.sources.apt import complaint, download_changelog
@@ -30,19 +31,18 @@ class Places:
         self._logs: dict[Path, Log] = {}
         self._offline_because: InputError | None = None
 
-    def installed(self, name: str) -> Iterator[Place]:
-        if self._machine and is_package_name(name):
-            yield partial(self._installed, self._machine, name)
-
-    def downloaded(self, name: str, version: str) -> Iterator[Place]:
-        yield from (partial(_in_deb, deb.path) for deb in self._debs if (deb.name, deb.version) == (name, version))
-        if self._machine and is_package_name(name) and is_version(version):
-            pattern = f"var/cache/apt/archives/{name}_{version.replace(':', '%3a')}_*.deb"
-            yield from (partial(_in_apts_cache, self._machine, inside) for inside in self._machine.readable(pattern))
-
-    def online(self, name: str, version: str) -> Iterator[Place]:
-        if self._online and is_package_name(name) and is_version(version):
-            yield partial(self._fetched, name, version)
+    def of(self, subject: Subject) -> Iterator[Place]:
+        """Cheapest first."""
+        machine, version = self._machine, subject.new
+        if machine:
+            yield from (partial(self._installed, machine, name) for name in subject.on_disk if is_package_name(name))
+        for name in subject.names:
+            yield from (partial(_in_deb, deb.path) for deb in self._debs if (deb.name, deb.version) == (name, version))
+            if machine and is_package_name(name) and is_version(version):
+                pattern = f"var/cache/apt/archives/{name}_{version.replace(':', '%3a')}_*.deb"
+                yield from (partial(_in_apts_cache, machine, inside) for inside in machine.readable(pattern))
+        if self._online and is_package_name(subject.names[0]) and is_version(version):
+            yield partial(self._fetched, subject.names[0], version)
 
     def _installed(self, machine: MachineFiles, name: str) -> Log:
         present = machine.find(f"usr/share/doc/{name}/changelog*")

@@ -71,7 +71,7 @@ class Unattended:
             return True
         upgrades = [event.name for event in change.packages if event.action is Action.UPGRADE]
         if not self.runs or not upgrades:
-            return self.runs and False
+            return None if self.runs is None else False
         parts = [name for name in upgrades if name in self.move.before.driver_parts]
         if change.category is Category.DRIVER and parts:
             return _all([self._upgrades(name) for name in parts])

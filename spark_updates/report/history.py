@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from datetime import datetime, tzinfo
 from itertools import pairwise
 
-from spark_updates.model.component import Category, Risk
+from spark_updates.model.component import Category
 from spark_updates.model.machine import Boot
 from spark_updates.model.packages import Action, Outcome, PackageEvent
 from spark_updates.model.timeline import Activation, Change, Timeline, Update
 from spark_updates.model.wording import counted, listed, minute
-from spark_updates.report.blocks import Badge, Item
+from spark_updates.report.blocks import Item
 from spark_updates.report.cleaning import clean
 
 _LONGEST_COMMAND = 110
 _MOST_FAILURES = 5
-BADGES: dict[Risk, Badge] = {Risk.LOW: "low", Risk.MEDIUM: "medium", Risk.HIGH: "high", Risk.STOP: "stop"}
 _ACTIVATIONS = {
     Activation.AT_ONCE: "active at once",
     Activation.UNKNOWN: "active once booted",
@@ -105,7 +104,7 @@ def change_item(change: Change, zone: tzinfo, with_reason: bool = True, with_pac
         return Item(change.title, "low", packages)
     count = f" ({counted(len(change.packages), 'package')})" if len(change.packages) > 1 else ""
     text = f"{change.title}{count}, {activation_words(change, zone)}"
-    return Item(text, BADGES[change.risk], [Item(change.reason), *packages] if with_reason else packages)
+    return Item(text, change.risk.value, [Item(change.reason), *packages] if with_reason else packages)
 
 
 def failure_items(update: Update) -> list[Item]:

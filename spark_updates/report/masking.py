@@ -31,17 +31,18 @@ def masker_for(case: Case) -> Masker:
     return Masker(dict.fromkeys(users), filter(None, dict.fromkeys(hosts)), lambda word: word in software(), machines)
 
 
-def shareable(tree: Tree, masker: Masker | None) -> Tree:
-    """Cleaned, then masked in one pass, so that a name given away late is masked from the start."""
+def shareable(tree: Tree, case: Case, mask_personal: bool) -> tuple[Tree, str]:
+    """Cleaned, then masked in one pass, so that a name given away late is masked from the start. Also says what was."""
+    masker = masker_for(case) if mask_personal else None
     cleaned: dict[str, str] = {}
     map_strings(tree, lambda text: cleaned.setdefault(text, ""))
     lines = [clean(text) for text in cleaned]
     if masker and lines:
         lines = masker.mask("\n".join(lines)).split("\n")
-    return map_strings(tree, dict(zip(cleaned, lines, strict=True)).__getitem__)
+    return map_strings(tree, dict(zip(cleaned, lines, strict=True)).__getitem__), _masking_note(masker)
 
 
-def masking_note(masker: Masker | None) -> str:
+def _masking_note(masker: Masker | None) -> str:
     if masker is None:
         return "Secrets are removed, but user names, host names and addresses are not masked."
     if not masker.masked:

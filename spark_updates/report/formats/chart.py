@@ -1,8 +1,8 @@
 """Tracks as shapes that templates/chart.html draws."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime, tzinfo
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, tzinfo
 from itertools import groupby
 
 from spark_updates.model.drops import Drop, Track
@@ -10,7 +10,6 @@ from spark_updates.model.timeline import Change, Timeline
 from spark_updates.model.wording import counted, figure, percent
 from spark_updates.report.blocks import Charts
 from spark_updates.report.formats.lane import Strip, strip
-from spark_updates.report.formats.picker import Picker, picker_of
 from spark_updates.report.formats.scales import Scale, Tick, order_ticks, time_ticks, value_ticks
 from spark_updates.report.wording.course import run_in_words
 from spark_updates.report.wording.phases import measure_words
@@ -35,6 +34,19 @@ class Window:
     start: float
     end: float
     label: str
+
+
+@dataclass(frozen=True, slots=True)
+class Picker:
+    """A track's runs, packed small enough that a page can offer every one of them."""
+
+    runs: str = field(metadata={"raw": True})  # only figures; templates/report.js has the layout
+    unit: str
+    first: int  # the first one's number
+    count: int
+    chosen: int
+    start: float  # where the first and the last stand on the chart
+    end: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,10 +106,8 @@ def figure_of(charts: Charts, frame: Frame) -> Figure:
     plots, headed = [], set()
     for track in shown:
         drops = [drop for drop in charts.drops if drop.track is track]
-        plot, machine = (
-            _plot(track, drops, scale, ticks, frame, len(shown), track is shown[0]),
-            _machine_of(track, frame),
-        )
+        plot = _plot(track, drops, scale, ticks, frame, len(shown), track is shown[0])
+        machine = _machine_of(track, frame)
         if track.series.dated and (updates := strips.get(machine)):
             plot = replace(plot, strip=None if machine in headed else updates, guides=updates.guides)
             headed.add(machine)
@@ -128,6 +138,7 @@ def _plot(
 
     direction = "higher" if metric.higher_is_better else "lower"
     moves = (f" Drops from {figure(drop.before)} to {figure(drop.after)} {metric.unit}." for drop in drops[:3])
+    dots = (Dot(x, y_of(track.values[index]), run_in_words(track, index, frame.zone)) for index, x in enumerate(xs))
     return Plot(
         name=": ".join(filter(None, (_machine_of(track, frame), track.series.label))),
         measure=f"{measure_words(metric)}, {direction} is better",
@@ -136,16 +147,12 @@ def _plot(
         bottom=_TOP + height,
         grid=[Tick(y_of(value), label) for value, label in grid],
         ticks=ticks,
-        dots=[]
-        if columns
-        else [Dot(x, y_of(track.values[index]), run_in_words(track, index, frame.zone)) for index, x in enumerate(xs)],
+        dots=[] if columns else list(dots),
         band="".join(f"M{x} {y_of(low)}V{round(y_of(high) - 1, 1)}" for x, low, high in columns),
         level=_level(xs, track.levels, y_of),
         windows=_windows(xs, drops),
         dated=track.series.dated,
-        picker=picker_of(
-            track, xs, drops[0].first_bad_run if drops else count - 1, frame.zone, frame.most_runs // plots
-        ),
+        picker=_picker(track, xs, drops[0].first_bad_run if drops else count - 1, frame.zone, frame.most_runs // plots),
     )
 
 
@@ -177,3 +184,17 @@ def _windows(xs: Sequence[float], drops: Sequence[Drop]) -> list[Window]:
         label = f"{percent(drop.slowdown)} slower{', then recovered' if drop.recovered else ''}"
         windows.append(Window(start, end, "" if crowded else label))
     return windows
+
+
+def _picker(track: Track, xs: Sequence[float], chosen: int, zone: tzinfo, most: int) -> Picker:
+    """Of more than `most`, those round the chosen one."""
+    first = max(0, min(chosen - most // 2, len(xs) - most))
+    shown = range(first, min(len(xs), first + most))
+    packed, previous = [], 0
+    for index in shown:
+        run, step = track.series.runs[index], ""
+        if track.series.dated and run.time:
+            minutes = int(run.time.astimezone(zone).replace(tzinfo=UTC).timestamp() // 60)
+            step, previous = f",{minutes - previous}{'d' * run.date_only}", minutes
+        packed.append(f"{track.values[index]:.5g}{step}")
+    return Picker(" ".join(packed), track.metric.unit, first + 1, len(shown), chosen - first, xs[first], xs[shown[-1]])

@@ -20,7 +20,7 @@ from spark_updates.report.formats import forum_prose
 from spark_updates.report.formats.forum_data import Need, Piece, PostData
 from spark_updates.report.formats.markdown import plain_blocks
 from spark_updates.report.formats.markup import Markup, inline
-from spark_updates.report.masking import masker_for, masking_note, shareable
+from spark_updates.report.masking import shareable
 from spark_updates.report.provenance import warning_blocks, whose_history
 from spark_updates.report.style import RenderOptions, Style
 from spark_updates.report.templates import fill
@@ -48,9 +48,9 @@ def render(view: View, options: RenderOptions) -> str:
     system = System(facts, tuple(dict.fromkeys(case.evidence.gpus_mentioned)), case.evidence.mentions_narrow_pcie_link)
     records = [None if isinstance(piece.record, PackageEvent) else to_fields(piece.record) for piece in data.pieces]
 
-    masker = masker_for(case) if options.mask_personal else None
     sections = [plain_blocks(finding, case.zone), *_sections(view, series, drop)]
-    title, sections, system_fields, records = shareable((view.title, sections, to_fields(system)[1], records), masker)
+    content = (view.title, sections, to_fields(system)[1], records)
+    (title, sections, system_fields, records), masking = shareable(content, case, options.mask_personal)
     prose = _prose(sections)
     folds = _Folds(data, system_fields, records).fitted(LONGEST_POST - _FRAME - len(prose))
     return fill(
@@ -62,7 +62,7 @@ def render(view: View, options: RenderOptions) -> str:
         prose=prose,
         folds=folds,
         flags=clean(view.flags)[:200],
-        masking=masking_note(masker),
+        masking=masking,
     )
 
 

@@ -11,7 +11,7 @@ from spark_updates.report.abridge import abridged
 from spark_updates.report.blocks import Block, Charts, Heading, Headline
 from spark_updates.report.formats.chart import Frame, figure_of
 from spark_updates.report.formats.entries import entries_of
-from spark_updates.report.masking import masker_for, masking_note, shareable
+from spark_updates.report.masking import shareable
 from spark_updates.report.provenance import warning_blocks, what_was_read, whose_history
 from spark_updates.report.style import RenderOptions, Style
 from spark_updates.report.system import system_rows
@@ -56,8 +56,7 @@ def _page(view: View, blocks: list[Block], options: RenderOptions, share: float)
         "history": whose_history(case),
         "sources": what_was_read(case),
     }
-    masker = masker_for(case) if options.mask_personal else None
-    content = shareable(content, masker)
+    content, masking = shareable(content, case, options.mask_personal)
     script = (bundled("templates") / "report.js").read_text("utf-8")
     return fill(
         "report.html",
@@ -65,7 +64,7 @@ def _page(view: View, blocks: list[Block], options: RenderOptions, share: float)
         **content,
         abridged=lambda part: abridged(part, int(share * _LONGEST_LIST)),
         date=case.now.astimezone(case.zone).date(),
-        masking=masking_note(masker),
+        masking=masking,
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

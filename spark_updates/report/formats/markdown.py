@@ -6,7 +6,7 @@ from datetime import tzinfo
 from spark_updates.report.blocks import Block, Charts, Code, Folded, Paragraph
 from spark_updates.report.formats.markup import Markup, inline
 from spark_updates.report.formats.plot import plot_caption, plot_lines
-from spark_updates.report.masking import masker_for, masking_note, shareable
+from spark_updates.report.masking import shareable
 from spark_updates.report.provenance import warning_blocks, what_was_read, whose_history
 from spark_updates.report.style import RenderOptions, Style
 from spark_updates.report.templates import fill
@@ -21,15 +21,14 @@ def render(view: View, options: RenderOptions) -> str:
     blocks.append(Paragraph(whose_history(case)))
     if sources := what_was_read(case):
         blocks.append(Folded("What was read", sources))
-    masker = masker_for(case) if options.mask_personal else None
-    title, blocks = shareable((view.title, blocks), masker)
+    (title, blocks), masking = shareable((view.title, blocks), case, options.mask_personal)
     return fill(
         "report.md.j2",
         {"inline": inline, "blocks": Markup(for_discourse=False).blocks},
         title=title,
         date=case.now.astimezone(case.zone).date(),
         blocks=blocks,
-        masking=masking_note(masker),
+        masking=masking,
     )
 
 

@@ -72,10 +72,6 @@ def _run_label(track: Track, run: int, zone: tzinfo) -> str:
         return f"run {run + 1:,}"
     local = time.astimezone(zone)
     days = (end - start).days
-    return (
-        f"{day(time, zone)} {local:%H:%M}"
-        if days < 2 and not runs[run].date_only
-        else f"{local:%Y-%m-%d}"
-        if days > 180
-        else day(time, zone)
-    )
+    if days > 180:
+        return f"{local:%Y-%m-%d}"
+    return f"{day(time, zone)} {local:%H:%M}" if days < 2 and not runs[run].date_only else day(time, zone)

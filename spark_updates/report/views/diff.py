@@ -9,12 +9,11 @@ from spark_updates.collect.differences import Difference, Differences
 from spark_updates.model.component import Risk
 from spark_updates.model.timeline import Timeline
 from spark_updates.model.wording import counted, listed
-from spark_updates.report.blocks import Badge, Block, Heading, Headline, Item, Items, Paragraph
+from spark_updates.report.blocks import Block, Heading, Headline, Item, Items, Paragraph
 from spark_updates.report.provenance import whose_history
 from spark_updates.report.style import Style
 from spark_updates.report.view import View
 
-_BADGES: dict[Risk, Badge] = {Risk.HIGH: "high", Risk.MEDIUM: "medium", Risk.LOW: "low"}
 _MOST_LEADS = 12
 
 
@@ -101,7 +100,7 @@ class DiffView(View):
         if others > 0 and self.every_package:
             details.append(Item(f"packages: {', '.join(row.packages)}"))
         text = f"{row.component} (with {counted(others, 'more package')})" if others > 0 else row.component
-        return Item(text, _BADGES[row.category.risk], details)
+        return Item(text, row.category.risk.value, details)
 
     def _rest(self, leads: int) -> str:
         counts = {"more difference": leads, "routine package": len(self.found.routine)}

@@ -160,15 +160,17 @@ class PreflightView(View):
 
     def _settling_items(self, finding: Finding, style: Style) -> list[Item]:
         """A stop leaves nothing to find out. On a full screen, only the first doubt is followed up."""
-        is_tight = style is Style.TEXT and self.detail is Detail.FINDINGS
-        command, remedy = (finding.settling.command, finding.settling.remedy) if finding.settling else (None, None)
+        if finding.settling is None:
+            return []
+        command, remedy = finding.settling.command, finding.settling.remedy
+        cure = [Item(remedy.text, commands=remedy.commands)] if remedy else []
         if command is None:
-            return [Item(remedy.text, commands=remedy.commands)] if remedy else []
+            return cure
+        is_tight = style is Style.TEXT and self.detail is Detail.FINDINGS
         if finding.level is Level.STOP or finding not in self._leading[: 1 if is_tight else None]:
             is_whole = self.detail is Detail.EVERYTHING or style is not Style.TEXT
-            return [Item(remedy.text, commands=remedy.commands)] if is_whole and remedy and remedy.commands else []
-        items = [Item("To find out:", commands=[command])]
-        return [*items, Item(remedy.text, commands=remedy.commands)] if remedy else items
+            return [item for item in cure if is_whole and item.commands]
+        return [Item("To find out:", commands=[command]), *cure]
 
 
 def _step_items(item: PendingChange) -> list[Item]:

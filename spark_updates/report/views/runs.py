@@ -1,6 +1,5 @@
 """`runs`: the measurements, as understood."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -79,7 +78,7 @@ def _origin(series: Series) -> str:
     runs = series.runs
     sources = listed(dict.fromkeys(run.source for run in runs), most=1)
     sentences = [f"Read as {listed(dict.fromkeys(run.format for run in runs), most=3)} from {sources}."]
-    if times := Counter(TIME_SOURCES[run.time_source] for run in runs if run.time_source):
+    if times := dict.fromkeys(TIME_SOURCES[run.time_source] for run in runs if run.time_source):
         assumed = ", with no zone (see `--runs-tz`)" if any(run.zone_assumed for run in runs) else ""
         sentences.append(f"Times come from {listed(times)}{assumed}.")
     varying = varying_software(runs[-_MOST_ROWS:])

@@ -49,7 +49,7 @@ def changes_section(timeline: Timeline, focus: datetime, case: Case) -> list[Blo
             change.risk.upper(),
             change.name,
             change.old_version or "",
-            change.new_version or ("removed" if change.packages and change.packages[0].action.removes else ""),
+            change.new_version or ("removed" if change.packages and change.packages[0].action.removes else change.move),
             activation_words(change, case.zone).removeprefix("active "),
         ]
         for change in risky

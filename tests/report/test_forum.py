@@ -154,3 +154,10 @@ def test_a_failed_run_reads_back(cli):
     save(store_path(), [FULL_RUN, replace(FULL_RUN, metrics=(), time=FULL_RUN.time + timedelta(days=1))])
     evidence = read(cli.text("runs", "--format", "forum"))
     assert (len(evidence.runs), [run.metrics for run in evidence.failed_runs]) == (1, [()])
+
+
+def test_a_post_carries_what_a_description_file_says(cli):
+    cli.file("results/runs.csv", daily(steady(107, 5)))
+    cli.file("results/meta.json", '{"vllm_image": "acme/vllm:1", "driver_version": "999.10", "date": "2026-07-01"}')
+    (setup,) = read(cli.text("blame", "results", "--no-system", "--format", "forum")).setups
+    assert (setup.image, setup.software["driver"]) == ("acme/vllm:1", "999.10")

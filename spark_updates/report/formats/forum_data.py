@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from enum import IntEnum
 from heapq import nsmallest
@@ -15,7 +15,7 @@ from spark_updates.model.component import Category
 from spark_updates.model.drops import Drop
 from spark_updates.model.packages import Action, Outcome, PackageEvent
 from spark_updates.model.pending import Plan
-from spark_updates.model.runs import Series
+from spark_updates.model.runs import EngineSetup, Series
 from spark_updates.model.stack import EngineProcess
 from spark_updates.model.timeline import Change, Update
 from spark_updates.model.wording import counted, listed
@@ -92,7 +92,7 @@ class PostData:
         kinds: dict[str, Sequence[Any]] = {
             "experiment": evidence.experiments,
             "failed run": evidence.failed_runs,
-            "engine setup": evidence.setups,
+            "engine setup": list(map(_plain_setup, evidence.setups)),
             "firmware record": list(dict.fromkeys(replace(item, source="") for item in evidence.firmware)),
             "GPU fault": evidence.gpu_faults,
             "GPU reading": evidence.gpu_readings,
@@ -167,6 +167,11 @@ class PostData:
             yield self._piece(event, noun, need, event.time)
         for run in update.apt_runs:
             yield self._piece(run, "apt command", Need.ROUTINE, run.start)
+
+
+def _plain_setup(setup: EngineSetup) -> EngineSetup:
+    """A reader's own kind holds more than a post has a record for."""
+    return EngineSetup(**{item.name: getattr(setup, item.name) for item in fields(EngineSetup)})
 
 
 def _with_libraries_of(packages: Container[str | None], process: EngineProcess) -> EngineProcess:

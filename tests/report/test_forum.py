@@ -1,10 +1,14 @@
 import os
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
+from spark_updates.model.component import Category
+from spark_updates.model.timeline import Change, Timeline, Update
 from spark_updates.report.blocks import Headline, Item, Items
+from spark_updates.report.formats.forum_prose import changes_section
 from spark_updates.store.changes import save
 from tests.builders import NEW_KERNEL, OLD_KERNEL, boots, daily, driver, kernel, read, remove, steady, upgrade
 from tests.report.sketches import rendered
@@ -161,3 +165,10 @@ def test_a_post_carries_what_a_description_file_says(cli):
     cli.file("results/meta.json", '{"vllm_image": "acme/vllm:1", "driver_version": "999.10", "date": "2026-07-01"}')
     (setup,) = read(cli.text("blame", "results", "--no-system", "--format", "forum")).setups
     assert (setup.image, setup.software["driver"]) == ("acme/vllm:1", "999.10")
+
+
+def test_an_environment_waits_for_no_boot_and_an_unknown_version_is_no_removal():
+    time = datetime(2026, 7, 1, tzinfo=UTC)
+    change = Change(Category.ENGINE, "vLLM", "upgrade", "", "0.90.0", None, (), time, place="~/venv")
+    _, table = changes_section(Timeline((Update(time, time, (change,)),)), time, SimpleNamespace(zone=UTC))
+    assert table.rows[0][-2:] == ["upgrade", "not known to have run"]

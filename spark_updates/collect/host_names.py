@@ -59,4 +59,4 @@ def is_a_name(host_name: str) -> bool:
 def mentions(path: str, key: str) -> bool:
     """`runs-spark-a.csv` and `spark-a/runs.csv` mention spark-a. Only a whole name mentions one as short as `a`."""
     edge = "[^/.]" if len(key) < 3 else "[a-z0-9]"
-    return bool(re.search(rf"(?<!{edge}){re.escape(key)}(?!{edge})", path.casefold()))
+    return key in path.casefold() and bool(re.search(rf"(?<!{edge}){re.escape(key)}(?!{edge})", path.casefold()))

@@ -1,7 +1,7 @@
 """Which machines the package logs show. Copies of one machine's log are one machine."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -22,13 +22,17 @@ def _log_folders(pieces: Sequence[Evidence], opened: Sequence[Owner]) -> Iterato
     homes = dict.fromkeys(_log_home(path_of(piece)) for piece in pieces if piece.has_package_history)
     others = [*homes, *(folder for owner in opened for folder in owner.folders)]
     logs_below = Counter(folder for home in others for folder in (home, *home.parents))
+    held = defaultdict(list)
+    for piece in pieces if homes else ():
+        path = path_of(piece)
+        for folder in (path, *path.parents):
+            held[folder].append(piece)
     for home in homes:
         alone = [folder for folder in home.parents if logs_below[folder] == 1 and len(others) > 1]
         folder = home if len(homes) == 1 else (alone or [home])[-1]
-        inside = [piece for piece in pieces if path_of(piece).is_relative_to(folder)]
         deeper = [other for other in homes if other != home and other.is_relative_to(folder)]
-        own = [piece for piece in inside if not any(map(path_of(piece).is_relative_to, deeper))]
-        yield Owner.of_files(folder, own)
+        taken = {id(piece) for other in deeper for piece in held[other]}
+        yield Owner.of_files(folder, [piece for piece in held[folder] if id(piece) not in taken])
 
 
 def _log_home(log: Path) -> Path:

@@ -25,6 +25,7 @@ _CODE = {
 # A script or a page that is named may be meant. In a folder it is what made the results, or a picture of them.
 _NOT_READ_IN_FOLDERS = _CODE | {".sh", ".bash", ".ps1", ".html", ".css", ".svg"}
 _BUILD_FILES = ("Dockerfile", "Containerfile", "Makefile", "CMakeLists", "LICENSE", "CHANGELOG")
+_PACKAGE_CHANGELOGS = ("changelog.gz", "changelog.Debian")  # a kernel's has 35,000 lines, and no word of this machine
 _NOTES = re.compile(r"note|post|issue|report|problem|diary", re.IGNORECASE)
 _FEW, _HANDFUL = 2, 10
 
@@ -107,7 +108,7 @@ def _read_path(path: str, options: ReadOptions, progress: Progress) -> list[Evid
 
 
 def _read_among(files: int, path: Path, options: ReadOptions) -> Evidence:
-    if path.suffix.lower() in _NOT_READ_IN_FOLDERS or path.name.startswith(_BUILD_FILES):
+    if path.suffix.lower() in _NOT_READ_IN_FOLDERS or path.name.startswith(_BUILD_FILES + _PACKAGE_CHANGELOGS):
         return Evidence()
     is_crowded = files > _HANDFUL and not _NOTES.search(path.name)
     return read_source(Source.from_path(path), replace(options, among_many=is_crowded))

@@ -157,3 +157,10 @@ def test_in_a_large_folder_only_notes_tell_what_was_tried(cli, name, told):
         result(cli, f"run{day}.json", 80 + day / 10, day)
     cli.file(f"results/{name}", "It got slower. I already rebooted and it did not help.\n")
     assert bool(joined(read_files(["results"], ReadOptions(UTC, UTC, NOW), lambda _: None)).experiments) == told
+
+
+def test_a_packages_changelog_is_read_only_when_it_is_named(cli):
+    result(cli, "chat.json", 80)
+    changelog = cli.file("results/changelog.Debian", "date,tok/s\n2026-07-01,50\n2026-07-02,51\n")
+    assert len(runs(cli)) == 1 and "skipped 1 file with no evidence (changelog.Debian)" in warnings(cli)[0]
+    assert len(cli.json("runs", changelog, "--no-system")["runs"]) == 2

@@ -18,7 +18,7 @@ from spark_updates.model.blame import Blame, Calm, Check, Posterior, Proposal
 from spark_updates.model.drops import Drop
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.experiment import Experiment, Origin, Reset
-from spark_updates.model.hypothesis import Symptom
+from spark_updates.model.hypothesis import Symptom, Trial
 from spark_updates.model.notice import Notice, Topic
 from spark_updates.model.timeline import Machine
 from spark_updates.series.phases import compare_phases, phase_changes
@@ -72,7 +72,6 @@ def _investigated(study: Study, symptom: Symptom, stated: Sequence[Experiment]) 
     posterior = infer(symptom, suspicion, study, stated)
     proposal = plan(posterior, suspicion)
     suspects, cleared = list_suspects(posterior, suspicion, study, proposal.undoes if proposal else None)
-    trials = (trial for trial in posterior.trials if not (trial.is_in_runs and trial.experiment.id == Reset.MEASURE))
     return Blame(
         study.machine,
         decide(posterior, study.evidence),
@@ -80,10 +79,17 @@ def _investigated(study: Study, symptom: Symptom, stated: Sequence[Experiment]) 
         proposal=proposal,
         suspects=suspects,
         cleared=cleared,
-        experiments=[trial.experiment for trial in trials],
+        experiments=[trial.experiment for trial in posterior.trials if _was_meant(trial)],
         notices=[*about_the_symptom(study, posterior, suspicion), *_unmatched(stated, posterior)],
         drops=_drops(symptom, study),
     )
+
+
+def _was_meant(trial: Trial) -> bool:
+    """One more run is no experiment, and nor is the restart that one more row of a list of versions implies."""
+    experiment = trial.experiment
+    is_implied = experiment.id == Reset.RESTART and experiment.origin is Origin.LOGS and experiment.time is None
+    return not (is_implied or (trial.is_in_runs and experiment.id == Reset.MEASURE))
 
 
 def _unmatched(stated: Sequence[Experiment], posterior: Posterior) -> Iterator[Notice]:

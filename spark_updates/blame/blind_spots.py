@@ -9,7 +9,7 @@ from spark_updates.blame.symptom import Study, current_experiments
 from spark_updates.model.component import Category, Scope
 from spark_updates.model.drops import Fit, Track
 from spark_updates.model.notice import Notice, Topic
-from spark_updates.model.runs import Phase
+from spark_updates.model.runs import BEFORE, Phase
 from spark_updates.model.timeline import MAY_HAVE_RUN, Activation, Change
 from spark_updates.series.priors import PLAIN_TO_SEE
 from spark_updates.series.tracks import loss_at, speed_ratio, track_of
@@ -27,7 +27,9 @@ def find_blind_spot(study: Study, fit: Fit) -> Notice | None:
 
 def undated_gain(track: Track) -> float | None:
     """One so large that it may be a drop, read backwards."""
-    gained = 0 if track.series.dated else -loss_at(track, len(track.values) // 2)
+    first, *later = track.series.runs
+    is_ordered = track.series.dated or first.note == BEFORE or any(run.deeds for run in later)
+    gained = 0 if is_ordered else -loss_at(track, len(track.values) // 2)
     return gained if gained > PLAIN_TO_SEE else None
 
 

@@ -12,6 +12,7 @@ from spark_updates.model.drops import Drop
 from spark_updates.model.hypothesis import Cause, Sign, Symptom
 from spark_updates.model.notice import Notice, Topic
 from spark_updates.model.runs import Phase, Series
+from spark_updates.model.settings import ON_THE_CPU
 from spark_updates.model.timeline import Activation
 
 _FURTHEST_USUAL_ZONE = timedelta(hours=9)
@@ -33,6 +34,7 @@ def about_the_evidence(study: Study) -> Iterator[Notice]:
 
 def about_the_symptom(study: Study, posterior: Posterior, suspicion: Suspicion) -> Iterator[Notice]:
     symptom, history, question = posterior.symptom, suspicion.history, study.question
+    yield from _off_the_gpu(study, posterior)
     yield from _out_of_reach(study, symptom)
     unseen = sum(chance for item, chance in posterior.chances.items() if item.cause is Cause.UNSEEN)
     engine_was_tried = any(item.category is Category.ENGINE for trial in posterior.trials for item in trial.undone)
@@ -52,8 +54,6 @@ def about_the_symptom(study: Study, posterior: Posterior, suspicion: Suspicion) 
         yield Notice(Topic.SPEED_UNUSED, amount=bool(symptom.drop))
     if symptom.sign in (Sign.MEMORY, Sign.TOLD) and not symptom.drop and study.courses:
         yield Notice(Topic.RUNS_ARE_STEADY)
-    if any(move.leaves_the_gpu for item in posterior.chances for move in item.settings):
-        yield Notice(Topic.MOVED_TO_CPU)
     if (drop := symptom.drop) and symptom.is_between_runs:
         if failing := sum(drop.track.series.runs[run].failed_requests > 0 for run in drop.slow_runs):
             yield Notice(Topic.FAILED_REQUESTS, amount=failing)
@@ -64,6 +64,14 @@ def about_the_symptom(study: Study, posterior: Posterior, suspicion: Suspicion) 
         arrivals = (item for item in history.by_gap.get(gap, ()) if history.is_placed(item, gap))
         if changes := tuple(item.change for item in arrivals if item.change and not item.is_routine):
             yield Notice(Topic.CAME_WITH_RECOVERY, changes=changes)
+
+
+def _off_the_gpu(study: Study, posterior: Posterior) -> Iterator[Notice]:
+    if any(move.leaves_the_gpu for item in posterior.chances for move in item.settings):
+        yield Notice(Topic.MOVED_TO_CPU)
+    shares = {setup.flags[ON_THE_CPU] for setup in study.evidence.setups if ON_THE_CPU in setup.flags}
+    if len(shares) == 1 and shares != {"0%"}:  # shares that differ are weighed as a setting
+        yield Notice(Topic.PARTLY_ON_CPU, shares.pop())
 
 
 def _out_of_reach(study: Study, symptom: Symptom) -> Iterator[Notice]:

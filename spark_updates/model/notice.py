@@ -71,6 +71,7 @@ class Topic(Enum):
     CAME_WITH_RECOVERY = auto()
     RUNS_ARE_STEADY = auto()
     MOVED_TO_CPU = auto()
+    PARTLY_ON_CPU = auto()  # subject: the share of the model
     ENGINE_UNSEEN = auto()
     CLOCK_UNSEEN = auto()
     BOOTS_UNSEEN = auto()

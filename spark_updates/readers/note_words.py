@@ -99,7 +99,13 @@ THINGS = {
     Category.CONTAINER: r"container toolkit|containerd|docker (?:ce|engine)|(?:docker|podman)(?! ?(?:[a-z]))",
     Category.ENGINE: r"engine|image|container|venv",
 }
-FRAMEWORKS = r"(?:py)?torch|triton|transformers|flashinfer|xformers"
+FRAMEWORKS = (
+    r"tensorflow|tensorrt|keras|jax(?:lib)?|caffe2?|mxnet|paddle(?:paddle)?|onnx ?runtime(?:-gpu)?|openvino|triton"
+    r"|transformers|diffusers|accelerate|peft|trl|deepspeed|unsloth|bitsandbytes|xformers|flashinfer|flash[-_]attn"
+    r"|lightning|forge|a1111|automatic1111|invokeai|koboldcpp|llamafile|localai|lmdeploy|exllama(?:v\d)?"
+    r"|mlx(?:[-_]lm)?|(?:faster-)?whisper(?:\.cpp)?|ctranslate2|ultralytics|cupy|numba|xgboost|megatron|axolotl"
+    r"|llama[-_]cpp[-_]python|ik_llama(?:\.cpp)?|stable-diffusion\.cpp|sentence[-_]transformers|torch(?:vision|ao)"
+)
 
 VERSION = re.compile(r"(?<![\w.])(?:v?(\d{1,4}(?:\.\d[\w+~-]{0,30}){1,4}|\d{3,4}(?![\w.]))|(b\d{4,5}))", re.I)
 UNIT = re.compile(r" ?(?:%|t/s|tok|tps|it/s|ms|s\b|w\b|[mg]hz|[mg]i?b)", re.IGNORECASE)

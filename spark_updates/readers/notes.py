@@ -320,4 +320,6 @@ def _version(text: str) -> str | None:
 @cache
 def _thing_pattern(engines: str) -> re.Pattern[str]:
     kinds = "|".join(f"(?P<{category.name}>{pattern})" for category, pattern in words.THINGS.items())
-    return re.compile(rf"(?<![a-z])(?:(?P<named>{engines}|{words.FRAMEWORKS})|{kinds})(?![a-z])", re.IGNORECASE)
+    return re.compile(
+        rf"(?<![a-z])(?:(?P<named>{engines}|{words.FRAMEWORKS}|(?:py)?torch|comfy ?ui)|{kinds})(?![a-z])", re.IGNORECASE
+    )

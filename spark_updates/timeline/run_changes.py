@@ -34,7 +34,7 @@ def changes_seen(runs: Sequence[Run], running: Running, logged: Sequence[Change]
 def changes_told(running: Running) -> Iterator[tuple[int, Change, str]]:
     """Upgrades that a note tells of, each with its gap and the note's words."""
     for gap, deeds in running.deeds.items():
-        for deed in deeds:
+        for deed in sorted(deeds, key=lambda deed: deed.name is None):  # "git pull, rebuilt llama.cpp" is one
             if deed.act is Act.UPGRADE and deed.category:
                 yield gap, told_change(deed.category, deed.name, deed.version), deed.words
 

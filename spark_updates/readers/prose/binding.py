@@ -32,7 +32,8 @@ def bind(text: str, found: Sequence[Mention], *, is_short: bool) -> list[Bound]:
         for place, version in _share_out(versions, figures, parts, labels).items():
             labels[place] = replace(labels[place], versions={**labels[place].versions, thing: version.text})
     for place in range(1, len(labels)):
-        labels[place] = _carried_on(labels[place], labels[place - 1])
+        is_other_work = _work(figures[place]) != _work(figures[place - 1])
+        labels[place] = _carried_on(labels[place], labels[place - 1], is_other_work)
     if figures[0].stage is not None:  # "from 58 to 31 t/s in decode"
         labels[0] = labels[0].over(
             Labels(phase=labels[-1].phase, model=labels[-1].model) if len(labels) == 2 else Labels()
@@ -132,6 +133,8 @@ def _with_both_sides(labels: list[Labels], figures: Sequence[Mention]) -> list[L
     """In "13 instead of 36", and "13 now, down from 36", one side gives the other."""
     if len(labels) != 2 or labels[0].phase != (labels[1].phase or labels[0].phase):
         return labels
+    if _work(figures[0]) != _work(figures[1]):  # "20 req/s, 10308 tok/s" is one run
+        return labels
     for known, other in ((0, 1), (1, 0)):
         stage = labels[known].stage
         is_firm = figures[known].stage is not None and figures[other].stage is None
@@ -187,9 +190,13 @@ def _contradicts(version: Mention, labels: Labels) -> bool:
     return version.stage is Stage.AFTER and labels.stage is Stage.BEFORE
 
 
-def _carried_on(labels: Labels, previous: Labels) -> Labels:
+def _work(figure: Mention) -> str | None:
+    return figure.unit.work if figure.unit else None
+
+
+def _carried_on(labels: Labels, previous: Labels, is_other_work: bool) -> Labels:
     """What was measured stays the same until it is named again, and so does the side of another measure."""
-    is_other_measure = any(
+    is_other_measure = is_other_work or any(
         getattr(labels, name) not in (None, getattr(previous, name)) for name in ("phase", "model", "streams")
     )
     if is_other_measure and not labels.has_side:

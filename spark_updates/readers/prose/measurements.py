@@ -9,8 +9,9 @@ from itertools import pairwise
 from statistics import mean
 
 from spark_updates.model.experiment import Act, Deed
-from spark_updates.model.runs import PROSE, Metric, Phase, Run, TimeSource
+from spark_updates.model.runs import AFTER, BEFORE, PROSE, TYPED, Metric, Phase, Run, TimeSource
 from spark_updates.readers.format import ReadOptions
+from spark_updates.readers.notes import read_note
 from spark_updates.readers.prose import things
 from spark_updates.readers.prose.labels import Labels
 from spark_updates.readers.prose.outline import Reading
@@ -21,14 +22,13 @@ from spark_updates.readers.prose.units import Unit
 from spark_updates.readers.run_dates import dated
 from spark_updates.readers.run_order import Stage
 
-TOOL = "typed speeds"
 _LOG_BOOK = "typed"  # the format of a line that gives its own date, which is a record and no mere remark
 _NEARBY = 2  # a blank line may lie between two lines of one list
 _FEW = 4  # results, beside which a figure in words is still of the same thing
 _LOOSE = re.compile(r"with [a-z ]+$", re.IGNORECASE)
 _GAIN = 1.1
 _ROUNDING = 0.03
-_STAGE_WORDS = {Stage.BEFORE: "before", Stage.AFTER: "after"}
+_STAGE_WORDS = {Stage.BEFORE: BEFORE, Stage.AFTER: AFTER}
 
 
 class Measurements:
@@ -128,8 +128,8 @@ class Measurements:
         for reading in taken:
             run = self._run(reading, reading.labels, unit=_unit(taken[0]))
             settings = {"setting": name_of(reading) or "as usual"} if differ else {}
-            note = reading.words if is_dated and (reading.labels.name or reading.labels.cures) else run.note
-            self.runs.append(replace(run, tool=reading.labels.engine or TOOL, settings=settings, note=note))
+            note = reading.words if is_dated and reading.labels.name else run.note
+            self.runs.append(replace(run, tool=reading.labels.engine or TYPED, settings=settings, note=note))
         self.used.update(taken)
 
     def _compared(self, comparison: Comparison, like: Run | None = None) -> Iterator[Run]:
@@ -194,7 +194,7 @@ class Measurements:
         is_record = labels.date and reading.is_listed
         run = Run(
             _LOG_BOOK if is_record else PROSE,
-            TOOL,
+            TYPED,
             self._source,
             reading.line,
             (replace(judged, value=mean(reading.figure.values), spread=None),)
@@ -206,6 +206,8 @@ class Measurements:
             software=_software(labels.versions),
             note=_STAGE_WORDS.get(labels.stage) if labels.stage is not None and not labels.versions else None,
         )
+        if labels.date and read_note(reading.words):
+            run = replace(run, note=reading.words)
         if like:
             task = ("tool", "model", "concurrency", "workload", "prompt_tokens", "output_tokens", "settings")
             run = replace(run, **{name: getattr(like, name) for name in task})

@@ -24,6 +24,7 @@ _AHEAD_OF_A_FIGURE = {
 }
 _BEHIND_A_FIGURE = {"on", "with", "without", "in", "for", "and", "or", "at", "when", "under", "using", "again", "here"}
 _AHEAD_OF_A_WAIT = {"for", "every", "within", "wait", "waited", "timeout"}
+_NEWER = {"newer", "later", "higher"}
 _REACH = 7  # mentions between a unit and its number, or a name and its version
 _HIGHEST_MAJOR = 30
 
@@ -281,7 +282,8 @@ def _mark_moves(found: Sequence[Mention]) -> None:
             item.stage = previous.stage
             continue
         last[item.kind] = item
-        if ahead.kind in (Kind.FROM, Kind.INSTEAD):
+        is_surpassed = ahead.word == "than" and any(other.word in _NEWER for other in found[:place][-4:])
+        if ahead.kind in (Kind.FROM, Kind.INSTEAD) or (is_surpassed and item.kind is Kind.VERSION):
             item.stage = Stage.BEFORE
         elif item.kind is Kind.VERSION and ahead.word in ("before", "until", "pre", "<"):
             item.stage = Stage.AFTER  # what came before it was the good one

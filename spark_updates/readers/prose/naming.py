@@ -1,5 +1,6 @@
 """Says whose each version is, by what the whole text names."""
 
+import re
 from collections.abc import Sequence
 
 from spark_updates.model.component import Category
@@ -13,6 +14,10 @@ from spark_updates.readers.prose.vocabulary import Kind
 def name_the_versions(passages: Sequence[Passage]) -> None:
     """One with no name beside it is that of the thing it has elsewhere, or fits, or that the text is about."""
     mentions = [item for passage in passages for item in passage.found]
+    builds = {item.text for item in mentions if item.kind is Kind.VERSION}
+    for item in mentions:
+        if item.kind is Kind.VERSION and f"b{item.text}" in builds:  # llama.cpp prints b5920 as "version: 5920"
+            item.text, item.thing = f"b{item.text}", None
     known = {item.text: item.thing for item in reversed(mentions) if item.kind is Kind.VERSION and item.thing}
     series = {_series(text): thing for text, thing in known.items() if thing and thing.category}
     topics = list(dict.fromkeys(item.thing for item in mentions if item.kind is Kind.THING and item.thing))[:20]
@@ -36,8 +41,8 @@ def _is_branch(item: Mention, passage: Passage, place: int) -> bool:
     ahead, behind = neighbour(passage.found, place, -1), neighbour(passage.found, place, 1)
     is_moved_to = ahead.kind in (Kind.TO, Kind.FROM) and passage.has(Kind.BACK, Kind.CHANGE)
     is_labelled = not ahead.text and behind.kind is not Kind.WORD
-    is_cued = ahead.word in ("on", "with", "under") or is_moved_to or is_labelled
-    return is_cued and item.text.isdecimal() and 400 <= int(item.text) < 700
+    is_cued = ahead.word in ("on", "with", "under", "tried", "had") or is_moved_to or is_labelled
+    return is_cued and re.fullmatch(r"[4-6][0-9]{2}(?:\.[0-9]{2,3})?", item.text) is not None
 
 
 def _series(version: str) -> object:

@@ -28,13 +28,17 @@ UNSURE = re.compile(r"\?|\b(?:if|should|would|could|might|may|maybe|will|try|ple
 _HABIT = re.compile(r"\bif (?=(?:i|we) )", re.I)  # "if I reboot, it is fast again"
 _TRIED = re.compile(r"\b(?:tried|tested|booted|booting)\b", re.I)
 _ANOTHER_OWNER = re.compile(r"\b(?:same (?:for me|here|(?:problem|issue) here)|me too)\b", re.I)
+_ANOTHER_TROUBLE = re.compile(
+    r"\b(?:crash|dead-?lock|hang(?:s|ing)?\b|hung|freez|froze|segfault|oom\b|out of memory)", re.I
+)
+_OF_SPEED = re.compile(r"\b(?:slow|fast|speed|performance)", re.I)
 _TURN = re.compile(r";|,? \b(?:but|only|whereas|while|however|though)\b", re.I)
 
 
 def told_experiments(passages: Sequence[Passage], story: Story) -> Iterator[Experiment]:
     """The outcome stands with the deed, or in the words that come next."""
     waiting: list[tuple[str, str]] = []
-    for passage in passages:
+    for passage in _about_the_slowdown(passages):
         text = _HABIT.sub("", passage.text)
         if passage.titles or passage.is_logged or UNSURE.search(text) or _ANOTHER_OWNER.search(text):
             waiting = []
@@ -54,6 +58,20 @@ def told_experiments(passages: Sequence[Passage], story: Story) -> Iterator[Expe
         waiting = [] if carried else waiting
     if story.own_fault:
         yield Experiment(SETTINGS, True, Origin.NOTE, words=story.own_fault)
+
+
+def _about_the_slowdown(passages: Sequence[Passage]) -> Iterator[Passage]:
+    """After speeds and then a hang, "restarting fixes it" is said of the hang."""
+    has_speeds = has_strayed = False
+    for passage in passages:
+        is_measured = any(item.kind is Kind.FIGURE and item.unit and item.unit.is_speed for item in passage.found)
+        has_speeds |= is_measured
+        if is_measured or passage.has(Kind.SLOWER) or _OF_SPEED.search(passage.text):
+            has_strayed = False
+        elif has_speeds and _ANOTHER_TROUBLE.search(passage.text):
+            has_strayed = True
+        if not has_strayed:
+            yield passage
 
 
 def _outcome(words: str) -> bool | None:

@@ -53,7 +53,8 @@ class _Outline:
 
     def open(self, passage: Passage, labels: Labels) -> None:
         """A heading closes the last one of its kind that had figures, and all within that."""
-        kinds = labels.kinds | ({passage.level} if passage.level else set())
+        # "The bad commit:" ends what "Before:" began.
+        kinds = {"stage" if kind == "hint" else kind for kind in labels.kinds} | ({passage.level} - {0})
         last = self._headings[-1] if self._headings else None
         is_sibling = last and not last.is_used and last.line == passage.line - 1 and last.kinds == kinds
         if last and is_sibling and labels.name and last.labels.name == labels.name:

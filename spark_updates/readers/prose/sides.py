@@ -94,11 +94,11 @@ def _settle_stages(readings: Sequence[Reading], story: Story) -> None:
         elif story.moves and story.complaint and len(open_) == 2 and not any(map(name_of, open_)):
             slower = min(open_, key=speed_of)
             slower.labels = replace(slower.labels, stage=Stage.AFTER)
-    _take_the_other_side([item for item in open_ if item.labels.stage is None], readings)
+    _take_the_other_side([item for item in open_ if item.labels.stage is None], readings, story)
 
 
-def _take_the_other_side(open_: Sequence[Reading], readings: Sequence[Reading]) -> None:
-    """It is only a guess, so it is made only where it fits a slowdown."""
+def _take_the_other_side(open_: Sequence[Reading], readings: Sequence[Reading], story: Story) -> None:
+    """It is only a guess, so it is made only where it fits a slowdown, or a cure that is told of."""
     stages = {reading.labels.stage for reading in readings} - {None}
     if len(stages) != 1:
         return
@@ -107,7 +107,8 @@ def _take_the_other_side(open_: Sequence[Reading], readings: Sequence[Reading]) 
     other = Stage.BEFORE if known is Stage.AFTER else Stage.AFTER
     for reading in open_:
         gain = speed_of(reading) / level
-        if (gain if other is Stage.BEFORE else 1 / gain) > _CLEARLY:
+        is_cured = other is Stage.BEFORE and story.reset and not story.moves and 1 / gain > _CLEARLY
+        if is_cured or (gain if other is Stage.BEFORE else 1 / gain) > _CLEARLY:
             reading.labels = replace(reading.labels, stage=other)
         elif reading.run:
             reading.labels = replace(reading.labels, stage=known)

@@ -42,12 +42,12 @@ _FAILS = re.compile(r"(?:n['’]t|not|no longer) (?:work|start|load|build|compil
 _IS_WELL = re.compile(r"\b(?:no|without(?: any)?) (?:problem|issue|trouble)s?\b", re.I)
 _CLEARS = re.compile(
     r"innocent|not (?:to blame|the (?:cause|culprit|problem|issue)|at fault|related)|unrelated|ruled out|red herring"
-    r"|nothing to do with|(?:was|is)(?:n['’]t| not) the (?!same)|not (?:caused by|due to)",
+    r"|nothing to do with|(?:was|is)(?:n['’]t| not) the (?!same)|(?:not|n['’]t) (?:caused by|due to)",
     re.I,
 )
 _OWN_FAULT = re.compile(
     r"\bmy (?:own )?(?:mistake|bad|fault|error)|user error|\b(?:i|we) (?:had |have )?(?:forgot|accidentally|mistakenly)"
-    r"|misconfigur|(?:was|problem|issue|fault) on my (?:side|end)\b|self-inflicted",
+    r"|misconfigur|(?:was|problem|issue|fault) on my (?:side|end)\b|self-inflicted|false alarm",
     re.I,
 )
 _RESET = re.compile(r"boot|start|plug|power|cord", re.I)
@@ -141,11 +141,14 @@ def _moves(sentences: Sequence[Passage]) -> Iterator[tuple[Thing, Move]]:
     whole = {thing: move for thing, both in sides.items() if (move := _whole_move(both))} | pairs
     yield from whole.items()
     has_engine = any(thing.category is Category.ENGINE for thing in whole)
+    left = {item.text for passage in sentences for item in passage.found if item.stage is Stage.BEFORE}
     for thing, words in changed.items():
         if thing not in whole and not (has_engine and thing.category is Category.ENGINE):
             good, bad = (sides.get(thing, {}).get(stage, (None,))[0] for stage in (Stage.BEFORE, Stage.AFTER))
-            if not (good and bad) or good == bad:
-                yield thing, Move(None if good == bad else good, bad, words)
+            if good == bad:  # "slower after 1.2" and "any version newer than 1.2" both leave it behind
+                yield thing, Move(good, None, words) if good in left else Move(None, bad, words)
+            elif not (good and bad):
+                yield thing, Move(good, bad, words)
 
 
 def _completed(moves: dict[Thing, Move], sentences: Sequence[Passage], has_complaint: bool) -> dict[Thing, Move]:
@@ -254,10 +257,11 @@ def _take_back(passage: Passage, story: Story) -> None:
         elif _FOUND_OUT.search(words) and not _UNDONE.search(words) and not named.isdisjoint(story.moves):
             story.cleared = story.cleared - named | story.moves.keys() - named
             story.own_fault = None
-    is_found = bool(_FOUND_OUT.search(passage.text) and (passage.has(Kind.FLAG) or _OF_A_SETTING.search(passage.text)))
+    is_of_a_setting = passage.has(Kind.FLAG) or _OF_A_SETTING.search(passage.text)
+    is_found = bool(is_of_a_setting and _FOUND_OUT.search(_CLEARS.sub("not", passage.text)))
     is_aside = re.search(r"\b(?:if|maybe|perhaps|probably|forgot to (?:mention|say|add that))\b", passage.text, re.I)
     # Beside two versions, a setting that mends it is only a way round.
-    is_mended = _SOLVED.match(passage.text) and (passage.has(Kind.FLAG) or _OF_A_SETTING.search(passage.text))
+    is_mended = _SOLVED.match(passage.text) and is_of_a_setting
     is_found = is_found or bool(is_mended and not any(move.old and move.new for move in story.moves.values()))
     if (is_found or _OWN_FAULT.search(passage.text)) and not is_aside:
         story.own_fault = passage.text

@@ -6,6 +6,7 @@ from functools import cache
 
 from spark_updates.knowledge.engines import engine_named, engine_spellings
 from spark_updates.model.component import Category
+from spark_updates.readers.note_words import FRAMEWORKS
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,16 +33,9 @@ IMAGE = Thing(Category.ENGINE, "engine image")
 SOME_ENGINE = Thing(Category.ENGINE, "engine")
 BY_KEY = {thing.key: thing for thing in (DRIVER, KERNEL, CUDA, IMAGE, SOME_ENGINE)}
 
-_FRAMEWORKS = (
-    r"tensorflow|tensorrt|keras|jax(?:lib)?|caffe2?|mxnet|paddle(?:paddle)?|onnx ?runtime(?:-gpu)?|openvino|triton"
-    r"|transformers|diffusers|accelerate|peft|trl|deepspeed|unsloth|bitsandbytes|xformers|flashinfer|flash[-_]attn"
-    r"|lightning|forge|a1111|automatic1111|invokeai|koboldcpp|llamafile|localai|lmdeploy|exllama(?:v\d)?"
-    r"|mlx(?:[-_]lm)?|(?:faster-)?whisper(?:\.cpp)?|ctranslate2|ultralytics|cupy|numba|xgboost|megatron|axolotl"
-    r"|llama[-_]cpp[-_]python|ik_llama(?:\.cpp)?|stable-diffusion\.cpp|sentence[-_]transformers|torch(?:vision|ao)"
-)
 _NAMED = {
-    r"(?:nvidia[ -])?(?:gpu |graphics |display )?drivers?|nvidia-open|nvidia(?= \d{3}\b)": DRIVER,
-    r"linux[ -]image|(?:linux )?kernels?|linux(?= \d\.\d)": KERNEL,
+    r"(?:nvidia[ -])?(?:gpu |graphics |display |video )?drivers?|nvidia-open|nvidia(?= \d{3}\b)": DRIVER,
+    r"linux[ -]image|(?:linux |upstream |mainline |hwe )?kernels?|linux(?= \d\.\d)": KERNEL,
     r"cuda(?: ?toolkit| runtime)?(?! graph| backend| kernel| core)": CUDA,
     r"cudnn": Thing(Category.CUDA, "cuDNN"),
     r"rocm": ROCM,
@@ -62,19 +56,19 @@ _SHAPES = (
     (re.compile(r"[3-7]\.\d{1,2}\.\d{1,3}-(?:\d|arch)"), KERNEL),
     (re.compile(r"b\d{3,5}$"), Thing(Category.ENGINE, "llama.cpp")),
 )
-_MAJORS = {DRIVER: range(300, 1000), KERNEL: range(3, 10), CUDA: range(7, 20), ROCM: range(2, 20)}
+_MAJORS = {DRIVER: range(300, 1000), KERNEL: range(3, 10), CUDA: range(7, 20), ROCM: range(1, 20)}
 _NUMBERED = re.compile(r"[bvr]?(\d{1,9}(?:[.-]\d{1,9}){0,5})(?:$|[ .+_-]|(?:rc|a|b|dev|post)\d{0,9}\b)")
 _EARLY = re.compile(r"rc|dev|alpha|beta")
 _COMMIT = re.compile(r"[0-9a-f]{7,40}")
 
 
 def thing_pattern() -> str:
-    return "|".join((_FRAMEWORKS, engine_spellings(), *_NAMED))
+    return "|".join((FRAMEWORKS, engine_spellings(), *_NAMED))
 
 
 def thing_named(text: str, following: str = "") -> Thing:
     """`text` matches `thing_pattern`."""
-    if not re.fullmatch(_FRAMEWORKS, text, re.I):
+    if not re.fullmatch(FRAMEWORKS, text, re.I):
         if engine := engine_named(text):
             return Thing(Category.ENGINE, engine.name)
         for pattern, thing in _compiled():

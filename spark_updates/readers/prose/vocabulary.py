@@ -78,8 +78,9 @@ PATTERNS = {
     ),
     Kind.FIGURE: rf"(?P<digits>{NUMBER})(?:(?: ?[-–~] ?)(?P<high>{NUMBER}))?(?P<thousands>k(?= ))?\+?"
     rf"(?: ?(?:±|\+/-) ?(?P<spread>{NUMBER}))? ?(?P<role>(?:output|prompt|gen|generated|decode|prefill) )?"
-    rf"(?P<units>{UNIT})(?![a-z/])(?:(?<=[nh]) ?(?P<smaller>\d\d?) ?(?:s|sec|seconds|min)\b)?"
-    r"(?! ?[:=] ?\d{{1,9}}(?![.\d]))"
+    rf"(?P<units>{UNIT})(?:/(?:gpu|card|user|stream))?(?![a-z/])"
+    r"(?:(?<=[nh]) ?(?P<smaller>\d\d?) ?(?:s|sec|seconds|min)\b)?"
+    rf"(?! ?[:=] ?{NUMBER}(?![.,]\d| ?[a-z%×/]))"  # in "batch 8 tok/s: 120", the speed follows
     r"|(?P<minutes>\d{1,3})m ?(?P<seconds>\d\d?(?:\.\d{1,9})?)s\b",
     Kind.RATIO: rf"(?:{NUMBER} ?[-–] ?)?(?P<times>{NUMBER}) ?(?:%|percent|[x×](?![a-z0-9])|times)"
     + "|"
@@ -137,13 +138,13 @@ PATTERNS = {
     ),
     Kind.FASTER: _words(r"(?<!no )(?:faster|quicker|better)"),
     Kind.BAD: _words(
-        rf"slow(?:ly)?|bad|crawl\w{{0,3}}|sluggish|broken|affected|stuck|throttled"
+        rf"slow(?:ly)?|bad|crawl\w{{0,3}}|sluggish|broken|breaking|offending|affected|stuck|throttled"
         r"|(?:runs?|running|ran|back|only) (?:\w{1,12} )?(?:on|to|uses) (?:the |my )?cpu|cpu[ -]only"
         rf"|(?:{_NOT}|stopped) us(?:es?|ing) (?:the |my )?gpu|no better|{_NOT} (?:fast|good|fine|ok)"
     ),
     Kind.GOOD: _words(
         rf"fast|quick|good|fine|ok(?:ay)?|normal|healthy|recovered|fixed"
-        rf"|work(?:s|ed|ing)|unaffected|{_NOT} (?:slow(?:er)?|affected)"
+        rf"|work(?:s|ed|ing)|unaffected|{_NOT} (?:slow(?:er)?|affected|happen|occur)"
         r"|(?:no|without(?: any)?) (?:\w{1,12} )?(?:slow ?down|regression|drop|slower)"
     ),
     Kind.FROM: _words("from"),

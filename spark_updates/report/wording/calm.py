@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from statistics import median
 
 from spark_updates.model.blame import Calm, Check
-from spark_updates.model.drops import Fit
+from spark_updates.model.drops import Fit, Track
 from spark_updates.model.hypothesis import Ceiling
 from spark_updates.model.notice import Notice, Topic
 from spark_updates.model.wording import counted, figure, percent
@@ -65,10 +65,7 @@ def calm_story(check: Check) -> Iterator[str]:
     if check.fit and check.found is Calm.STEADY:
         yield from _steadiness(check.fit)
     if check.unlike:
-        parts = (
-            f"{figure(median(one.values))} {one.metric.unit} for {one.series.label or 'the rest'}"
-            for one in check.unlike
-        )
+        parts = (f"{_speed(one, median(one.values))} for {one.series.label or 'the rest'}" for one in check.unlike)
         yield f"Not comparable with each other: {series_listed(parts, 3)}."
 
 
@@ -78,6 +75,10 @@ def arithmetic(ceiling: Ceiling) -> str:
         f"{model}: {ceiling.gb_per_second:,g} GB/s / {ceiling.gb_per_token:.3g} GB a token = {ceiling.limit:.1f} tok/s "
         f"at most; you get {ceiling.measured:.1f} ({ceiling.share:.0%})"
     )
+
+
+def _speed(track: Track, value: float) -> str:
+    return f"{figure(value)} {track.metric.unit}".rstrip()
 
 
 def _steady(telling: Telling, fit: Fit, spot: Notice | None) -> str:
@@ -103,7 +104,7 @@ def _steady(telling: Telling, fit: Fit, spot: Notice | None) -> str:
 
 def _steadiness(fit: Fit) -> Iterator[str]:
     track = fit.track
-    yield f"{track.series.label or 'It'} was last at {figure(track.levels[-1])} {track.metric.unit}."
+    yield f"{track.series.label or 'It'} was last at {_speed(track, track.levels[-1])}."
     if list(fit.outliers) == [0]:
         yield "The first run was slow, as a cold one often is."
     elif fit.outliers:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from spark_updates.model.evidence import Evidence
-from spark_updates.model.runs import PROSE, Run
+from spark_updates.model.runs import PROSE, TYPED, Phase, Run
 from spark_updates.model.timeline import Change
 from spark_updates.model.wording import counted, listed
 from spark_updates.report.blocks import Block, Heading, Paragraph, Table
@@ -22,7 +22,11 @@ def read_as(evidence: Evidence, most: int | None) -> Iterator[Block]:
         rows += [_change_row(change) for change in evidence.changes if change.installed_at is None]
     for said in evidence.complaints:
         rows.append(
-            ["", f"{said.slowdown:.0%} slower" if said.slowdown else "slower", _place(said.source, said.line, several)]
+            [
+                "said to be",
+                f"{said.slowdown:.0%} slower" if said.slowdown else "slower",
+                _place(said.source, said.line, several),
+            ]
         )
     if rows:
         shown = rows if most is None or len(rows) <= most else rows[: most - 1]
@@ -39,15 +43,24 @@ def read_as(evidence: Evidence, most: int | None) -> Iterator[Block]:
 
 
 def _label(run: Run, among: list[Run]) -> str:
-    software = (version if key == "engine" else f"{key} {version}" for key, version in run.software.items())
+    software = (
+        version if key == "engine" or " " in version else f"{key} {version}" for key, version in run.software.items()
+    )
     settings = (value if key == "setting" else f"{key} {value}" for key, value in run.settings.items())
     model = [run.model] if len({other.model for other in among[:50]}) > 1 or len(among) == 1 else []
     words = ", ".join(dict.fromkeys(filter(None, (*model, *run.workload.values(), *software, *settings, run.note))))
+    words = words or next((deed.words for deed in run.deeds), "")
     return words if len(words) <= _LONGEST_LABEL else f"{words[:_LONGEST_LABEL].rpartition(' ')[0]} ..."
 
 
 def _figures(run: Run) -> str:
-    return ", ".join(f"{metric.value:,.6g} {metric.unit}".strip() for metric in [m for m in run.metrics if m.phase][:2])
+    judged = [metric for metric in run.metrics if metric.phase]
+    # A figure that was worked out from a range or another unit is shown as it was written.
+    written = [metric for metric in run.metrics if not metric.phase] if run.tool == TYPED and len(judged) == 1 else []
+    if written:
+        return f"{'-'.join(f'{metric.value:,.6g}' for metric in written)} {written[0].unit}".strip()
+    figures = (f"{m.value:,.6g} {m.unit}{' prefill' * (m.phase is Phase.PREFILL)}".strip() for m in judged[:2])
+    return ", ".join(figures)
 
 
 def _change_row(change: Change) -> list[str]:

@@ -108,7 +108,8 @@ def _reason(telling: Telling, reason: Reason, change: Change) -> str:
     if reason.why is Why.NEVER_RAN and change.category is Category.KERNEL:
         return "It has never been booted." if telling.machine.timeline.boots else "The older kernel is still running."
     if reason.why is Why.SEEN_CHANGING and telling.symptom and not telling.symptom.drop:
-        return "Both versions are named in what was read."
+        has_both = change.old_version and change.new_version
+        return "Both versions are named in what was read." if has_both else _SENTENCES[Why.TOLD]
     if change.earliest and reason.why in _ABOUT_TIMING:
         return f"It came at some time {telling.installed(change)}; no record says when."
     active, drop, symptom = change.active_at or change.installed_at, reason.drop, telling.symptom

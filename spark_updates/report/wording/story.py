@@ -168,6 +168,11 @@ def _remark(telling: Telling, notice: Notice) -> str | None:
             return (
                 "The engine now runs on the CPU. If you did not choose that, CUDA no longer starts: run `nvidia-smi`."
             )
+        case Topic.PARTLY_ON_CPU if not telling.cure:
+            return (
+                f"{notice.subject} of the model is on the CPU, which slows all of it. "
+                "Free the GPU's memory or shorten the context, until `ollama ps` says 100% GPU."
+            )
         case Topic.BOOTS_UNSEEN if is_open:
             lack = "The boot records do not reach back that far" if notice.amount else "Boot times are missing"
             return f"{lack}, so changes are dated by installation. Add the output of `last -Fw reboot`."

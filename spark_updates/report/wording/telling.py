@@ -121,11 +121,12 @@ def named(change: Change) -> str:
 
 def titled(change: Change) -> str:
     """As it follows "because of"."""
+    if change.move == "upgrade":
+        return f"the {change.title}"
     if change.old_version and not change.new_version:
         return f"the removal of {named(change)}"
-    return (
-        f"the {change.title}" if change.category is Category.ENGINE and named(change) != change.name else change.title
-    )
+    title = change.title if change.packages else change.title.removesuffix(" installed")
+    return f"the {title}" if change.category is Category.ENGINE and named(change) != change.name else title
 
 
 def cause_words(hypothesis: Hypothesis) -> str:
@@ -144,7 +145,7 @@ def causes_words(hypotheses: Iterable[Hypothesis], most: int = 2) -> str:
 
 
 def moves_words(moves: Iterable[SettingMove]) -> str:
-    return listed((f"{move.name} {move.old} -> {move.new}" for move in moves), most=4)
+    return listed((f"{move.name} {move.old} -> {move.new}".removeprefix("setting ") for move in moves), most=4)
 
 
 def sentence(words: str) -> str:

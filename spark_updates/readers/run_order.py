@@ -9,7 +9,6 @@ from enum import IntEnum
 from spark_updates.model.experiment import CURES
 from spark_updates.model.runs import Run
 from spark_updates.readers.document import Document
-from spark_updates.readers.notes import acts_mentioned
 
 _WORD = re.compile(r"[a-z]+")
 _EARLIER = {"before", "pre", "old", "was", "previous", "previously", "earlier", "yesterday", "last", "ago", "baseline"}
@@ -30,6 +29,8 @@ class Stage(IntEnum):
 
 def stage_named(label: str) -> Stage | None:
     """None for words that point both ways, and for "before the reboot", which may be any time."""
+    from spark_updates.readers.notes import acts_mentioned
+
     words = set(_WORD.findall(label.lower()))
     is_earlier, is_later = not words.isdisjoint(_EARLIER), not words.isdisjoint(_LATER)
     if words & _MENDED or acts_mentioned(label) & CURES:
@@ -61,7 +62,7 @@ def earlier_first(runs: Sequence[Run], document: Document | None) -> list[Run]:
 
 def with_cure_noted(run: Run, label: str) -> Run:
     """An "after the rollback" is the only record of that experiment."""
-    is_cure = not run.note and stage_named(label) is Stage.AFTER_A_CURE
+    is_cure = label and not run.note and stage_named(label) is Stage.AFTER_A_CURE
     return replace(run, note=label.strip(" #*_=-:>`")) if is_cure else run
 
 

@@ -10,7 +10,7 @@ from spark_updates.model.blame import Blame, Confidence, Suspect, Verdict
 from spark_updates.model.changelog import Changelog
 from spark_updates.model.drops import Drop
 from spark_updates.model.experiment import Origin
-from spark_updates.model.pending import Finding
+from spark_updates.model.pending import Finding, Level
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change, Timeline
 from spark_updates.report.blocks import Block, Charts, Code, Heading, Headline, Item, Items, Paragraph, Table
@@ -19,7 +19,7 @@ from spark_updates.report.one_screen import COLUMNS, on_one_screen
 from spark_updates.report.records import change_record, drop_record, experiment_record
 from spark_updates.report.shell_lines import shell_lines
 from spark_updates.report.style import Style
-from spark_updates.report.view import View
+from spark_updates.report.view import HistoryView
 from spark_updates.report.views.changelog import changelog_record
 from spark_updates.report.views.suspects import Length, SuspectList
 from spark_updates.report.wording.advice import asks, remedy
@@ -53,7 +53,7 @@ _TONES: dict[Verdict, Literal["good", "unsure", "bad"]] = {
 
 
 @dataclass(frozen=True)
-class BlameView(View):
+class BlameView(HistoryView):
     telling: Telling
     changelogs: Mapping[Change, Changelog]
     advisories: Sequence[Finding]
@@ -74,7 +74,7 @@ class BlameView(View):
 
     @property
     def warnings(self) -> Sequence[str]:
-        return [*self.case.evidence.warnings, *self.case.timeline.warnings, *warnings(self.telling)]
+        return [*super().warnings, *warnings(self.telling)]
 
     @property
     def drops(self) -> Sequence[Drop]:
@@ -194,12 +194,12 @@ class BlameView(View):
             yield Paragraph(" ".join(sentences))
 
     def _advisories(self, length: Length) -> Iterator[Block]:
-        if self.advisories and length is Length.SCREEN:
-            more = f" ({len(self.advisories) - 1} more with `--all`)" if len(self.advisories) > 1 else ""
-            yield Paragraph(f"A known problem, whatever the verdict{more}: {self.advisories[0].message}")
-        elif self.advisories:
+        if self.advisories and length is not Length.SCREEN:
             yield Heading("Known problems with these versions, whatever the verdict")
             yield Items([Item(finding.message) for finding in self.advisories])
+        elif self.advisories and self.advisories[0].level is not Level.NOTE:
+            more = f" ({len(self.advisories) - 1} more with `--all`)" if len(self.advisories) > 1 else ""
+            yield Paragraph(f"A known problem, whatever the verdict{more}: {self.advisories[0].message}")
 
     def _steps(self, length: Length) -> Iterator[Block]:
         yield from _step_blocks(asks(self.telling))

@@ -10,11 +10,11 @@ NUMBER = (
     r"(?:\d{1,3}(?:[ '’]\d{3}(?!\d)){1,6}(?:[.,]\d{1,20})?|[.,]?\d{1,20}(?:[.,]\d{1,20}){0,6})(?:[eE][+-]?\d{1,3})?"
 )
 _SPREAD = rf"(?:±|\+/?-) ?({NUMBER})"
-_FIGURE = re.compile(
+# Compiled when first used: plain numbers do not need it.
+_FIGURE = (
     rf"(?:[~≈'+]|about|approx\.?|ca\.)? ?({NUMBER}) ?(?:{_SPREAD} ?)?((?:[^\W\d]|[%°])(?:[^\W\d]|[/ ]){{0,24}}?)??"
     rf" ?(?:{_SPREAD}[a-z/ ]{{0,12}})?(?: ?\([^()]{{1,40}}\))?[*.]?"
 )
-_GROUPS = {mark: re.compile(rf"[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+") for mark in ".,"}
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _BLANKS = frozenset(("", "-", "--", "–", "—", "n/a", "na", "none", "null", "[n/a]"))
 _LONGEST_FIGURE = 100
@@ -39,7 +39,7 @@ def split_figure(cell: str) -> Figure | None:
         return None
     if cell.isascii() and cell.replace(".", "", 1).isdigit():
         return Figure(cell)
-    match = _FIGURE.fullmatch(unicodedata.normalize("NFKC", cell))
+    match = re.fullmatch(_FIGURE, unicodedata.normalize("NFKC", cell))
     return Figure(match[1], match[2] or match[4], match[3]) if match else None
 
 
@@ -50,7 +50,7 @@ def to_number(digits: str, decimal_comma: bool) -> float | None:
         shown = _shows_decimal_comma(digits)
         mark, other = ",." if (decimal_comma if shown is None else shown) else ".,"
         whole, _, fraction = digits.partition(mark)
-        if other in whole and not _GROUPS[other].fullmatch(whole):
+        if other in whole and not re.fullmatch(rf"[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+", whole):
             return None
         digits = whole.replace(other, "") + (f".{fraction}" if fraction else "")
     try:

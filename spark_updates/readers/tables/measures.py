@@ -45,7 +45,8 @@ _UNITS = (
     Unit("min", r"mins|minutes|^min$", "time", 60),
     Unit("%", r"pct|percent", "share"),
 )
-_ANY_UNIT = re.compile(r"\b(?:" + "|".join(f"({unit.spellings})" for unit in _UNITS) + r")\b")
+# The long patterns are compiled when first used: many callers need only `words_of`.
+_ANY_UNIT = r"\b(?:" + "|".join(f"({unit.spellings})" for unit in _UNITS) + r")\b"
 
 _PHASES = (
     (Phase.ACCEPTANCE, r"accept(?:ance|ed|ances)?"),
@@ -54,7 +55,6 @@ _PHASES = (
     (Phase.DECODE, r"decode|decoding|gen|generation|eval|predicted|tg\d*|tpot|tbt|per (?:output )?tok(?:en)?"),
     (Phase.NETWORK, r"busbw|algbw|nccl|iperf\d?|rdma|network|net|all ?reduce|all ?gather|bus|rtt|ping"),
 )
-_PHASE_PATTERNS = tuple((phase, re.compile(rf"\b(?:{pattern})\b")) for phase, pattern in _PHASES)
 
 
 def _words(text: str) -> frozenset[str]:
@@ -79,9 +79,7 @@ _NEVER = _words(
     "timeout interval sleep fan clock link epoch unix timestamp count unit units cost price watt w joule version id"
 )
 _PER_CLIENT = re.compile(r" per (?:user|request|gpu|stream)\b")
-_PHASE_ALONE = re.compile(
-    r"(?:(?:pp|tg)(?: ?\d+)?|prefill|decode|generation|prompt processing|(?:prompt )?eval rate)\b"
-)
+_PHASE_ALONE = r"(?:(?:pp|tg)(?: ?\d+)?|prefill|decode|generation|prompt processing|(?:prompt )?eval rate)\b"
 
 
 class Standing(IntEnum):
@@ -116,7 +114,7 @@ def words_of(name: str) -> str:
 @lru_cache(maxsize=1024)
 def unit_named(text: str) -> Unit | None:
     """The unit that is all of this text. Time per token or step is a time."""
-    match = _ANY_UNIT.fullmatch(re.sub(r" per (?:tok|token|it|step)$", "", words_of(text)))
+    match = re.fullmatch(_ANY_UNIT, re.sub(r" per (?:tok|token|it|step)$", "", words_of(text)))
     return _UNITS[match.lastindex - 1] if match and match.lastindex else None
 
 
@@ -127,14 +125,14 @@ def measure_named(name: str, unit: Unit | None = None, higher_is_better: bool | 
     A unit given here replaces the name's own. With a direction, any name is a measure.
     """
     text, after_unit = words_of(name), []
-    if match := _ANY_UNIT.search(text):
+    if match := re.search(_ANY_UNIT, text):
         unit = unit or unit_named(match[0]) or unit_named("min")
         per = _PER_CLIENT.match(text, match.end())
         after_unit = per[0].split() if per else []
         text = f"{text[: match.start()]} {text[(per or match).end() :]}"
     words = [word for word in text.split() if word not in _FILLER]
     text = " ".join(words)
-    phase = next((phase for phase, pattern in _PHASE_PATTERNS if pattern.search(text)), Phase.OVERALL)
+    phase = next((phase for phase, pattern in _PHASES if re.search(rf"\b(?:{pattern})\b", text)), Phase.OVERALL)
     if higher_is_better is None:
         higher_is_better = None if len(name) > LONGEST_NAME else _direction(words, unit, phase)
     if higher_is_better is None:
@@ -161,7 +159,7 @@ def implied_unit(name: str) -> str | None:
 @lru_cache(maxsize=1024)
 def phase_tested(test: str) -> Phase | None:
     """A test named `pp512` or `decode` says what its plain tok/s are of."""
-    match = _PHASE_ALONE.match(words_of(test))
+    match = re.match(_PHASE_ALONE, words_of(test))
     measure = measure_named(match[0]) if match and "+" not in test else None
     return measure.phase if measure else None
 
@@ -176,7 +174,7 @@ def _direction(words: list[str], unit: Unit | None, phase: Phase) -> bool | None
         return None if unit.kind == "share" else unit.kind != "time"
     if not _LATENCY.isdisjoint(words):
         return False
-    if not _SPEED.isdisjoint(words) or _PHASE_ALONE.fullmatch(" ".join(words)):
+    if not _SPEED.isdisjoint(words) or re.fullmatch(_PHASE_ALONE, " ".join(words)):
         return True
     return None if _DURATION.isdisjoint(words) else False
 

@@ -26,6 +26,7 @@ from spark_updates.readers.tables.grid import (
 from spark_updates.readers.tables.in_text import read_grids
 from spark_updates.readers.tables.measures import measure_named
 from spark_updates.readers.tables.roles import Role, role_named
+from spark_updates.sources.source import Source
 
 # A quick sieve for headers below the top of a long text. Log lines have clocks or values in them.
 _MAY_BE_HEADER = (
@@ -58,7 +59,7 @@ def read(document: Document, options: ReadOptions) -> Evidence:
         raise too_wide(document.name)
     starts = list(_starts(lines, top, options.table.columns))
     ends = [start.index for start in starts[1:]] + [len(lines)] * bool(starts)
-    grids = [_grid(lines, start, end) for start, end in zip(starts, ends, strict=True)]
+    grids = [_grid(document.source, lines, start, end) for start, end in zip(starts, ends, strict=True)]
     if document.ends_mid_line and grids and grids[-1].rows:
         grids[-1].ends_mid_line = grids[-1].rows[-1].line == len(lines) - 1
     return read_grids(grids, document, options)
@@ -141,13 +142,11 @@ def _headless_start(lines: list[str], top: list[int]) -> _Start | None:
     return None
 
 
-def _grid(lines: list[str], start: _Start, end: int) -> Grid:
+def _grid(source: Source, lines: list[str], start: _Start, end: int) -> Grid:
     """After any other text, the table goes on only at a row shaped like its first."""
     separator, header, width = start.separator, start.header, len(start.header)
-    grid = Grid(_FORMATS.get(separator, "text-table"), header, semicolons=separator == ";")
+    grid = Grid(source, _FORMATS.get(separator, "text-table"), header, semicolons=separator == ";")
     grid.lines += range(start.index + 1, start.body + 1)
-    least = min(2, width)
-    ends_in_note = role_named(header[-1]) is Role.NOTE
     others: list[int] = []
     index, after_gap = start.body, False
     while index < end:
@@ -158,13 +157,13 @@ def _grid(lines: list[str], start: _Start, end: int) -> Grid:
         record, index = record_at(lines, index, separator)
         cells = split(record, separator)
         if len(cells) != width:
-            cells = _refitted(cells, record, lines[start.index], start, ends_in_note)
+            cells = _refitted(cells, record, lines[start.index], start)
         if after_gap and len(cells) == width and is_header(cells) and grid.rows and not _is_dated(grid):
             break  # another table, whose rows could pass for this one's
         if grid.rows and (others or (after_gap and len(cells) != width)):
             is_row = len(cells) == width and _shape(cells) == _shape(grid.rows[0].cells)
         else:
-            is_row = len(cells) >= least and (len(cells) == width or is_data(cells))
+            is_row = len(cells) >= min(2, width) and (len(cells) == width or is_data(cells))
         if is_row and (not after_gap or is_data(cells)):
             grid.damaged += others
             grid.lines += [*others, *range(number + 1, index + 1)]
@@ -178,12 +177,12 @@ def _grid(lines: list[str], start: _Start, end: int) -> Grid:
     return grid
 
 
-def _refitted(cells: list[str], record: str, header_line: str, start: _Start, ends_in_note: bool) -> list[str]:
+def _refitted(cells: list[str], record: str, header_line: str, start: _Start) -> list[str]:
     width = len(start.header)
     if start.separator == ALIGNED:
         return under_header(record, header_line)
     # A note may hold the separator unquoted, but "107,5" must not become 107 and a note.
-    if ends_in_note and len(cells) > width and not cells[width - 1][:1].isdigit():
+    if len(cells) > width and role_named(start.header[-1]) is Role.NOTE and not cells[width - 1][:1].isdigit():
         between = " " if start.separator == SPACE else f"{start.separator} "
         return [*cells[: width - 1], between.join(filter(None, cells[width - 1 :]))]
     return cells

@@ -4,13 +4,16 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from spark_updates.model.errors import LimitError
 from spark_updates.readers.dates import parse_date
+from spark_updates.readers.format import Caveat
 from spark_updates.readers.tables.figures import is_blank, split_figure
 from spark_updates.readers.tables.measures import LONGEST_NAME, measure_named, unit_named
 from spark_updates.readers.tables.roles import Role, role_named
+from spark_updates.sources.source import Source
 
 MOST_COLUMNS = 500
 _MOST_CELLS_PER_VALUE = 20
@@ -28,6 +31,7 @@ class Row(NamedTuple):
 
 @dataclass
 class Grid:
+    source: Source
     format: str
     header: Sequence[str]
     rows: list[Row] = field(default_factory=list)  # each as wide as the header
@@ -36,7 +40,6 @@ class Grid:
     short: list[int] = field(default_factory=list)  # rows that had too few cells
     ends_mid_line: bool = False  # its last row ends the file, with no line end
     semicolons: bool = False  # as saved where decimals have commas
-    all_dated: bool = True  # if most rows have a time, one without is damaged
 
     def add(self, line: int, cells: Sequence[str]) -> None:
         """Empty rows and repeated headers are dropped."""
@@ -63,6 +66,13 @@ class Grid:
     def columns(self) -> list[Sequence[str]]:
         return list(zip(*(row.cells for row in self.rows), strict=True)) or [() for _ in self.header]
 
+    @cached_property
+    def roles(self) -> list[Role | None]:
+        return list(map(role_named, self.header))
+
+    def caveat(self, kind: str, text: str) -> Caveat:
+        return Caveat(kind, f"{self.source.name}: {text}")
+
 
 def joined(grids: Iterable[Grid]) -> list[Grid]:
     """A script that appends to a file may repeat the header: the parts are one table."""
@@ -82,6 +92,10 @@ def joined(grids: Iterable[Grid]) -> list[Grid]:
 def filled_down(cells: Sequence[str]) -> list[str]:
     above = ""
     return [above := cell or above for cell in cells]
+
+
+def first_filled(cells: Sequence[str], most: int) -> list[str]:
+    return list(islice((cell for cell in cells if not is_blank(cell)), most))
 
 
 def too_wide(source: str) -> LimitError:

@@ -9,7 +9,7 @@ from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.tables.grid import Grid, joined, names_time_or_metric
 from spark_updates.readers.tables.measures import measure_named
 from spark_updates.readers.tables.reshape import has_a_metric_to_each_row
-from spark_updates.readers.tables.roles import Role, role_named
+from spark_updates.readers.tables.roles import Role
 from spark_updates.readers.tables.runs import read_grid
 
 _MOST_TITLE_LINES = 3
@@ -27,15 +27,11 @@ def read_grids(grids: Iterable[Grid], document: Document, options: ReadOptions) 
     alone = len(tables) == 1 and _is_whole_file(tables[0], document)
     for grid in tables:
         try:
-            evidence.absorb(read_grid(grid, document.source, options, alone=alone))
-        except NotEvidenceError:
-            if alone:
-                raise
-            continue
+            evidence.absorb(read_grid(grid, options, alone=alone))
         except InputError as error:
             if alone:
                 raise
-            if not (grid.rows and names_time_or_metric(grid.header)):
+            if isinstance(error, NotEvidenceError) or not (grid.rows and names_time_or_metric(grid.header)):
                 continue
             evidence.warnings.append(str(error))
         document.claim(grid.lines)
@@ -44,7 +40,7 @@ def read_grids(grids: Iterable[Grid], document: Document, options: ReadOptions) 
 
 def _is_left_to_words(grid: Grid, document: Document) -> bool:
     """`model | v0.5 | v0.7` needs the words around it for its unit, and for whose versions those are."""
-    if Role.TIME in map(role_named, grid.header) or not 0 < len(grid.rows) <= _MOST_ROWS:
+    if Role.TIME in grid.roles or not 0 < len(grid.rows) <= _MOST_ROWS:
         return False
     from spark_updates.readers.prose.cells import has_a_column_to_each_side, has_several_speeds, tables_in
 
@@ -55,7 +51,7 @@ def _is_left_to_words(grid: Grid, document: Document) -> bool:
 
 
 def _is_whole_file(grid: Grid, document: Document) -> bool:
-    is_plain = len(grid.rows) + len(grid.damaged) > 1 or Role.TIME in map(role_named, grid.header)
+    is_plain = len(grid.rows) + len(grid.damaged) > 1 or Role.TIME in grid.roles
     is_a_sentence = any(len(name.split()) > _MOST_TITLE_WORDS for name in grid.header)  # with a comma in it
     if document.claimed or is_a_sentence or not is_plain:
         return False

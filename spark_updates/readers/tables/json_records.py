@@ -32,14 +32,10 @@ Record = dict[str, str]
 
 def read(document: Document, options: ReadOptions) -> Evidence:
     wanted = options.table.columns
-    broken = [
-        part.lines
-        for part in find_damaged_json(document)
-        if _is_free(document, part.lines) and _has_metric(set(_KEY.findall(part.text)), wanted)
-    ]
+    damaged = [part for part in find_damaged_json(document) if _is_free(document, part.lines)]
     evidence = read_grids(_grids(document, wanted), document, options)
-    if evidence.runs:  # any record that was cut off, even before its figure
-        broken = [part.lines for part in find_damaged_json(document) if _is_free(document, part.lines)]
+    # Among runs any record counts, even one that was cut off before its figure.
+    broken = [part.lines for part in damaged if evidence.runs or _has_metric(set(_KEY.findall(part.text)), wanted)]
     if broken:
         document.claim(number for lines in broken for number in lines)
         where = f"{counted(len(broken), 'piece')} of cut-off or broken JSON, the first at line {broken[0][-1]}"
@@ -61,7 +57,7 @@ def _grids(document: Document, wanted: tuple[str, ...]) -> list[Grid]:
     if is_sparse(len(records), len(header), sum(len(record) for _, record in records)):
         return []
     rows = [Row(line, [record.get(key, "") for key in header]) for line, record in records]
-    return [Grid("json-table", header, rows, lines=lines)]
+    return [Grid(document.source, "json-table", header, rows, lines=lines)]
 
 
 def _is_free(document: Document, lines: range) -> bool:

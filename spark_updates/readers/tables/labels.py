@@ -13,7 +13,7 @@ from spark_updates.readers.dates import Stamp
 from spark_updates.readers.tables.figures import is_blank, plain_number, split_figure
 from spark_updates.readers.tables.grid import Grid, filled_down
 from spark_updates.readers.tables.measures import words_of
-from spark_updates.readers.tables.roles import Role, role_named
+from spark_updates.readers.tables.roles import Role
 
 # Labels that give a run's place in time. They are no setting.
 ORDER_WORDS = re.compile(
@@ -65,7 +65,7 @@ def read_labels(grid: Grid, taken: Collection[int], series: Sequence[int], stamp
     days = [stamp.value.date() if stamp else None for stamp in stamps]
     by_role: dict[Role | None, dict[str, Column]] = defaultdict(dict)
     for index, name in sorted(enumerate(grid.header), key=lambda column: words_of(column[1])):
-        role = role_named(name)
+        role = grid.roles[index]
         if index in series:
             role = _AS_A_SERIES.get(role, Role.WORKLOAD)
         elif index in taken or role in _UNUSED or (series and role not in _BESIDE_THE_WORKLOAD):
@@ -163,12 +163,8 @@ def _split_on_parallel_columns(labels: Labels, unknown: dict[str, Column], days:
     }
     if not candidates or not 1 < distinct_days < len(days):
         return
-    known = [
-        labels.models,
-        labels.machines,
-        *labels.workload.values(),
-        *(labels.numbers.get(role, ()) for role in SIZES),
-    ]
+    sizes = (labels.numbers.get(role, ()) for role in SIZES)
+    known = [labels.models, labels.machines, *labels.workload.values(), *sizes]
     sittings: list[object] = list(zip(days, *filter(None, known), strict=True))
     for name, cells in candidates.items():
         divided = list(zip(sittings, cells, strict=True))

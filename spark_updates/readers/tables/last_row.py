@@ -3,14 +3,13 @@
 import re
 from dataclasses import replace
 
-from spark_updates.readers.format import Caveat
 from spark_updates.readers.tables.grid import Grid
 
 _FIGURE = re.compile(r"\d++(?:[.,](\d*+))?")
 _ROWS_COMPARED = 20
 
 
-def without_a_cut_row(grid: Grid, source: str) -> tuple[Grid, list[str]]:
+def without_a_cut_row(grid: Grid) -> tuple[Grid, list[str]]:
     """Typed rows show any one sign of it, so two give a warning and only all three cost the row."""
     if len(grid.rows) < 2:
         return grid, []
@@ -21,12 +20,10 @@ def without_a_cut_row(grid: Grid, source: str) -> tuple[Grid, list[str]]:
     lacks_digits = (is_short or last == len(cells) - 1) and _lacks_digits(cells[last], above)
     signs = is_short + lacks_digits + grid.ends_mid_line
     if signs == 3:
-        return replace(grid, rows=grid.rows[:-1]), [
-            Caveat("cut row", f"{source}: left out line {line}, which is cut off at {cells[last]}.")
-        ]
-    return grid, [Caveat("doubtful row", f"{source}: line {line} may be cut off at {cells[last][:40]}. Check it.")] * (
-        signs == 2
-    )
+        cut = grid.caveat("cut row", f"left out line {line}, which is cut off at {cells[last]}.")
+        return replace(grid, rows=grid.rows[:-1]), [cut]
+    doubt = grid.caveat("doubtful row", f"line {line} may be cut off at {cells[last][:40]}. Check it.")
+    return grid, [doubt] if signs == 2 else []
 
 
 def _lacks_digits(cell: str, above: list[str]) -> bool:

@@ -10,12 +10,13 @@ from spark_updates.readers.tables.in_text import read_grids
 
 def read(document: Document, options: ReadOptions) -> Evidence:
     tables = [table for table in find_tables(document) if document.claimed.isdisjoint(table.lines)]
-    return read_grids(map(_grid, tables), document, options)
+    return read_grids((_grid(table, document) for table in tables), document, options)
 
 
-def _grid(table: MarkdownTable) -> Grid:
+def _grid(table: MarkdownTable, document: Document) -> Grid:
     has_units = is_units(table.rows[0].cells)
-    grid = Grid("markdown-table", with_units(table.header, table.rows[0].cells) if has_units else table.header)
+    header = with_units(table.header, table.rows[0].cells) if has_units else table.header
+    grid = Grid(document.source, "markdown-table", header)
     for row in table.rows[has_units:]:
         grid.add(row.line, row.cells)
     grid.lines = table.lines

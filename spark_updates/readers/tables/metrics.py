@@ -3,19 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 
 from spark_updates.model.runs import Metric, Phase
 from spark_updates.readers.format import TableHints
 from spark_updates.readers.tables.figures import (
     Figure,
     guess_decimal_comma,
-    is_blank,
     shown_decimal_comma,
     split_figure,
     to_number,
 )
-from spark_updates.readers.tables.grid import Grid
+from spark_updates.readers.tables.grid import Grid, first_filled
 from spark_updates.readers.tables.measures import (
     Measure,
     Standing,
@@ -25,7 +23,7 @@ from spark_updates.readers.tables.measures import (
     unit_named,
     words_of,
 )
-from spark_updates.readers.tables.roles import Role, role_named
+from spark_updates.readers.tables.roles import Role
 
 _THOUSANDS = ("k", "K")
 _SAMPLE = 50
@@ -40,6 +38,7 @@ class MetricColumn:
     index: int
     measure: Measure
     judged: bool = True
+    metrics: Sequence[Metric | None] = ()  # one for each row, once it is read
 
 
 def find_metric_columns(
@@ -50,7 +49,7 @@ def find_metric_columns(
     assumed: list[str] = []
     found = {} if named else {index: measure for index in free if (measure := _guess(grid, index))}
     if not (named or found) and (hints.unit or hints.higher_is_better is not None):
-        unknown = [index for index in free if role_named(grid.header[index]) in (None, Role.VALUE)]
+        unknown = [index for index in free if grid.roles[index] in (None, Role.VALUE)]
         named = unknown if len(unknown) == 1 else []
     for index in named:
         measure = _told(grid, index, hints, hints.higher_is_better)
@@ -71,36 +70,33 @@ def by_subject(columns: list[MetricColumn]) -> dict[str, list[MetricColumn]]:
         if column.judged and column.measure.subject:
             subjects[column.measure.phase, column.measure.standing].add(column.measure.subject)
     rivals = {subject for alike in subjects.values() if len(alike) > 1 for subject in alike}
-    groups: dict[str, list[MetricColumn]] = {}
-    for column in sorted(columns, key=lambda column: column.index):
-        groups[column.measure.subject if column.measure.subject in rivals else ""] = []
+    owners = {column.index: column.measure.subject if column.measure.subject in rivals else "" for column in columns}
+    groups: dict[str, list[MetricColumn]] = {owners[index]: [] for index in sorted(owners)}
     for column in columns:
-        groups[column.measure.subject if column.measure.subject in rivals else ""].append(column)
+        groups[owners[column.index]].append(column)
     return groups
 
 
-def read_metrics(
-    grid: Grid, columns: Sequence[MetricColumn], decimal_comma: bool | None
-) -> tuple[dict[int, list[Metric | None]], str | None]:
-    """Each column's metric in each row. Also says how a number that can be read two ways was read."""
+def read_metrics(grid: Grid, columns: list[MetricColumn], decimal_comma: bool | None) -> tuple[list[MetricColumn], str]:
+    """The columns with their metrics. Also says how a number that can be read two ways was read."""
     figures = {column.index: list(map(split_figure, grid.columns[column.index])) for column in columns}
     digits = {index: [figure.digits for figure in found if figure] for index, found in figures.items()}
     shown = {index: shown_decimal_comma(found) for index, found in digits.items()}
     elsewhere = next((comma for comma in shown.values() if comma is not None), None)
-    metrics, doubt = {}, None
+    read, doubt = [], ""
     for column in columns:
         comma = next((known for known in (decimal_comma, shown[column.index], elsewhere) if known is not None), None)
         if comma is None:
             comma, doubtful = guess_decimal_comma(digits[column.index], grid.semicolons)
             if doubtful:
                 doubt = f"{doubtful} in {grid.header[column.index]} was read as {to_number(doubtful, comma):g}"
-        metrics[column.index] = _metrics(column, figures[column.index], comma)
-    return metrics, doubt
+        read.append(replace(column, metrics=_metrics(column, figures[column.index], comma)))
+    return read, doubt
 
 
 def _sample(cells: Sequence[str]) -> list[Figure]:
     """The first figures of a column that is mostly figures."""
-    filled = list(islice((cell for cell in cells if not is_blank(cell)), _SAMPLE))
+    filled = first_filled(cells, _SAMPLE)
     figures = [figure for figure in map(split_figure, filled) if figure]
     return figures if 3 * len(figures) >= len(filled) else []
 
@@ -117,10 +113,9 @@ def _any_unit(text: str) -> Unit:
 
 
 def _guess(grid: Grid, index: int) -> Measure | None:
-    name, cells = grid.header[index], grid.columns[index]
-    if role_named(name) not in _MAY_BE_METRIC:
-        return None
-    return _measure(name, cells, None, None)
+    return (
+        _measure(grid.header[index], grid.columns[index], None, None) if grid.roles[index] in _MAY_BE_METRIC else None
+    )
 
 
 def _told(grid: Grid, index: int, hints: TableHints, higher_is_better: bool | None) -> Measure | None:

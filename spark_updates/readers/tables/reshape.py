@@ -20,18 +20,15 @@ _VERSIONS = {
 
 
 def with_a_run_to_each_row(grid: Grid) -> Grid:
-    roles = [role_named(name) for name in grid.header]
+    roles = grid.roles
     unit = roles.index(Role.UNIT) if Role.UNIT in roles else None
     name = roles.index(Role.METRIC_NAME) if Role.METRIC_NAME in roles else _column_of_metric_names(grid)
     if Role.VALUE in roles and (name, unit) != (None, None):
         return _pivoted(grid, name, roles.index(Role.VALUE), unit)
     # "MTP on" has the name of a time, as "created on" does.
     times = (cells for role, cells in zip(roles, grid.columns, strict=True) if role is Role.TIME)
-    if (
-        name == 0
-        and all(split_figure(cells[0]) and len(cells[0]) < _SHORTEST_TIME for cells in times)
-        and len(grid.rows) < MOST_COLUMNS
-    ):
+    has_no_times = (split_figure(cells[0]) and len(cells[0]) < _SHORTEST_TIME for cells in times)
+    if name == 0 and all(has_no_times) and len(grid.rows) < MOST_COLUMNS:
         return _transposed(grid, unit)
     if Role.TIME not in roles and len(days := dated_columns(grid.header)) > 1:
         return with_a_run_to_each_row(_melted(grid, "date", {day: grid.header[day] for day in days}))
@@ -115,11 +112,8 @@ def _with_units_in_cells(grid: Grid, unit: int) -> Grid:
 
 def _pivoted(grid: Grid, name: int | None, value: int, unit: int | None) -> Grid:
     """`date, metric, value, unit`: rows that agree in the rest are one run, until a metric comes again."""
-    kept = [
-        index
-        for index, title in enumerate(grid.header)
-        if index not in (name, value, unit) and role_named(title) not in (Role.BOOKKEEPING, Role.VALUE)
-    ]
+    unwanted = (Role.BOOKKEEPING, Role.VALUE)
+    kept = [index for index, role in enumerate(grid.roles) if index not in (name, value, unit) and role not in unwanted]
     titles: dict[str, str] = {}
     repeats: Counter[tuple[str, ...]] = Counter()
     runs: dict[tuple[tuple[str, ...], int], tuple[int, dict[str, str]]] = {}

@@ -2,35 +2,29 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import tzinfo
 from itertools import repeat
 from typing import TypeVar
 
 from spark_updates.model.machine import GpuReading
 from spark_updates.model.runs import Metric, Phase, Run, TimeSource
 from spark_updates.readers.dates import Stamp
-from spark_updates.readers.format import TABLE_TOOL, ReadOptions
+from spark_updates.readers.format import TABLE_TOOL
 from spark_updates.readers.tables.grid import Grid
 from spark_updates.readers.tables.labels import GPU_READINGS, ORDER_WORDS, SIZES, Labels
 from spark_updates.readers.tables.measures import phase_tested
 from spark_updates.readers.tables.metrics import MetricColumn, by_subject
 from spark_updates.readers.tables.roles import Role
-from spark_updates.sources.source import Source
 
 T = TypeVar("T")
 
 
 def runs_by_row(
-    grid: Grid,
-    source: Source,
-    options: ReadOptions,
-    stamps: Sequence[Stamp | None],
-    labels: Labels,
-    columns: list[MetricColumn],
-    metrics: Mapping[int, Sequence[Metric | None]],
+    grid: Grid, zone: tzinfo, stamps: Sequence[Stamp | None], labels: Labels, columns: list[MetricColumn]
 ) -> list[list[Run]]:
     """A row with no usable figure has none, and one that compares several things has several."""
     by_group = (
-        _runs(grid, source, options, stamps, _about(subject, labels, grid), _by_row(subject, group, metrics))
+        _runs(grid, zone, stamps, _about(subject, labels, grid), _by_row(subject, group))
         for subject, group in by_subject(columns).items()
     )
     return [list(filter(None, runs)) for runs in zip(*by_group, strict=True)]
@@ -45,10 +39,8 @@ def _about(subject: str, labels: Labels, grid: Grid) -> Labels:
     return replace(labels, workload=labels.workload | {"of" if "test" in labels.workload else "test": column})
 
 
-def _by_row(
-    subject: str, columns: Sequence[MetricColumn], metrics: Mapping[int, Sequence[Metric | None]]
-) -> list[tuple[Metric, ...]]:
-    rows = [tuple(filter(None, row)) for row in zip(*(metrics[column.index] for column in columns), strict=True)]
+def _by_row(subject: str, columns: Sequence[MetricColumn]) -> list[tuple[Metric, ...]]:
+    rows = [tuple(filter(None, row)) for row in zip(*(column.metrics for column in columns), strict=True)]
     if not subject:
         return rows
     own = set(subject.split())
@@ -72,12 +64,7 @@ def _mappings(columns: Mapping[str, Sequence[str]]) -> Iterator[Mapping[str, str
 
 
 def _runs(
-    grid: Grid,
-    source: Source,
-    options: ReadOptions,
-    stamps: Sequence[Stamp | None],
-    labels: Labels,
-    metrics: Sequence[tuple[Metric, ...]],
+    grid: Grid, zone: tzinfo, stamps: Sequence[Stamp | None], labels: Labels, metrics: Sequence[tuple[Metric, ...]]
 ) -> Iterator[Run | None]:
     models, notes, gpu_names, rates = *map(_each, (labels.models, labels.notes, labels.gpu_names)), _each(labels.rates)
     workloads, softwares, settings = map(_mappings, (labels.workload, labels.software, labels.settings))
@@ -85,7 +72,7 @@ def _runs(
     counts = zip(*(_each(labels.numbers.get(role, ())) for role in (*SIZES, Role.FAILED)), strict=False)
     readings = zip(*(_each(labels.numbers.get(role, ())) for role in GPU_READINGS), strict=False)
     for index, (row, stamp, figures) in enumerate(zip(grid.rows, stamps, metrics, strict=True)):
-        time = stamp.utc(options.runs_zone) if stamp else None
+        time = stamp.utc(zone) if stamp else None
         software, gpu_name = next(softwares), next(gpu_names) or None
         concurrency, prompt_tokens, output_tokens, failed = next(counts)
         load, clock, power, temperature = next(readings)
@@ -94,11 +81,11 @@ def _runs(
             figures = tuple(replace(item, phase=phase) if item.phase is Phase.OVERALL else item for item in figures)
         reading = None
         if clock or power or load:
-            reading = GpuReading(time, gpu_name, None, load, clock, None, power, temperature, source=source.name)
+            reading = GpuReading(time, gpu_name, None, load, clock, None, power, temperature, source=grid.source.name)
         run = Run(
             grid.format,
             TABLE_TOOL,
-            source.name,
+            grid.source.name,
             row.line,
             figures,
             time=time,

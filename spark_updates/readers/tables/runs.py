@@ -2,16 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise
 
 from spark_updates.model.errors import InputError, NotEvidenceError
 from spark_updates.model.evidence import Evidence
-from spark_updates.model.runs import EXPORT, Metric, Run, TimeSource
+from spark_updates.model.runs import EXPORT, Run, TimeSource
 from spark_updates.model.wording import counted, listed
 from spark_updates.readers.dates import Stamp
-from spark_updates.readers.format import TABLE_TOOL, Caveat, ReadOptions, unreadable_lines
+from spark_updates.readers.format import TABLE_TOOL, ReadOptions, unreadable_lines
 from spark_updates.readers.run_dates import dated
 from spark_updates.readers.tables.figures import is_blank, plain_number
 from spark_updates.readers.tables.grid import MOST_COLUMNS, Grid, too_wide
@@ -20,10 +20,9 @@ from spark_updates.readers.tables.last_row import without_a_cut_row
 from spark_updates.readers.tables.measures import Standing, measure_named, words_of
 from spark_updates.readers.tables.metrics import MetricColumn, find_metric_columns, read_metrics
 from spark_updates.readers.tables.reshape import with_a_run_to_each_row
-from spark_updates.readers.tables.roles import Role, role_named
+from spark_updates.readers.tables.roles import Role
 from spark_updates.readers.tables.rows import runs_by_row
 from spark_updates.readers.tables.times import find_time_column, read_times
-from spark_updates.sources.source import Source
 
 # In what `runs` writes, an empty time is meant.
 _EXPORTED = frozenset(("series", "source", "failed_requests"))
@@ -31,20 +30,20 @@ _FEW_ROWS = 5
 _FAILURE = re.compile(r"0(?:[.,]0{1,9})?|(?:fail|error|crash|oom|time ?out).{0,40}", re.IGNORECASE)
 
 
-def read_grid(grid: Grid, source: Source, options: ReadOptions, *, alone: bool) -> Evidence:
+def read_grid(grid: Grid, options: ReadOptions, *, alone: bool) -> Evidence:
     """Raises NotEvidenceError if it has no metric. A bare duration counts only in a table that is alone in its file."""
     hints = options.table
     if not grid.rows:
-        raise _no_rows(grid, source)
+        raise _no_rows(grid)
     if len(grid.header) > MOST_COLUMNS:
-        raise too_wide(source.name)
-    grid, about_the_end = without_a_cut_row(grid, source.name)
+        raise too_wide(grid.source.name)
+    grid, about_the_end = without_a_cut_row(grid)
     if not hints.columns or not all(_position(grid, name) is not None for name in hints.columns):
         grid = with_a_run_to_each_row(grid)
-    named = [_column(grid, name, "--column", source) for name in hints.columns]
-    series = [_column(grid, name, "--series-column", source) for name in hints.series_columns]
+    named = [_column(grid, name, "--column") for name in hints.columns]
+    series = [_column(grid, name, "--series-column") for name in hints.series_columns]
     if hints.time_column:
-        time_column: int | None = _column(grid, hints.time_column, "--time-column", source)
+        time_column: int | None = _column(grid, hints.time_column, "--time-column")
     else:
         time_column = find_time_column(grid, options.now)
     taken = {*series, *([] if time_column is None else [time_column])}
@@ -52,35 +51,30 @@ def read_grid(grid: Grid, source: Source, options: ReadOptions, *, alone: bool) 
     columns = [column for column in columns if named or not _is_a_stopwatch(grid, column)]
     has_a_speed = any(column.measure.standing < Standing.DURATION for column in columns)
     if not (has_a_speed or (alone and columns)):
-        raise _no_metric(grid, source)
+        raise _no_metric(grid)
 
-    stamps, warnings = _stamps(grid, time_column, source, options)
-    metrics, doubt = read_metrics(grid, columns, hints.decimal_comma)
-    labels = read_labels(grid, taken | set(metrics), series, stamps)
-    by_row = runs_by_row(grid, source, options, stamps, labels, columns, metrics)
+    stamps, warnings = _stamps(grid, time_column, options)
+    columns, doubt = read_metrics(grid, columns, hints.decimal_comma)
+    labels = read_labels(grid, taken | {column.index for column in columns}, series, stamps)
+    by_row = runs_by_row(grid, options.runs_zone, stamps, labels, columns)
     if _EXPORTED.issubset(grid.header):
         by_row = [[replace(run, format=EXPORT) for run in runs] for runs in by_row]
-    elif grid.all_dated and any(stamps) and not all(stamps):
+    elif any(stamps) and not all(stamps):
         by_row = _without_strays(by_row)
     if not any(by_row):
-        raise _no_rows(grid, source) if named or has_a_speed else _no_metric(grid, source)
+        raise _no_rows(grid) if named or has_a_speed else _no_metric(grid)
     if alone or any(stamps):  # a comparison in a post has all sorts of remarks for cells
-        warnings += _unread(grid, source, metrics, by_row)
+        warnings += _unread(grid, columns, by_row)
     warnings += about_the_end
     if doubt:
-        warnings.append(
-            Caveat("decimal mark", f"{source.name}: {doubt}. To be sure, give --decimal-comma or --decimal-point.")
-        )
+        warnings.append(grid.caveat("decimal mark", f"{doubt}. To be sure, give --decimal-comma or --decimal-point."))
     if assumed:
-        warnings.append(
-            Caveat(
-                "direction", f"{source.name}: took higher {listed(assumed)} to be better. If not, give --better lower."
-            )
-        )
+        remark = f"took higher {listed(assumed)} to be better. If not, give --better lower."
+        warnings.append(grid.caveat("direction", remark))
     failed = [
-        dated(Run(grid.format, TABLE_TOOL, source.name, row.line, ()), stamp, TimeSource.CONTENT, options)
+        dated(Run(grid.format, TABLE_TOOL, grid.source.name, row.line, ()), stamp, TimeSource.CONTENT, options)
         for row, stamp, runs in zip(grid.rows, stamps, by_row, strict=True)
-        if stamp and not runs and any(_FAILURE.fullmatch(row.cells[index]) for index in metrics)
+        if stamp and not runs and any(_FAILURE.fullmatch(row.cells[column.index]) for column in columns)
     ]
     return Evidence(runs=list(chain.from_iterable(by_row)), failed_runs=failed, warnings=warnings)
 
@@ -92,7 +86,7 @@ def _is_a_stopwatch(grid: Grid, column: MetricColumn) -> bool:
     values = [number for number in map(plain_number, grid.columns[column.index]) if number is not None]
     if len(values) < 2 or any(a >= b for a, b in pairwise(values)):
         return False
-    has_readings = any(role_named(name) in GPU_READINGS for name in grid.header)
+    has_readings = any(role in GPU_READINGS for role in grid.roles)
     return values[-1] >= 0.8 * len(values) * values[0] and (has_readings or len(values) > _FEW_ROWS)
 
 
@@ -100,17 +94,17 @@ def _names(grid: Grid) -> str:
     return listed(filter(None, grid.header), most=20)
 
 
-def _no_metric(grid: Grid, source: Source) -> InputError:
+def _no_metric(grid: Grid) -> InputError:
     cause = f"no speed, latency or bandwidth column with figures among {_names(grid)}"
-    return NotEvidenceError(source.name, cause, "Name one with --column.")
+    return NotEvidenceError(grid.source.name, cause, "Name one with --column.")
 
 
-def _no_rows(grid: Grid, source: Source) -> InputError:
+def _no_rows(grid: Grid) -> InputError:
     if not grid.rows and not grid.damaged:
-        return NotEvidenceError(source.name, f"has the columns {_names(grid)}, but no rows", "Export it again.")
+        return NotEvidenceError(grid.source.name, f"has the columns {_names(grid)}, but no rows", "Export it again.")
     first = min(grid.damaged or [grid.rows[0].line])
     advice = "Each row needs a figure above zero, and quotes around any cell that holds the separator."
-    return InputError(source.name, f"no row under {_names(grid)} can be read, from line {first} on", advice)
+    return InputError(grid.source.name, f"no row under {_names(grid)} can be read, from line {first} on", advice)
 
 
 def _position(grid: Grid, name: str) -> int | None:
@@ -121,27 +115,21 @@ def _position(grid: Grid, name: str) -> int | None:
     return numbers.index(name) if name in numbers else None
 
 
-def _column(grid: Grid, name: str, flag: str, source: Source) -> int:
+def _column(grid: Grid, name: str, flag: str) -> int:
     position = _position(grid, name)
     if position is None:
-        raise InputError(source.name, f"{flag} {name} names no column", f"The columns are {_names(grid)}.")
+        raise InputError(grid.source.name, f"{flag} {name} names no column", f"The columns are {_names(grid)}.")
     return position
 
 
-def _stamps(
-    grid: Grid, column: int | None, source: Source, options: ReadOptions
-) -> tuple[list[Stamp | None], list[str]]:
-    stamps, warnings = (
-        ([None] * len(grid.rows), []) if column is None else read_times(grid, column, source.name, options)
-    )
+def _stamps(grid: Grid, column: int | None, options: ReadOptions) -> tuple[list[Stamp | None], list[str]]:
+    stamps, warnings = ([None] * len(grid.rows), []) if column is None else read_times(grid, column, options)
     if not any(stamps):
         for index, (name, cells) in enumerate(zip(grid.header, grid.columns, strict=True)):
-            is_time = index == column or (role_named(name) is Role.TIME and not measure_named(name))
+            is_time = index == column or (grid.roles[index] is Role.TIME and not measure_named(name))
             if is_time and not is_blank(cells[0]) and not cells[0].isdigit():
                 advice = "The runs keep their order; write dates like 2026-07-20 14:30."
-                return stamps, [
-                    Caveat("no dates", f"{source.name}: cannot read {cells[0][:40]} in {name} as a date. {advice}")
-                ]
+                return stamps, [grid.caveat("no dates", f"cannot read {cells[0][:40]} in {name} as a date. {advice}")]
     return stamps, warnings
 
 
@@ -153,21 +141,16 @@ def _without_strays(by_row: list[list[Run]]) -> list[list[Run]]:
     return [[run for run in runs if run.time or balance[run.model, *run.workload.items()] <= 0] for runs in by_row]
 
 
-def _unread(
-    grid: Grid, source: Source, metrics: Mapping[int, Sequence[Metric | None]], by_row: Sequence[Sequence[Run]]
-) -> Iterator[str]:
+def _unread(grid: Grid, columns: Sequence[MetricColumn], by_row: Sequence[Sequence[Run]]) -> Iterator[str]:
     if skipped := grid.damaged + [row.line for row, runs in zip(grid.rows, by_row, strict=True) if not runs]:
-        yield unreadable_lines(source, "a run's time and figures", sorted(skipped))
+        yield unreadable_lines(grid.source, "a run's time and figures", sorted(skipped))
     unread = [
-        (row.line, row.cells[index])
-        for index, column in metrics.items()
-        for row, metric, runs in zip(grid.rows, column, by_row, strict=True)
-        if metric is None and runs and not is_blank(row.cells[index])
+        (row.line, row.cells[column.index])
+        for column in columns
+        for row, metric, runs in zip(grid.rows, column.metrics, by_row, strict=True)
+        if metric is None and runs and not is_blank(row.cells[column.index])
     ]
     if unread:
         line, cell = min(unread)
-        cells = counted(len(unread), "cell")
-        yield Caveat(
-            "unusable cells",
-            f"{source.name}: left out {cells} with no usable figure, the first at line {line} ({cell[:40]}).",
-        )
+        remark = f"left out {counted(len(unread), 'cell')} with no usable figure, the first at line {line}"
+        yield grid.caveat("unusable cells", f"{remark} ({cell[:40]}).")

@@ -24,17 +24,14 @@ _OF_A_SERVICE = {"level", "lvl", "msg"}
 
 
 def read(document: Document, options: ReadOptions) -> Evidence:
-    return read_grids(_grids(document.unclaimed_lines()), document, options)
-
-
-def _grids(lines: list[str]) -> list[Grid]:
+    lines = document.unclaimed_lines()
     likely = [index for index in sieve(lines, "[0-9]{4}") if len(lines[index]) <= _LONGEST_LINE]
     grids: dict[tuple[str, ...], Grid] = {}
     for index in (likely[place] for place in sieve([lines[index] for index in likely], _SHAPED)):
         if record := _named(lines[index]) or _single(lines[index]):
             header = tuple(record)
-            grids.setdefault(header, Grid("script-log", header)).add(index + 1, list(record.values()))
-    return list(grids.values())
+            grids.setdefault(header, Grid(document.source, "script-log", header)).add(index + 1, list(record.values()))
+    return read_grids(grids.values(), document, options)
 
 
 def _named(line: str) -> dict[str, str]:

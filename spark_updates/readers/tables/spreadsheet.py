@@ -48,9 +48,9 @@ def read(content: bytes, source: Source, options: ReadOptions) -> Evidence:
         if any(sum(map(bool, row)) > MOST_COLUMNS for row in rows):
             refusals.append(too_wide(source.name))
             continue
-        for grid in joined(_grids(rows)):
+        for grid in joined(_grids(rows, source)):
             try:
-                evidence.absorb(read_grid(grid, source, options, alone=True))
+                evidence.absorb(read_grid(grid, options, alone=True))
             except InputError as error:
                 refusals.append(error)
     if refusals and not evidence.runs:
@@ -78,9 +78,7 @@ def _sheets(content: bytes, source: Source) -> list[list[list[str]]]:
 def _rows(sheet: CalamineSheet) -> list[list[str]]:
     rows = [[_text(value) for value in row] for row in sheet.to_python(skip_empty_area=False)]
     # A cell merged downwards, such as one date for several models, holds for each of its rows.
-    ends = {}
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-        ends[top, left] = bottom
+    ends = {corner: bottom for corner, (bottom, _) in sheet.merged_cell_ranges or ()}
     for (top, left), bottom in sorted(ends.items()):
         for index in range(top + 1, min(bottom + 1, len(rows))):
             if left >= len(rows[index]) or rows[index][left] or (index, left) in ends:
@@ -99,7 +97,7 @@ def _text(value: object) -> str:
     return value.isoformat("seconds") if isinstance(value, time) else " ".join(str(value).split())
 
 
-def _grids(rows: Sequence[list[str]]) -> Iterator[Grid]:
+def _grids(rows: Sequence[list[str]], source: Source) -> Iterator[Grid]:
     """A table starts at a row of names that has figures below it."""
     filled = [(number, row) for number, row in enumerate(rows, 1) if any(row) and not row[0].startswith("# ")]
     grid, units_line = None, 0
@@ -112,7 +110,7 @@ def _grids(rows: Sequence[list[str]]) -> Iterator[Grid]:
         if may_start and below and is_header(row) and is_data(below[has_units][1]):
             if grid:
                 yield grid
-            grid = Grid("spreadsheet", with_units(row, below[0][1]) if has_units else row)
+            grid = Grid(source, "spreadsheet", with_units(row, below[0][1]) if has_units else row)
             units_line = below[0][0] if has_units else 0
         elif grid:
             grid.add(number, row)

@@ -4,13 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta, tzinfo
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from spark_updates.model.errors import InputError, UsageError
 from spark_updates.readers.dates import Stamp, date_from_number, parse_clock, parse_date
-from spark_updates.readers.format import Caveat, ReadOptions
-from spark_updates.readers.tables.figures import is_blank
-from spark_updates.readers.tables.grid import Grid, filled_down
+from spark_updates.readers.format import ReadOptions
+from spark_updates.readers.tables.grid import Grid, filled_down, first_filled
 from spark_updates.readers.tables.measures import measure_named, words_of
 from spark_updates.readers.tables.roles import Role, role_named
 from spark_updates.sources.zones import named_zone
@@ -29,12 +28,11 @@ Stamps = list[Stamp | None]
 def find_time_column(grid: Grid, now: datetime) -> int | None:
     """The column named like a time that holds dates, else any other that does."""
     found = []
-    for index, (name, cells) in enumerate(zip(grid.header, grid.columns, strict=True)):
-        role = role_named(name)
+    for index, (name, role, cells) in enumerate(zip(grid.header, grid.roles, grid.columns, strict=True)):
         named = role is Role.TIME
         if not named and (role or measure_named(name)) and not {"time", "date"} & set(words_of(name).split()):
             continue
-        sample = _sample(cells)
+        sample = first_filled(cells, _SAMPLE)
         stamps = [stamp for cell in sample if (stamp := _stamp(cell, None, now if named else None, named))]
         if stamps and (named or 2 * len(stamps) > len(sample)):
             about_software = bool({"build", "release", "driver", "commit", "install"} & set(words_of(name).split()))
@@ -42,26 +40,22 @@ def find_time_column(grid: Grid, now: datetime) -> int | None:
     return min(found)[-1] if found else None
 
 
-def read_times(grid: Grid, index: int, source: str, options: ReadOptions) -> tuple[Stamps, list[str]]:
+def read_times(grid: Grid, index: int, options: ReadOptions) -> tuple[Stamps, list[str]]:
     """A stamp for each row, and any warning. Raises InputError if nothing tells day from month."""
     cells = grid.columns[index]
     day_first = options.table.day_first
     warnings: list[str] = []
-    if grid.all_dated and _was_merged(cells):
-        warnings.append(
-            Caveat("merged cells", f"{source}: rows with no date were given the one above them, as in merged cells.")
-        )
+    if _was_merged(cells):
+        remark = "rows with no date were given the one above them, as in merged cells."
+        warnings.append(grid.caveat("merged cells", remark))
         cells = filled_down(cells)
     if day_first is None and (in_full := _with_the_year_first(cells, options.now)):
-        warnings.append(
-            Caveat(
-                "year first", f"{source}: read {cells[0]} with the year first. If it comes last, give {_ORDER_FLAGS}."
-            )
-        )
+        remark = f"read {cells[0]} with the year first. If it comes last, give {_ORDER_FLAGS}."
+        warnings.append(grid.caveat("year first", remark))
         cells = in_full
     stamps = _stamps(cells, day_first, options.now)
     if day_first is None and any(stamp and stamp.ambiguous for stamp in stamps):
-        stamps, doubts = _settled(grid, cells, stamps, source, options.now)
+        stamps, doubts = _settled(grid, cells, stamps, options.now)
         warnings += doubts
     stamps = _with_clocks(grid, stamps)
     return _with_zones(grid, index, stamps), warnings
@@ -80,20 +74,12 @@ def _with_the_year_first(cells: Sequence[str], now: datetime) -> list[str] | Non
 
     def faults(stamps: Stamps) -> tuple[int, bool, int, int]:
         days = [stamp.value.date() for stamp in stamps if stamp] or [date.min]
-        return (
-            stamps.count(None),
-            max(days) > now.date() + timedelta(1),
-            len({day.year for day in days}),
-            -max(days).year,
-        )
+        is_to_come = max(days) > now.date() + timedelta(1)
+        return stamps.count(None), is_to_come, len({day.year for day in days}), -max(days).year
 
     in_full = [f"20{cell}" if _SHORT_DATE.match(cell) else cell for cell in cells]
     year_last = min(faults(_stamps(cells, day_first, now)) for day_first in (True, False))
     return in_full if faults(_stamps(in_full, None, now)) < year_last else None
-
-
-def _sample(cells: Sequence[str]) -> list[str]:
-    return list(islice((cell for cell in cells if not is_blank(cell)), _SAMPLE))
 
 
 def _stamp(cell: str, day_first: bool | None, now: datetime | None, numbers: bool = True) -> Stamp | None:
@@ -108,7 +94,7 @@ def _stamps(cells: Sequence[str], day_first: bool | None, now: datetime) -> Stam
     return [by_text[cell] for cell in cells]
 
 
-def _settled(grid: Grid, cells: Sequence[str], guessed: Stamps, source: str, now: datetime) -> tuple[Stamps, list[str]]:
+def _settled(grid: Grid, cells: Sequence[str], guessed: Stamps, now: datetime) -> tuple[Stamps, list[str]]:
     readings = {day_first: _stamps(cells, day_first, now) for day_first in (True, False)}
     unread = {day_first: stamps.count(None) for day_first, stamps in readings.items()}
     if unread[True] != unread[False]:
@@ -119,11 +105,9 @@ def _settled(grid: Grid, cells: Sequence[str], guessed: Stamps, source: str, now
     doubt = f"day and month cannot be told apart in {cells[row]} (line {grid.rows[row].line})"
     day_first = _likelier_order(readings, now)
     if day_first is None:
-        raise InputError(source, doubt, f"Say which comes first with {_ORDER_FLAGS}.")
+        raise InputError(grid.source.name, doubt, f"Say which comes first with {_ORDER_FLAGS}.")
     chosen = f"Read with the {'day' if day_first else 'month'} first, which fits the other rows better"
-    return readings[day_first], [
-        Caveat("day or month", f"{source}: {doubt}. {chosen}; to be sure, give {_ORDER_FLAGS}.")
-    ]
+    return readings[day_first], [grid.caveat("day or month", f"{doubt}. {chosen}; to be sure, give {_ORDER_FLAGS}.")]
 
 
 def _likelier_order(readings: dict[bool, Stamps], now: datetime) -> bool | None:
@@ -148,7 +132,7 @@ def _with_clocks(grid: Grid, stamps: Stamps) -> Stamps:
         return stamps
     for name, cells in zip(grid.header, grid.columns, strict=True):
         may_be_clock = role_named(name) is Role.TIME or words_of(name).startswith(("column", "clock", "hour"))
-        if may_be_clock and any(map(parse_clock, _sample(cells))):
+        if may_be_clock and any(map(parse_clock, first_filled(cells, _SAMPLE))):
             return [
                 Stamp(datetime.combine(stamp.value, clock)) if stamp and stamp.date_only and clock else stamp
                 for stamp, clock in zip(stamps, map(parse_clock, cells), strict=True)
@@ -158,10 +142,9 @@ def _with_clocks(grid: Grid, stamps: Stamps) -> Stamps:
 
 def _with_zones(grid: Grid, index: int, stamps: Stamps) -> Stamps:
     """So may the zone, or the header may say UTC."""
-    names = next(
-        (cells for name, cells in zip(grid.header, grid.columns, strict=True) if role_named(name) is Role.ZONE), None
-    )
-    if names is None:
+    if Role.ZONE in grid.roles:
+        names = grid.columns[grid.roles.index(Role.ZONE)]
+    else:
         in_utc = any(role_named(name) is Role.TIME and "utc" in words_of(name).split() for name in grid.header)
         if not in_utc or re.search(r"local|UTC ?[+-]", grid.header[index], re.IGNORECASE):
             return stamps

@@ -9,7 +9,6 @@ from spark_updates.model.machine import Boot
 from spark_updates.model.wording import counted
 from spark_updates.readers.clock import LAST_YEAR
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 RELEASE = r"[0-9]{1,3}\.[0-9]{1,3}\.[0-9][A-Za-z0-9._+~-]{0,64}"
 _ADDRESS = re.compile(r"\d+\.\d+\.\d+\.\d+")
 _FIRST_SET_YEAR = 1990
@@ -25,18 +24,19 @@ def from_epoch(seconds: object, per_second: int = 1) -> datetime | None:
     """None for anything but a count since 1970 that ends in a possible year."""
     if type(seconds) is not int or not 0 <= seconds // per_second < (LAST_YEAR - 1970) * 365 * 86_400:
         return None
-    return EPOCH + timedelta(seconds=seconds // per_second)
+    return datetime.fromtimestamp(seconds // per_second, UTC)
 
 
 def clock_was_set(time: datetime) -> bool:
     return time.year >= _FIRST_SET_YEAR
 
 
-def just_after_epoch(yearless: datetime, zone: tzinfo) -> bool:
-    """Whether a stamp with no year is what a clock that started from zero shows."""
-    start = EPOCH.astimezone(zone).replace(tzinfo=None)
-    same_month = yearless.month == start.month
-    return same_month and timedelta() <= yearless.replace(year=start.year, tzinfo=None) - start < _BOOT_TAKES
+def unset_clock(yearless: datetime, zone: tzinfo) -> datetime | None:
+    """The time at which a clock starts from zero, if a stamp with no year is what it shows just afterwards."""
+    start = datetime.fromtimestamp(0, zone)
+    if yearless.month != start.month:
+        return None
+    return start if timedelta() <= yearless.replace(year=start.year, tzinfo=zone) - start < _BOOT_TAKES else None
 
 
 def trusted_boots(boots: Iterable[Boot], name: str) -> Evidence:

@@ -18,7 +18,7 @@ from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Boot, DriverLoad, Fact, FaultKind, GpuFault, KernelError
 from spark_updates.readers.dates import date_from_number, parse_date
 from spark_updates.readers.format import ReadOptions, unreadable_lines
-from spark_updates.readers.machine.boots import EPOCH, RELEASE, clock_was_set, just_after_epoch, trusted_boots
+from spark_updates.readers.machine.boots import RELEASE, clock_was_set, trusted_boots, unset_clock
 from spark_updates.sources.source import Source
 
 DRIVER_BANNER = r"NVIDIA UNIX [A-Za-z0-9_ ]{1,50}? {1,4}([0-9]{3,4}\.[0-9]+(?:\.[0-9]+)?)(?:\s|$)"
@@ -94,7 +94,7 @@ def read(rows: pl.DataFrame, source: Source, options: ReadOptions) -> Evidence:
         if item.time and (found := _BOOT.match(item.text))
     ]
     evidence = trusted_boots(boots, source.name)
-    for message in sorted(messages, key=lambda item: item.time or EPOCH):
+    for message in sorted(messages, key=lambda item: item.time.timestamp() if item.time else 0):
         _record(message, evidence, source.name)
     if _year_is_doubtful([item for item in messages if item.yearless]):
         evidence.warnings.append(
@@ -117,7 +117,8 @@ def _time(stamp: str, latest: datetime, options: ReadOptions) -> tuple[datetime 
     assumed = parse_date(stamp, reference=latest)
     if assumed is None:
         return None, False
-    return (EPOCH, False) if just_after_epoch(assumed.value, options.zone) else (assumed.utc(options.zone), True)
+    start = unset_clock(assumed.value, options.zone)
+    return start or assumed.utc(options.zone), start is None
 
 
 def _record(message: _Message, evidence: Evidence, name: str) -> None:

@@ -18,7 +18,7 @@ from spark_updates.readers.clock import to_utc
 from spark_updates.readers.dates import parse_date
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions, unreadable_lines
-from spark_updates.readers.machine.boots import EPOCH, as_release, clock_was_set, just_after_epoch, trusted_boots
+from spark_updates.readers.machine.boots import as_release, clock_was_set, trusted_boots, unset_clock
 
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _STAMP = re.compile(
@@ -66,8 +66,8 @@ def _time(stamp: re.Match[str], begins: datetime | None, options: ReadOptions) -
     if yearless is None:
         return None
     weekday = _WEEKDAYS.index(stamp["weekday"])
-    if just_after_epoch(yearless.value, options.zone) and weekday == EPOCH.astimezone(options.zone).weekday():
-        return EPOCH
+    if (start := unset_clock(yearless.value, options.zone)) and start.weekday() == weekday:
+        return start
     times = _on_weekday(yearless.value, weekday, options.zone)
     since_it_began = [time for time in times if begins and time > begins - timedelta(days=1)]
     return min(since_it_began) if since_it_began else max(times, default=None)

@@ -7,7 +7,7 @@ from datetime import tzinfo
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact, GpuReading
 from spark_updates.readers.dates import parse_date
-from spark_updates.readers.machine.boots import EPOCH, clock_was_set
+from spark_updates.readers.machine.boots import clock_was_set
 
 # In the order of their bits in clocks_event_reasons.active, from nvml.h.
 REASONS = (
@@ -57,7 +57,7 @@ def says_something(item: GpuReading) -> bool:
 def with_facts(readings: Sequence[GpuReading]) -> Evidence:
     """The latest reading names the machine's GPU and its loaded driver."""
     evidence = Evidence(gpu_readings=[item for item in readings if says_something(item)])
-    for item in sorted(readings, key=lambda item: item.time or EPOCH):
+    for item in sorted(readings, key=lambda item: item.time.timestamp() if item.time else 0):
         evidence.facts |= {fact: value for fact, value in ((Fact.GPU, item.name), (Fact.DRIVER, item.driver)) if value}
     return evidence
 

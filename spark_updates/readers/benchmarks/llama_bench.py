@@ -15,14 +15,7 @@ from itertools import pairwise
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.runs import Phase, Run
 from spark_updates.readers.benchmarks.figures import NUMBER, count, mean_and_spread, positive, rate
-from spark_updates.readers.benchmarks.llama_cpp import (
-    DEVICE,
-    FOOTER,
-    engine_name,
-    footer_parts,
-    settings_in,
-    split_by_swept_settings,
-)
+from spark_updates.readers.benchmarks.llama_cpp import DEVICE, FOOTER, engine_name, footer_parts, settings_in
 from spark_updates.readers.benchmarks.mentions import Mentions
 from spark_updates.readers.benchmarks.results import Results, known
 from spark_updates.readers.benchmarks.rows import Cells, Table, claim_tables
@@ -61,8 +54,19 @@ def read(document: Document, options: ReadOptions) -> Evidence:
 def _add_records(results: Results, runs: Sequence[Run]) -> None:
     starts = [index for index, pair in enumerate(pairwise(runs), 1) if not _same_command(*pair)]
     for start, end in pairwise([0, *starts, len(runs)]):
-        for run in split_by_swept_settings(runs[start:end]):
-            results.add(run)
+        _add_one_command(results, runs[start:end])
+
+
+def _add_one_command(results: Results, runs: Sequence[Run]) -> None:
+    """It can try several values of an option. Each value is then a workload of its own."""
+    first: dict[object, Run] = {}
+    swept: set[str] = set()
+    for run in runs:
+        other = first.setdefault((run.model, run.workload["test"]), run).settings
+        swept.update(name for name, value in run.settings.items() if other.get(name, value) != value)
+    for run in runs:
+        values = {name: run.settings[name] for name in sorted(swept) if name in run.settings}
+        results.add(replace(run, workload={**run.workload, **values}))
 
 
 def _same_command(earlier: Run, later: Run) -> bool:
@@ -93,9 +97,7 @@ def _add_printed_tables(results: Results) -> None:
     for table, end in zip(tables, [*(table.line for table in tables[1:]), len(document.lines)], strict=True):
         commit, number = footer_parts("".join(builds.between(table.line, end)[:1]))
         shared = {"build_commit": commit, "build_number": number, "gpu_info": devices.above(table.line)}
-        runs = [_run(results, line, {**shared, **_as_record(cells)}) for line, cells in table.rows]
-        for run in split_by_swept_settings(runs):
-            results.add(run)
+        _add_one_command(results, [_run(results, line, {**shared, **_as_record(cells)}) for line, cells in table.rows])
 
 
 def _headless_tables(document: Document) -> Iterator[Table]:

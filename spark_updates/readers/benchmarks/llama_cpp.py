@@ -1,10 +1,8 @@
 """What llama.cpp's benchmark tools have in common."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 
-from spark_updates.model.runs import Run
 from spark_updates.readers.benchmarks.figures import count
 from spark_updates.readers.json_values import as_text
 
@@ -49,15 +47,3 @@ def settings_in(columns: Mapping[str, object], also: Callable[[str], bool] | Non
     if "backend" in settings:
         settings["backend"] = settings["backend"].replace(",RPC", "").replace("RPC,", "")
     return settings
-
-
-def split_by_swept_settings(runs: Sequence[Run]) -> Iterator[Run]:
-    """One command can try several values of an option. Each value is then a workload of its own."""
-    first: dict[object, Run] = {}
-    swept: set[str] = set()
-    for run in runs:
-        other = first.setdefault((run.model, run.workload["test"]), run).settings
-        swept.update(name for name, value in run.settings.items() if other.get(name, value) != value)
-    for run in runs:
-        values = {name: run.settings[name] for name in sorted(swept) if name in run.settings}
-        yield replace(run, workload={**run.workload, **values})

@@ -65,8 +65,17 @@ class Results:
 
     def report_damaged_json(self, *markers: str) -> None:
         for damaged in find_damaged_json(self.document):
-            if all(marker in damaged.text for marker in markers):
-                self._report_damage(damaged.lines)
+            if not all(marker in damaged.text for marker in markers):
+                continue
+            lines, start, end = self.document.lines, damaged.lines.start, damaged.lines.stop
+            # What follows a break in indented JSON is still part of it.
+            while end <= len(lines) and end not in self.document.claimed and lines[end - 1][:1] in ' \t"}]':
+                end += 1
+            self.document.claim(range(start, end))
+            if not self.runs and start <= 2 and end > len(lines):
+                cause = f"holds {self.tool} JSON that is cut off or damaged at line {damaged.lines.stop - 1}"
+                raise InputError(self.document.name, cause, "Copy the whole file again.")
+            self.skip(start, "whose JSON is cut off or damaged")
 
     def evidence(self) -> Evidence:
         name = self.document.name
@@ -83,17 +92,6 @@ class Results:
         if self._ambiguous:
             warnings.append(ambiguous_date(name, self._ambiguous))
         return Evidence(runs=self.runs, failed_runs=self._failed, warnings=warnings)
-
-    def _report_damage(self, damaged: range) -> None:
-        lines, end = self.document.lines, damaged.stop
-        # What follows a break in indented JSON is still part of it.
-        while end <= len(lines) and end not in self.document.claimed and lines[end - 1][:1] in ' \t"}]':
-            end += 1
-        self.document.claim(range(damaged.start, end))
-        if not self.runs and damaged.start <= 2 and end > len(lines):
-            cause = f"holds {self.tool} JSON that is cut off or damaged at line {damaged.stop - 1}"
-            raise InputError(self.document.name, cause, "Copy the whole file again.")
-        self.skip(damaged.start, "whose JSON is cut off or damaged")
 
 
 def known(pairs: dict[str, object]) -> dict[str, str]:

@@ -1,12 +1,12 @@
 """A tool's own table, as it printed it or as a forum or spreadsheet passed it on."""
 
-import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from spark_updates.readers.document import Document
 from spark_updates.readers.markdown_tables import find_tables
+from spark_updates.readers.tables.cells import split
 
 # With one point and no comma, a figure may as well have a decimal point.
 _EUROPEAN_FIGURE = re.compile(r"\d[\d. ]*+,\d++|\d{1,3}(?:(?: \d{3})++|(?:\.\d{3}){2,}+)")
@@ -53,13 +53,13 @@ def _delimited(document: Document, marker: str, is_own: Callable[[Sequence[str]]
             continue
         if marker in line.lower():
             mark = max(",;\t", key=line.count)
-            header = [name.lower() for name in _split(line, mark)]
+            header = [name.lower() for name in split(line, mark)]
             if is_own(header):
                 table, delimiter = Table(number, header), mark
                 document.claim([number])
                 yield table
                 continue
-        if table and line.count(delimiter) >= 2 and (cells := _row(table, number, _split(line, delimiter), delimiter)):
+        if table and line.count(delimiter) >= 2 and (cells := _row(table, number, split(line, delimiter), delimiter)):
             table.rows.append((number, dict(zip(table.header, cells, strict=False))))
             document.claim([number])
 
@@ -76,7 +76,3 @@ def _row(table: Table, number: int, cells: list[str], delimiter: str) -> list[st
         return None
     # A copied web page loses the empty cells at the end of a row. Anything else was cut off.
     return cells if delimiter == "\t" else cells[:-1]
-
-
-def _split(line: str, delimiter: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]

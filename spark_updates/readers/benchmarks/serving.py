@@ -24,6 +24,12 @@ def serving_run(blank: Run, figures: Mapping[str, object]) -> Run:
     # With no rate, every request that the cap allows is sent at once, so their number is part of the load.
     sent = completed + failed
     at_once = min(cap or sent, sent) if sent and not offered and "max_concurrency" in figures else None
+    settings = {
+        "requests at once": at_once,
+        "dataset": figures.get("dataset_name"),
+        "burstiness": positive(figures.get("burstiness")) if offered else None,
+        "temperature": number(figures.get("temperature")),
+    }
     return replace(
         blank,
         metrics=_metrics(figures, speculating, blank.tool == SGLANG),
@@ -32,17 +38,7 @@ def serving_run(blank: Run, figures: Mapping[str, object]) -> Run:
         prompt_tokens=_each(figures.get("total_input_tokens"), completed),
         output_tokens=_each(figures.get("total_output_tokens"), completed),
         workload=known({"request rate": offered_rate(offered), "speculation": "on" if speculating else None}),
-        settings={
-            **blank.settings,
-            **known(
-                {
-                    "requests at once": at_once,
-                    "dataset": figures.get("dataset_name"),
-                    "burstiness": positive(figures.get("burstiness")) if offered else None,
-                    "temperature": number(figures.get("temperature")),
-                }
-            ),
-        },
+        settings={**blank.settings, **known(settings)},
         rate_limited=offered is not None,
         failed_requests=failed,
     )
@@ -66,6 +62,8 @@ def _metrics(figures: Mapping[str, object], speculating: bool, sglang: bool) -> 
     if speculating and not sglang:
         phases["mean_itl_ms"] = Phase.STEP
     length_phase = Phase.ACCEPTANCE if sglang else None
+    # Embedding benchmarks generate nothing, and have only the total.
+    total_phase = None if "output_throughput" in figures else Phase.OVERALL
     latencies = (f"{average}_{part}_ms" for part in ("itl", "tpot", "ttft", "e2el") for average in ("mean", "median"))
     speeds = [
         *rate("output_tok_s", figures.get("output_throughput"), Phase.OVERALL),
@@ -74,12 +72,7 @@ def _metrics(figures: Mapping[str, object], speculating: bool, sglang: bool) -> 
     others = [
         *rate("acceptance_rate_pct", figures.get("spec_decode_acceptance_rate"), Phase.ACCEPTANCE, unit="%"),
         *rate("acceptance_length", figures.get("spec_decode_acceptance_length"), length_phase, unit="tokens"),
-        # Embedding benchmarks generate nothing, and have only this.
-        *rate("total_tok_s", figures.get("total_token_throughput"), _total_phase(figures)),
+        *rate("total_tok_s", figures.get("total_token_throughput"), total_phase),
         *rate("requests_s", figures.get("request_throughput"), unit="req/s"),
     ]
     return (*speeds, *others) if speeds else ()
-
-
-def _total_phase(figures: Mapping[str, object]) -> Phase | None:
-    return None if "output_throughput" in figures else Phase.OVERALL

@@ -12,7 +12,7 @@ import re
 
 from spark_updates.knowledge.engines import VLLM
 from spark_updates.model.evidence import Evidence
-from spark_updates.model.machine import Fact
+from spark_updates.model.machine import DEBIAN_ARCHITECTURES, Fact
 from spark_updates.model.runs import EngineSetup
 from spark_updates.model.wording import listed
 from spark_updates.readers.document import Document
@@ -28,7 +28,6 @@ _FIELD = re.compile(
     rf"|vLLM Version{_IS}(?P<vllm>{_VERSION})"
     r"|NVIDIA_(?P<container>REQUIRE_CUDA|VISIBLE_DEVICES|PRODUCT_NAME)="
 )
-_DEBIAN_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _FACTS = {"kernel": Fact.KERNEL, "driver": Fact.DRIVER, "gpu": Fact.GPU, "architecture": Fact.ARCHITECTURE}
 
 
@@ -36,20 +35,19 @@ def read(document: Document, options: ReadOptions) -> Evidence:
     evidence = Evidence()
     dumps = _dumps(document)
     for line, dump in dumps:
-        evidence.setups.append(
-            EngineSetup(
-                document.name,
-                line,
-                engine=VLLM if "vllm" in dump else None,
-                version=dump.get("vllm"),
-                in_container=True if "container" in dump else None,
-                software={name: dump[name] for name in ("driver", "kernel", "torch") if name in dump},
-            )
+        setup = EngineSetup(
+            document.name,
+            line,
+            engine=VLLM if "vllm" in dump else None,
+            version=dump.get("vllm"),
+            in_container=True if "container" in dump else None,
+            software={name: dump[name] for name in ("driver", "kernel", "torch") if name in dump},
         )
+        evidence.setups.append(setup)
     for name, fact in _FACTS.items():
         values = list(dict.fromkeys(dump[name] for _, dump in dumps if name in dump))
         if len(values) == 1:
-            evidence.facts[fact] = _DEBIAN_ARCHITECTURES.get(values[0], values[0])
+            evidence.facts[fact] = DEBIAN_ARCHITECTURES.get(values[0], values[0])
         elif values:
             evidence.warnings.append(f"{document.name}: its environment dumps differ in {name}: {listed(values, 4)}.")
     return evidence

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from spark_updates.model.evidence import Evidence
 from spark_updates.readers.context.engines import setup_from_command
 from spark_updates.readers.context.shell import LONGEST_COMMAND, split_words
-from spark_updates.readers.context.yaml_lines import Entry, entry_in, indent_of, unquoted, without_comment
+from spark_updates.readers.context.yaml_lines import Entry, entry_in, unquoted, without_comment
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
 
@@ -83,7 +83,7 @@ def _end_of_value(lines: list[str], start: int, entry: Entry) -> int:
             if index - end > 2:
                 break
             continue
-        indent = indent_of(lines[index])
+        indent = len(lines[index]) - len(lines[index].lstrip())
         if indent < entry.indent or (indent == entry.indent and not _UNINDENTED_PART.match(line)):
             break
         end = index + 1

@@ -18,7 +18,7 @@ def setup_from_command(
     """None unless it starts a server. With an image, `words` may be only its entry point's arguments."""
     engine, arguments = _launched(_without_shell(words)) or (None, first_command(words))
     if engine is None and image and _suits_entry_point(arguments):
-        engine = _engine_in(image)
+        engine = engine_in(image)
         arguments = arguments[1:] if arguments[:1] == ["serve"] else arguments
     if engine is None or "--help" in arguments or "--version" in arguments:
         return None
@@ -36,7 +36,7 @@ def setup_from_command(
     )
 
 
-def _engine_in(image: str) -> str | None:
+def engine_in(image: str) -> str | None:
     name = image.rpartition("/")[2].lower()
     return next(
         (engine.name for engine in load_engines() if any(word.lower() in name for word in engine.image_words)), None

@@ -26,7 +26,3 @@ def unquoted(text: str) -> str:
     if len(text) < 2 or text[0] != text[-1] or text[0] not in "'\"":
         return text
     return text[1:-1].replace('\\"', '"') if text[0] == '"' else text[1:-1]
-
-
-def indent_of(line: str) -> int:
-    return len(line) - len(line.lstrip())

@@ -13,7 +13,7 @@ from typing import Any
 from spark_updates.knowledge.engines import LLAMA_CPP, SGLANG, VLLM, engine_named
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.stack import Container, Image, Inventory
-from spark_updates.readers.context.engines import setup_from_command
+from spark_updates.readers.context.engines import engine_in, setup_from_command, version_in
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.json_values import find_json, member, objects
@@ -66,8 +66,7 @@ def inventories_of(
     for image_id, record in by_id.items():
         places = {place for place, its in used.items() if any(item.image == image_id for item in its)}
         for place in places | set(map(repository, _names(record))) if image_id else ():
-            named = setup_from_command("", 0, [], image=place)
-            engine, version = _engine(record, engines.get(place) or (named.engine if named else None))
+            engine, version = _engine(record, engines.get(place) or engine_in(place))
             held[place].append(_image(image_id, record, place, version))
             if engine:
                 engines[place] = engines.get(place) or engine
@@ -132,12 +131,11 @@ def _image(image_id: str, record: Any, place: str, version: str | None) -> Image
         )
 
     tags = tuple(map(_tag, own("RepoTags")))
-    from_tags = (setup.version for tag in tags if (setup := setup_from_command("", 0, [], image=tag)))
     return Image(
         image_id,
         tags,
         next(own("RepoDigests"), None),
-        version or next(filter(None, from_tags), None),
+        version or next(filter(None, map(version_in, tags)), None),
         _version(_stated(record).get("CUDA_VERSION")),
         _time(member(record, "Created")),
         _time(member(record, "Metadata", "LastTagTime")),

@@ -2,7 +2,7 @@
 
 import re
 from enum import Enum
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from spark_updates.knowledge.engines import engine_spellings
 from spark_updates.readers.tables.measures import words_of
@@ -13,7 +13,7 @@ _MEAN = r"(?:(?:mean|avg|random|max|n|num) )?"
 
 
 class Role(Enum):
-    """Each with a pattern over `words_of` text, compiled when first tried. The first that fits is meant."""
+    """Each with a pattern over `words_of` text. The first that fits is meant."""
 
     ZONE = r"tz|zone|time ?zone"  # first, since "time zone" is no time
     TIME = (
@@ -82,4 +82,10 @@ def _role_named(name: str, engines: str) -> Role | None:
     words = words_of(name)
     if (engine := re.match(engines, words)) and re.fullmatch(_ENGINE_DETAIL, words[engine.end() :]):
         return Role.ENGINE
-    return next((role for role in Role if re.fullmatch(role.value, words)), None)
+    return next((role for role, pattern in _patterns() if pattern.fullmatch(words)), None)
+
+
+@cache
+def _patterns() -> list[tuple[Role, re.Pattern[str]]]:
+    """On first use: they take 7 ms, and a tool's own JSON needs none of them."""
+    return [(role, re.compile(role.value)) for role in Role]

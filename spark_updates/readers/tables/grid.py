@@ -57,7 +57,7 @@ class Grid:
     def drop_summary(self) -> None:
         """Totals and averages below the runs are not runs."""
         end = len(self.rows)
-        while end and _SUMMARY.fullmatch(next(filter(None, self.rows[end - 1].cells))):
+        while end and _SUMMARY.fullmatch(next(filter(None, self.rows[end - 1].cells), "")):
             end -= 1
         if end:
             del self.rows[end:]

@@ -5,9 +5,11 @@ from collections import Counter
 from dataclasses import replace
 
 from spark_updates.readers.dates import parse_date
+from spark_updates.readers.format import TableHints
 from spark_updates.readers.tables.figures import Typed, is_blank, plain_number, split_figure
 from spark_updates.readers.tables.grid import MOST_COLUMNS, Grid, Row, dated_columns, is_sparse
 from spark_updates.readers.tables.measures import Standing, measure_named, words_of
+from spark_updates.readers.tables.metrics import find_metric_columns, read_metrics
 from spark_updates.readers.tables.roles import Role, role_named
 
 _TOKENS = re.compile(r"(?:(?:output|completion|generated|gen|new|n|num) )?tokens|tokens (?:generated|out)|eval count")
@@ -19,7 +21,7 @@ _VERSIONS = {
 }
 
 
-def with_a_run_to_each_row(grid: Grid) -> Grid:
+def with_a_run_to_each_row(grid: Grid, decimal_comma: bool | None) -> Grid:
     roles = grid.roles
     unit = roles.index(Role.UNIT) if Role.UNIT in roles else None
     name = roles.index(Role.METRIC_NAME) if Role.METRIC_NAME in roles else _column_of_metric_names(grid)
@@ -31,12 +33,12 @@ def with_a_run_to_each_row(grid: Grid) -> Grid:
     if name == 0 and all(has_no_times) and len(grid.rows) < MOST_COLUMNS:
         return _transposed(grid, unit)
     if Role.TIME not in roles and len(days := dated_columns(grid.header)) > 1:
-        return with_a_run_to_each_row(_melted(grid, "date", {day: grid.header[day] for day in days}))
+        return with_a_run_to_each_row(_melted(grid, "date", {day: grid.header[day] for day in days}), decimal_comma)
     for software, spelling in _VERSIONS.items():
         versions = {index: found[1] for index, name in enumerate(grid.header) if (found := spelling.fullmatch(name))}
         if len(versions) > 1:
-            return with_a_run_to_each_row(_melted(grid, software, _oldest_first(versions)))
-    return _with_speed(grid) if unit is None else _with_units_in_cells(grid, unit)
+            return with_a_run_to_each_row(_melted(grid, software, _oldest_first(versions)), decimal_comma)
+    return _with_speed(grid, decimal_comma) if unit is None else _with_units_in_cells(grid, unit)
 
 
 def has_a_metric_to_each_row(grid: Grid) -> bool:
@@ -62,18 +64,18 @@ def _oldest_first(versions: dict[int, str]) -> dict[int, str]:
     return dict(sorted(versions.items(), key=lambda item: [int(part) for part in re.findall(r"\d+", item[1])]))
 
 
-def _with_speed(grid: Grid) -> Grid:
+def _with_speed(grid: Grid, decimal_comma: bool | None) -> Grid:
     """`tokens, seconds`: the seconds alone would make a longer reply look like a slower machine."""
-    measures = {index: measure for index, name in enumerate(grid.header) if (measure := measure_named(name))}
     counts = [cells for name, cells in zip(grid.header, grid.columns, strict=True) if _TOKENS.fullmatch(words_of(name))]
-    timed = [(index, item.unit) for index, item in measures.items() if item.unit and item.unit.kind == "time"]
-    if not counts or len(timed) != 1 or any(item.standing < Standing.DURATION for item in measures.values()):
+    columns = find_metric_columns(grid, (), (), TableHints())[0] if counts else []
+    timed = [(column, unit) for column in columns if (unit := column.measure.unit) and unit.kind == "time"]
+    if len(timed) != 1 or any(column.measure.standing < Standing.DURATION for column in columns):
         return grid
-    index, unit = timed[0]
+    column, unit = timed[0]
+    (read,), _ = read_metrics(grid, [column], decimal_comma)
     rows = []
-    for (line, cells), count in zip(grid.rows, counts[0], strict=True):
-        tokens, duration = plain_number(count), plain_number(cells[index])
-        speed = Typed(f"{tokens / duration / unit.size:.6g}") if tokens and duration else ""
+    for (line, cells), tokens, duration in zip(grid.rows, map(plain_number, counts[0]), read.metrics, strict=True):
+        speed = Typed(f"{tokens / duration.value / unit.size:.6g}") if tokens and duration else ""
         rows.append(Row(line, [*cells, speed]))
     return replace(grid, header=[*grid.header, "tok/s"], rows=rows)
 

@@ -39,7 +39,7 @@ def read_grid(grid: Grid, options: ReadOptions, *, alone: bool) -> Evidence:
         raise too_wide(grid.source.name)
     grid, about_the_end = without_a_cut_row(grid)
     if not hints.columns or not all(_position(grid, name) is not None for name in hints.columns):
-        grid = with_a_run_to_each_row(grid)
+        grid = with_a_run_to_each_row(grid, hints.decimal_comma)
     named = [_column(grid, name, "--column") for name in hints.columns]
     series = [_column(grid, name, "--series-column") for name in hints.series_columns]
     if hints.time_column:
@@ -50,7 +50,7 @@ def read_grid(grid: Grid, options: ReadOptions, *, alone: bool) -> Evidence:
     columns, assumed = find_metric_columns(grid, named, taken, hints)
     columns = [column for column in columns if named or not _is_a_stopwatch(grid, column)]
     has_a_speed = any(column.measure.standing < Standing.DURATION for column in columns)
-    if not (has_a_speed or (alone and columns)):
+    if not (grid.rows and (has_a_speed or (alone and columns))):
         raise _no_metric(grid)
 
     stamps, warnings = _stamps(grid, time_column, options)

@@ -191,3 +191,16 @@ def test_a_host_column_names_the_machine():
 def test_a_column_named_for_an_engine_holds_its_version(header):
     runs = table(daily([100, 60], **{header: ["0.90", "0.91"]})).runs
     assert [run.software for run in runs] == [{"engine": "0.90"}, {"engine": "0.91"}]
+
+
+@pytest.mark.parametrize(
+    ("text", "hints"),
+    [
+        ("tokens;seconds\n250;2,5\n225;2,250\n", {}),
+        ("tokens;seconds\n250;2,500\n225;2,250\n", {"decimal_comma": True}),
+        ("tokens,seconds\n120,1.2 s\n95,950 ms\n", {}),
+        ("tokens,time\n120,1.2 s\n240,2.4 s\n", {}),
+    ],
+)
+def test_the_seconds_behind_a_speed_are_read_as_any_other_figure(text, hints):
+    assert series_values(table(text, **hints)) == [[100, 100]]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from spark_updates.model.errors import LimitError
+from spark_updates.model.errors import LimitError, NotEvidenceError
 from tests.readers.tables.helpers import points, table
 
 
@@ -50,3 +50,20 @@ WIDE = {"date": "2026-07-01", "tok/s": "45"} | {f"a rather long name {number}": 
 def test_the_column_limit_is_named(text):
     with pytest.raises(LimitError, match="limit of 500"):
         table(text)
+
+
+def test_a_last_record_with_no_values_is_counted():
+    evidence = table('{"tok_s": 45}\n{"tok_s": 46}\n{"tok_s": null}\n')
+    assert points(evidence) == [(None, 45), (None, 46)]
+    assert "the first at line 3" in evidence.warnings[0]
+
+
+def test_a_cut_off_record_on_the_line_of_whole_ones_is_counted():
+    evidence = table('[{"model": "m", "tok_s": 45}, {"model": "m", "tok_s": 46}, {"model": "m", "tok_s": ')
+    assert points(evidence) == [(None, 45), (None, 46)]
+    assert "1 piece of cut-off or broken JSON" in evidence.warnings[0]
+
+
+def test_a_named_metric_with_only_differences_is_refused():
+    with pytest.raises(NotEvidenceError, match="no speed, latency or bandwidth column"):
+        table("metric,delta\ntok/s,5\nttft,3\n", columns=("ttft",))

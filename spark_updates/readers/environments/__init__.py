@@ -6,7 +6,7 @@ _INSTALLERS = (
     "Successfully installed ",
     "Successfully uninstalled ",
     "Would install ",
-    "Package  ",
+    *("Package  ", "Package\t", "Package Version"),
     *(f"=={digit}" for digit in range(10)),
 )
 

@@ -37,7 +37,7 @@ def read(document: Document, options: ReadOptions) -> Evidence:
     path = document.source.path
     if path and path.absolute().parent.name == "conda-meta":
         return read_history(document, str(path.absolute().parent.parent), options.zone)
-    named = (_PREFIX.search(line) for line in document.lines if line.startswith("# cmd:"))
+    named = (_PREFIX.search(line) for line in document.lines if line.lstrip().startswith("# cmd:"))
     return read_history(document, next((found[1] for found in named if found), UNNAMED), options.zone)
 
 

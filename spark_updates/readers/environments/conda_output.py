@@ -16,9 +16,10 @@ from spark_updates.readers.environments.way_back import UNNAMED
 from spark_updates.readers.format import ReadOptions
 
 _NAME, _VERSION, _BUILD = r"(\w[\w.+-]{0,200})", r"([0-9][\w.+!]{0,80})", r"([\w.+]{1,120})"
-_ARROW = re.compile(rf" +{_NAME} +(\S{{1,300}}) --> (\S{{1,300}})\s*", re.ASCII)
+_ARROW = re.compile(rf"\s*+{_NAME}\s++(\S{{1,300}}) --> (\S{{1,300}})\s*", re.ASCII)
 _SIDE = re.compile(rf"(?:^|-){_VERSION}-{_BUILD}$", re.ASCII)  # conda cuts a long one short with ~
-_SIGNED = re.compile(rf" +([-+]) {_NAME} +{_VERSION} +{_BUILD} +\S+ +(?:Cached|[0-9.]{{1,8}} ?[kMG]?B)\s*", re.ASCII)
+_SIZE = r"(?:Cached|[0-9.]{1,8} ?[kMG]?B)"
+_SIGNED = re.compile(rf"\s*+([-+]) {_NAME}\s++{_VERSION}\s++{_BUILD}\s++\S++\s++{_SIZE}\s*", re.ASCII)
 _DONE = re.compile(r"Executing transaction|Transaction finished")
 _OPENING = re.compile(r"Transaction\s*$|Collecting package metadata|The following (?:NEW )?packages will be")
 _NOT_DONE = re.compile(r"DryRunExit|Dry run\.|CondaSystemExit|Aborted\.")
@@ -30,7 +31,9 @@ def read(document: Document, options: ReadOptions) -> Evidence:
     sides: dict[str, list[Distribution]] = {"-": [], "+": []}
     lines, first, last = document.unclaimed_lines(), 0, 0
     for number, line in enumerate(lines, 1):
-        if row := _ARROW.fullmatch(line):
+        # People write "kernel 6.99.0-1001 --> 6.99.0-1002" too, but with no channel or build, and not inside a plan.
+        is_condas = "::" in line or "_" in line or (first and line.startswith(" "))
+        if row := _ARROW.fullmatch(line) if is_condas else None:
             if (old := _SIDE.search(row[2])) and (new := _SIDE.search(row[3])):
                 for sign, side in (("-", old), ("+", new)):
                     sides[sign].append(Distribution(row[1].lower(), side[1], None, "conda", side[2]))

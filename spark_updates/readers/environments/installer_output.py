@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, tzinfo
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from spark_updates.knowledge.package_rules import load_python_rules, normalised
 from spark_updates.model.evidence import Evidence
@@ -30,20 +30,25 @@ _PIP_CHATTER = re.compile(
     r"|Found existing installation|Uninstalling \S+:$|Would install |━"
     r"|(?:Resolved|Prepared|Installed|Uninstalled|Audited|Would \w+) [0-9]+ packages?|Using Python [0-9])"
 )
-_UV = re.compile(rf"\s*([-+~]) ?{_NAME}=={_VERSION}(?: \(from .*)?\s*", re.ASCII)
+_UV = re.compile(rf"\s*+([-+~]) ?{_NAME}=={_VERSION}(?: \(from .*)?\s*", re.ASCII)
 _UV_PLACE = re.compile(r"Using Python \S+ environment at: (/\S{1,500})")
-_LISTED = re.compile(rf"\s*{_NAME}(?:=={_VERSION}| {{1,200}}{_VERSION}(?: +/\S+)?)\s*", re.ASCII)
-_LIST_HEADING = re.compile(r"\s*Package +Version\b")
-_UV_PREAMBLE = 6  # lines
+_FROZEN = re.compile(rf"\s*+{_NAME}=={_VERSION}\s*", re.ASCII)
+_LISTED = re.compile(rf"\s*+{_NAME}\s++{_VERSION}(?:\s++/\S+)?\s*", re.ASCII)
+_LIST_HEADING = re.compile(r"\s*+Package\s++Version\b")
+# Pastes gain blank lines, and `pip freeze` gives some packages by where they came from.
+_AMONG_ROWS = re.compile(r"\s*+(?:$|-e |#+ (?:Editable|!!)|[\w.-]++ @ )")
+_PREAMBLE, _HEADING = 6, 4  # lines
+
+_Rows = dict[int, re.Match[str]]  # by line number
 
 
 def read(document: Document, options: ReadOptions) -> Evidence:
     rules = load_python_rules()
     lines = document.unclaimed_lines()
-    listings = list(_listings(document, lines))
+    listings = sorted(_listings(document, lines), key=lambda listing: listing.line)
     installs = (*_pip(document, lines, options.zone), *_uv(document, lines), *_between(listings, lines))
     evidence = Evidence(changes=[change_of(moves, place, rules) for place, moves in installs])
-    # Comments and editable installs part one listing into several.
+    # Comments part one listing into several.
     packages = tuple(package for listing in listings for package in listing.packages)
     is_one = packages and len({package.name for package in packages}) == len(packages)
     if is_one and not re.search("requirements|constraints", document.name):  # those say what is wanted
@@ -77,33 +82,44 @@ def _pip(document: Document, lines: list[str], zone: tzinfo) -> Iterator[tuple[s
 
 def _time_of(line: str, zone: tzinfo) -> datetime | None:
     with suppress(ValueError):
-        if stamp := _PIP_LOG_TIME.match(line):
+        if stamp := _PIP_LOG_TIME.match(line.lstrip()):
             return to_utc(datetime.fromisoformat(stamp[0]), zone)
     return None
 
 
 def _uv(document: Document, lines: list[str]) -> Iterator[tuple[str, list[Move]]]:
-    for first, rows in _stretches(lines, _UV):
-        above = "\n".join(lines[max(0, first - 1 - _UV_PREAMBLE) : first - 1]).rpartition("Resolved ")
+    for rows in _stretches(lines, _UV):
+        above = _above(lines, min(rows), _PREAMBLE).rpartition("Resolved ")
         if "Would " in above[2]:  # a dry run prints the same lines
             continue
         gone, come = (
-            [Distribution(normalised(row[2]), row[3], None, "uv") for row in rows if row[1] in signs]
+            [Distribution(normalised(row[2]), row[3], None, "uv") for row in rows.values() if row[1] in signs]
             for signs in ("-~", "+~")
         )
         # A list with dashes for bullets is no uninstall.
         if come or "Uninstalled " in above[2]:
             place = _UV_PLACE.search(above[0] or above[2])
-            yield place[1] if place else UNNAMED, paired(gone, come, document.name, first)
-            document.claim(range(first, first + len(rows)))
+            yield place[1] if place else UNNAMED, paired(gone, come, document.name, min(rows))
+            document.claim(rows)
 
 
 def _listings(document: Document, lines: list[str]) -> Iterator[Listing]:
-    for first, rows in _stretches(lines, _LISTED):
-        if all(row[2] for row in rows) or _LIST_HEADING.match(lines[max(0, first - 3)]):
-            packages = tuple(Distribution(normalised(row[1]), row[2] or row[3], None, "pip") for row in rows)
-            document.claim(range(first, first + len(rows)))
-            yield Listing(document.name, first, packages)
+    for rows in filter(None, (*_stretches(lines, _FROZEN), *_tables(lines))):
+        document.claim(rows)
+        packages = tuple(Distribution(normalised(row[1]), row[2], None, "pip") for row in rows.values())
+        yield Listing(document.name, min(rows), packages)
+
+
+def _tables(lines: list[str]) -> Iterator[_Rows]:
+    """What `pip list` prints: a heading, a rule, then rows, perhaps with a blank line after each."""
+    for index, line in enumerate(lines[:-1]):
+        if _LIST_HEADING.match(line):
+            step, rows = 1 if lines[index + 1].strip() else 2, {}
+            for below in range(index + 2 * step, len(lines), step):
+                if not (row := _LISTED.fullmatch(lines[below])):
+                    break
+                rows[below + 1] = row
+            yield rows
 
 
 def _between(listings: list[Listing], lines: list[str]) -> Iterator[tuple[str, list[Move]]]:
@@ -127,16 +143,30 @@ def says_now(heading: str) -> bool | None:
 
 
 def _is_now(lines: list[str], first: int) -> bool | None:
-    return says_now(
-        " ".join(line[:200] for line in lines[max(0, first - 5) : first - 1] if not _LISTED.fullmatch(line))
-    )
+    above = _above(lines, first, _HEADING).split("\n")
+    return says_now(" ".join(line for line in above if not (_FROZEN.fullmatch(line) or _LISTED.fullmatch(line))))
 
 
-def _stretches(lines: list[str], row: re.Pattern[str]) -> Iterator[tuple[int, list[re.Match[str]]]]:
-    """Lines in a row that match, with the number of the first."""
-    number = 1
-    for matches, group in groupby(map(row.fullmatch, lines), bool):
-        rows = list(group)
-        if matches:
-            yield number, list(filter(None, rows))
-        number += len(rows)
+def _above(lines: list[str], first: int, most: int) -> str:
+    """The text that leads up to some rows. It is looked for twice as far up in a double-spaced paste."""
+    above = [line[:600] for line in lines[max(0, first - 1 - 2 * most) : first - 1]]
+    is_spaced = not any(line.strip() for line in above[::-2])
+    return "\n".join(above if is_spaced else above[-most:])
+
+
+def _stretches(lines: list[str], pattern: re.Pattern[str]) -> Iterator[_Rows]:
+    """Rows that follow one another. They go on after a gap, until a package comes again."""
+    rows: _Rows = {}
+    seen: set[tuple[str, ...]] = set()
+    has_gap = False
+    for number, line in enumerate([*lines, "end"], 1):
+        row = pattern.fullmatch(line)
+        if not row and _AMONG_ROWS.match(line):
+            has_gap = bool(rows)
+            continue
+        if rows and (not row or (has_gap and row.groups()[:-1] in seen)):
+            yield rows
+            rows, seen, has_gap = {}, set(), False
+        if row:
+            rows[number] = row
+            seen.add(row.groups()[:-1])  # all but its version

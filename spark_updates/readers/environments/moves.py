@@ -15,6 +15,7 @@ from spark_updates.readers.environments.way_back import second_environment
 
 _GPU_BUILD = re.compile(r"(?<![a-z])(?:cuda|cu[0-9]|gpu|rocm|vulkan)")
 _CPU_BUILD = re.compile(r"(?<![a-z])cpu")
+_STAGES = {"dev": -4, "a": -3, "alpha": -3, "b": -2, "beta": -2, "rc": -1, "post": 1}  # the release itself is 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,9 +138,9 @@ def _with_build(package: Distribution) -> str:
     return f"{package.version.partition('+')[0]}+{package.build}" if package.build else package.version
 
 
-def _order(package: Distribution) -> tuple[list[int], bool, list[int]]:
-    """By release, with a pre-release before it."""
-    public = package.version.partition("+")[0]
-    release, *rest = re.split(r"\.?(?=[A-Za-z])", public, maxsplit=1)
-    numbers = [[int(digits) for digits in re.findall(r"[0-9]{1,18}", part)] for part in (release, "".join(rest))]
-    return numbers[0], not rest or rest[0].startswith("post"), numbers[1]
+def _order(package: Distribution) -> tuple[list[int], list[tuple[int, int]]]:
+    """By release, then by what follows it: 1.0.dev5, 1.0b2, 1.0rc1.dev3, 1.0rc1, 1.0, 1.0.post1."""
+    public = package.version.partition("+")[0].lower()
+    release = [int(digits) for digits in re.findall(r"[0-9]{1,18}", re.split("[a-z]", public)[0])]
+    marks = re.findall(r"([a-z]+)[._]?([0-9]{0,18})", public)
+    return release, [*((_STAGES.get(word, _STAGES["rc"]), int(digits or 0)) for word, digits in marks), (0, 0)]

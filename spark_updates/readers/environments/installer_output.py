@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, tzinfo
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from spark_updates.knowledge.package_rules import load_python_rules, normalised
 from spark_updates.model.evidence import Evidence
@@ -35,6 +35,7 @@ _UV_PLACE = re.compile(r"Using Python \S+ environment at: (/\S{1,500})")
 _FROZEN = re.compile(rf"\s*+{_NAME}=={_VERSION}\s*", re.ASCII)
 _LISTED = re.compile(rf"\s*+{_NAME}\s++{_VERSION}(?:\s++/\S+)?\s*", re.ASCII)
 _LIST_HEADING = re.compile(r"\s*+Package\s++Version\b")
+_RULE_OR_BLANK = re.compile(r"[-–—=\s]*+")
 # Pastes gain blank lines, and `pip freeze` gives some packages by where they came from.
 _AMONG_ROWS = re.compile(r"\s*+(?:$|-e |#+ (?:Editable|!!)|[\w.-]++ @ )")
 _PREAMBLE, _HEADING = 6, 4  # lines
@@ -111,11 +112,12 @@ def _listings(document: Document, lines: list[str]) -> Iterator[Listing]:
 
 
 def _tables(lines: list[str]) -> Iterator[_Rows]:
-    """What `pip list` prints: a heading, a rule, then rows, perhaps with a blank line after each."""
-    for index, line in enumerate(lines[:-1]):
+    """What `pip list` prints: a heading, a rule that markdown may swallow, then rows, perhaps double-spaced."""
+    for index, line in enumerate(lines):
         if _LIST_HEADING.match(line):
-            step, rows = 1 if lines[index + 1].strip() else 2, {}
-            for below in range(index + 2 * step, len(lines), step):
+            skipped = len(list(takewhile(_RULE_OR_BLANK.fullmatch, lines[index + 1 : index + 4])))
+            rows = {}
+            for below in range(index + 1 + skipped, len(lines), 2 if skipped == 3 else 1):
                 if not (row := _LISTED.fullmatch(lines[below])):
                     break
                 rows[below + 1] = row

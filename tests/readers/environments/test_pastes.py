@@ -55,8 +55,9 @@ def test_two_freezes_that_hold_a_package_with_no_version(unversioned):
     assert list(map(moved, read(text).changes)) == [MOVED]
 
 
-def test_a_remark_below_a_list_is_no_package():
-    (listing,) = read(f"{LIST.format('1.0', '99.0')}\nkernel 6.99\n").listings
+@pytest.mark.parametrize("rule", ["-------  -------\n", "\n", ""])
+def test_a_list_ends_at_a_blank_line_whatever_became_of_its_rule(rule):
+    (listing,) = read(f"Package  Version\n{rule}six      1.0\nvllm     99.0\n\nkernel 6.99\n").listings
     assert [package.name for package in listing.packages] == ["six", "vllm"]
 
 

@@ -11,7 +11,7 @@ from spark_updates.bench.running import with_command_line
 from spark_updates.bench.server import Server
 from spark_updates.collect.case import Case
 from spark_updates.model.machine import Fact
-from spark_updates.model.runs import Run, TimeSource
+from spark_updates.model.runs import BENCH, Run, TimeSource
 
 
 def take_run(
@@ -33,7 +33,7 @@ def take_run(
 
 def run_without_speed(model: str, remote_url: str | None) -> Run:
     return Run(
-        format="bench",
+        format=BENCH,
         tool="spark-updates bench",
         source="bench",
         line=0,

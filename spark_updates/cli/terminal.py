@@ -5,7 +5,7 @@ import shutil
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import cycle
 
 from spark_updates.report.cleaning import clean
@@ -14,8 +14,10 @@ _QUIET_SECONDS = 1.0
 
 
 def say(line: str) -> None:
-    with suppress(OSError):  # nobody is left to tell
+    try:
         sys.stderr.write(clean(line) + "\n")
+    except OSError:  # nobody is left to tell, and Python would try again at exit, and make the status 120
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from spark_updates.model.machine import GpuReading
 UNSET = "unset"  # a flag that is known to be absent
 SAVED_PREFIX = "saved:"  # with its id, the source of a run from the store
 PROSE = "prose"  # the format of runs read from sentences
+BENCH = "bench"  # the format of our own runs
 TYPED = "typed speeds"  # the tool of a speed that is told in words and names no engine
 BEFORE, AFTER = "before", "after"  # the notes of speeds that only words put in order
 _NAMELESS_TOOLS = ("table", TYPED)

@@ -5,6 +5,7 @@ import pytest
 
 from spark_updates.bench.measure import Measurement
 from spark_updates.model.runs import Metric, Phase
+from tests.readers.servers.logs import vllm_start, vllm_windows
 
 
 @pytest.fixture
@@ -35,6 +36,14 @@ def test_the_phase_that_slowed_is_named(measure, decode, prefill, words):
 def test_a_first_run_that_is_called_slow_is_no_baseline(measure):
     text = measure(40, 900, "--note", "feels slow since Tuesday")
     assert "baseline" not in text and "As you call it slow" in text
+
+
+def test_blame_names_the_model_and_asks_for_another_bench(measure, cli):
+    measure(40, 900)
+    log = cli.file("server.log", vllm_start() + vllm_windows([80] * 5))
+    said = " ".join(cli.text("blame", log, "--was", 107).split())
+    assert "slower than you remember" in said and "essay" not in said
+    assert "Run `spark-updates bench`, or use" in said
 
 
 def test_a_closed_stdout_is_no_traceback(cli, monkeypatch):

@@ -102,6 +102,13 @@ def test_a_closed_stderr_does_not_cost_the_answer(cli):
     assert "NVIDIA driver" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
+def test_a_warning_that_nobody_reads_does_not_change_the_status(cli):
+    log = cli.file("dpkg.log", LOG + "2026-07-01 10:00:00 upgrade\n")
+    assert "warning" in cli.run("timeline", log).err
+    with Path("/dev/full").open("wb") as full:
+        assert subprocess.run([PROGRAM, "timeline", log], stdout=subprocess.PIPE, stderr=full).returncode == 0
+
+
 def test_an_empty_log_in_a_rotated_set_is_normal(cli):
     timeline = cli.json("timeline", cli.file("dpkg.log", ""), cli.file("dpkg.log.1", LOG))
     assert (len(timeline["updates"]), timeline["warnings"]) == (1, [])

@@ -7,7 +7,7 @@ from spark_updates.model.component import Category, Scope
 from spark_updates.model.experiment import Reset
 from spark_updates.model.hypothesis import Cause, Hypothesis
 from spark_updates.model.notice import Topic
-from spark_updates.model.runs import PROSE
+from spark_updates.model.runs import BENCH, PROSE
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change
 from spark_updates.model.wording import listed
@@ -47,8 +47,9 @@ def next_experiment(telling: Telling) -> NextExperiment | None:
         how = f"`spark-updates tried {proposal.alias} fast` (or `slow`)"
     else:
         how = f"`--tried {proposal.alias}=fast` (or `=slow`)"
-    is_measured = any(run.format != PROSE for run in telling.evidence.runs)
-    how = f"Add the new run, or use {how}." if is_measured else f"Report it with {how}."
+    formats = {run.format for run in telling.evidence.runs} - {PROSE}
+    measure = "Run `spark-updates bench`" if telling.is_here and BENCH in formats else "Add the new run"
+    how = f"{measure}, or use {how}." if formats else f"Report it with {how}."
     if_fast, if_slow = _meanings(proposal, is_broken)
     return NextExperiment(proposal.id, step.text + then, step.commands, proposal.minutes, if_fast, if_slow, how)
 

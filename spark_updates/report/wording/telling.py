@@ -11,7 +11,7 @@ from spark_updates.model.drops import Drop
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.experiment import Reset
 from spark_updates.model.hypothesis import Cause, Hypothesis, Symptom, Trial
-from spark_updates.model.runs import Series
+from spark_updates.model.runs import BENCH, Run, Series
 from spark_updates.model.settings import SettingMove
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change, Machine
@@ -62,9 +62,14 @@ class Telling:
     def subject(self, series: Series | None = None) -> str:
         """What slowed, and where if there are several machines. Empty if neither has a name."""
         label, host = series.label if series else "", self.machine.name if self.machines > 1 else None
-        if series and len({run.task for run in self.evidence.runs}) == 1:  # no workload needs telling apart
+        if series and len({run.task for run in self._rivals(series)}) == 1:  # no workload needs telling apart
             label = next((run.model for run in series.runs if run.model), "")
         return f"{label} on {host}" if label and host else label or host or ""
+
+    def _rivals(self, series: Series) -> Sequence[Run]:
+        """bench has one workload, whose name means nothing to its user, and the server's log only repeats it."""
+        own, runs = series.runs[0], self.evidence.runs
+        return [run for run in runs if (run.format, run.model) == (BENCH, own.model)] if own.format == BENCH else runs
 
     def day(self, time: datetime) -> str:
         year = time.astimezone(self.question.zone).year

@@ -102,7 +102,7 @@ THINGS = {
 FRAMEWORKS = (
     r"tensorflow|tensorrt|keras|jax(?:lib)?|caffe2?|mxnet|paddle(?:paddle)?|onnx ?runtime(?:-gpu)?|openvino|triton"
     r"|transformers|diffusers|accelerate|peft|trl|deepspeed|unsloth|bitsandbytes|xformers|flashinfer|flash[-_]attn"
-    r"|lightning|forge|a1111|automatic1111|invokeai|koboldcpp|llamafile|localai|lmdeploy|exllama(?:v\d)?"
+    r"|lightning|forge|a1111|automatic1111|invokeai|koboldcpp|gpt4all|llamafile|localai|lmdeploy|exllama(?:v\d)?"
     r"|mlx(?:[-_]lm)?|(?:faster-)?whisper(?:\.cpp)?|ctranslate2|ultralytics|cupy|numba|xgboost|megatron|axolotl"
     r"|llama[-_]cpp[-_]python|ik_llama(?:\.cpp)?|stable-diffusion\.cpp|sentence[-_]transformers|torch(?:vision|ao)"
 )

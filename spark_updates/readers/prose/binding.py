@@ -52,7 +52,9 @@ def heading_labels(text: str, found: Sequence[Mention], *, is_short: bool) -> La
     if len({item.text for item in found if item.kind is Kind.MODEL}) > 1:
         labels = replace(labels, model=None)
     if {Kind.PREFILL, Kind.DECODE} <= {item.kind for item in found}:
-        labels = replace(labels, phase=None, test=None)
+        lengths = [item.text for item in found if item.kind in (Kind.PREFILL, Kind.DECODE) and item.text[-1:].isdigit()]
+        name = " ".join(filter(None, (*lengths, labels.name))) if is_short else labels.name  # "pp128 tg32"
+        labels = replace(labels, phase=None, test=None, name=name or None)
     words = {item.word for item in found}
     if len(single) < len(named) or {"before", "after"} <= words or {"old", "new"} <= words:
         return labels.without_side()

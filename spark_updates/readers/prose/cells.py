@@ -7,13 +7,16 @@ from itertools import groupby
 from spark_updates.readers.document import Document
 from spark_updates.readers.markdown_tables import MarkdownTable, TableRow, find_tables
 from spark_updates.readers.prose.mentions import Mention
-from spark_updates.readers.prose.passage import Passage, label
+from spark_updates.readers.prose.passage import Passage, label, plain
 from spark_updates.readers.prose.units import SOME_SPEED, Unit
 from spark_updates.readers.prose.vocabulary import Kind
 
 _MOST_COLUMNS = 24
 _MOST_LINES = 2000  # of a post
 _GAP = re.compile(r"\t| {2,80}")
+_MOST_TAGGED = 100_000  # characters
+_TAGGED_ROW = re.compile(r"<table\b|<tr\b((?:(?!</?tr\b).){0,4000}+)</tr>", re.DOTALL)
+_CELL_TAG = re.compile(r"<t[dh]\b[^<>]{0,200}>")
 _SIDES = (Kind.VERSION, Kind.EARLIER, Kind.LATER)
 _WORKED_OUT = re.compile(
     r"\b(?:change|delta|diff(?:erence)?|speed-?up|ratio|gain|slowdown|drop|std\w{0,4})\b|[Δ%]", re.I
@@ -24,9 +27,9 @@ _NO_SPEED = re.compile(
 
 
 def tables_in(document: Document) -> list[MarkdownTable]:
-    """Those with pipes, and those with tabs or aligned columns that have a column to each side."""
-    piped = [table for table in find_tables(document) if len(table.header) <= _MOST_COLUMNS]
-    return [table for table in (*piped, *_aligned(document)) if document.claimed.isdisjoint(table.lines)]
+    """Those with pipes or tags, and those with tabs or aligned columns that have a column to each side."""
+    marked = [table for table in (*find_tables(document), *_tagged(document)) if len(table.header) <= _MOST_COLUMNS]
+    return [table for table in (*marked, *_aligned(document)) if document.claimed.isdisjoint(table.lines)]
 
 
 def has_a_column_to_each_side(header: Sequence[str]) -> bool:
@@ -73,6 +76,19 @@ def _value(cell: Passage) -> Mention | None:
     """The number that it opens with, even if that was taken for a version."""
     first = next((item for item in cell.found if item.kind is not Kind.FILLER), None)
     return first if first and first.values and first.kind in (Kind.FIGURE, Kind.NUMBER, Kind.VERSION) else None
+
+
+def _tagged(document: Document) -> Iterator[MarkdownTable]:
+    """HTML, which the source of an issue may hold."""
+    tables: list[list[TableRow]] = []
+    for found in _TAGGED_ROW.finditer(document.text, 0, _MOST_TAGGED):
+        if found[1] is None:
+            tables.append([])
+        elif tables:
+            cells = tuple(plain(cell) for cell in _CELL_TAG.split(found[1])[1:])
+            tables[-1].append(TableRow(document.line_at(found.start()), cells))
+    for header, *rows in filter(None, tables):
+        yield MarkdownTable(header.line, header.cells, False, rows)
 
 
 def _aligned(document: Document) -> Iterator[MarkdownTable]:

@@ -219,7 +219,8 @@ def _stands_alone(found: Sequence[Mention], place: int) -> bool:
     if behind is None:
         return True
     is_noun = behind.kind in (Kind.WORD, Kind.MODEL, Kind.THING, Kind.RELEASE) and behind.word not in _BEHIND_A_FIGURE
-    return not is_noun and behind.text != ":"
+    is_compound = behind.text == "-" and behind.start == found[place].end  # "4-core"
+    return not (is_noun or is_compound) and behind.text != ":"
 
 
 def _follows_a_version_cue(found: Sequence[Mention], place: int, besides: Sequence[str] = ()) -> bool:

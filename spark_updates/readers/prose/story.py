@@ -46,7 +46,10 @@ _CLEARS = re.compile(
     re.I,
 )
 _OWN_FAULT = re.compile(
-    r"\bmy (?:own )?(?:mistake|bad|fault|error)|user error|\b(?:i|we) (?:had |have )?(?:forgot|accidentally|mistakenly)"
+    r"\bmy (?:own )?(?:mistake|bad|fault|error)|user error"
+    # An upgrade by accident is an upgrade all the same.
+    r"|\b(?:i|we) (?:had |have )?(?:forgot|accidentally|mistakenly)"
+    r"(?! (?:to |that |i ){0,3}(?:up[dg]|re(?:boot|start)|install))"
     r"|misconfigur|(?:was|problem|issue|fault) on my (?:side|end)\b|self-inflicted|false alarm",
     re.I,
 )

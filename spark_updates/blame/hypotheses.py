@@ -59,7 +59,7 @@ def suspect_everything(symptom: Symptom, study: Study) -> Suspicion:
             suspicion.late.add(late := Hypothesis(Cause.CHANGE, change, gap=suspicion.gap))
             suspicion.odds[late] = change_weight(change) * priors.RESTART_PUT_OFF
     shown = [change for change in study.evidence.changes if change.installed_at is None]
-    for change in (*shown, *(changes_in_fault(symptom.fault) if symptom.fault else ())):
+    for change in (*(changes_in_fault(symptom.fault) if symptom.fault else ()), *shown):
         if not any(item.change and is_same_thing(item.change, change) for item in suspicion.odds):
             suspicion.odds[Hypothesis(Cause.CHANGE, change, gap=suspicion.gap, observed=True)] = change_weight(change)
     _add_other_drops(symptom, suspicion, study)

@@ -21,6 +21,7 @@ from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.json_values import as_text
 
 _ROW = re.compile(
+    r"(?<!Prompt )"  # a person wrote that, and it is no decode speed
     rf"((?:total|load) duration|(?:prompt )?eval (?:count|duration|rate)):[ \t*]{{0,40}}((?>{NUMBER}))( tokens?/s)?"
 )
 _TAG_AS_HEADING = r"^[ *#]{0,8}([a-z][\w./-]{0,80}:[\d.]{1,6}b[\w.-]{0,40})[ *:]{0,8}$"

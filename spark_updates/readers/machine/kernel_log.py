@@ -9,7 +9,7 @@ A line with no wall time cannot date a boot, so it gives only facts about the ma
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import polars as pl
@@ -25,7 +25,8 @@ DRIVER_BANNER = r"NVIDIA UNIX [A-Za-z0-9_ ]{1,50}? {1,4}([0-9]{3,4}\.[0-9]+(?:\.
 # The messages that are read. journalctl --grep is given the same pattern.
 MESSAGES = (
     r"Linux version [0-9]|Kernel command line: |DMI: [^ ].*BIOS"
-    r"|NVRM: (?:loading NVIDIA|Xid \(|API mismatch|.*(?:RmInitAdapter failed|fallen off the bus))"
+    r"|NVRM: (?:loading NVIDIA|Xid \(|API mismatch|this kernel module has"
+    r"|.*(?:RmInitAdapter failed|fallen off the bus))"
 )
 
 _CLOCK = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]+)?"
@@ -138,10 +139,20 @@ def _record(message: _Message, evidence: Evidence, name: str) -> None:
         elif driver:
             evidence.facts[Fact.DRIVER] = driver[1]
     elif text.startswith("NVRM: API mismatch"):
-        evidence.gpu_faults.append(GpuFault(FaultKind.VERSION_MISMATCH, text.removesuffix(", but"), time, name))
+        fault = GpuFault(FaultKind.VERSION_MISMATCH, text.removesuffix(", but"), time, name)
+        evidence.gpu_faults.append(replace(fault, library_version=_version_in(text)))
+    elif text.startswith("NVRM: this kernel module"):  # the mismatch's second line
+        evidence.gpu_faults[-1:] = [
+            replace(last, loaded_version=_version_in(text)) for last in evidence.gpu_faults[-1:]
+        ]
     elif text.startswith("NVRM: "):
         xid = re.match(_XID, text)
         evidence.kernel_errors.append(KernelError(time, text, int(xid[1]) if xid else None, name, message.line))
+
+
+def _version_in(text: str) -> str | None:
+    found = re.search(r"has the version ([0-9]{3,4}(?:\.[0-9]{1,3}){1,2})", text)
+    return found[1] if found else None
 
 
 def _year_is_doubtful(messages: list[_Message]) -> bool:

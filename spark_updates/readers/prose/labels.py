@@ -27,6 +27,7 @@ _VARIANT = re.compile(rf"{QUANT}|vulkan|sycl|metal|opencl|cpu|eager", re.IGNOREC
 _NO_NAME = re.compile(
     r"\b(?:speed|throughput|rate|results?|total|time|on|at|of|in|it|i|is|get|for|and)\b(?![-=])|[^\w=&/ .+-]", re.I
 )
+_BEHIND_A_DIFFERENCE = ("slower", "faster", "less", "more", "absolute", "difference")
 _NAMING = (Kind.WORD, Kind.NUMBER, Kind.FLAG, Kind.MARK, Kind.AMOUNT, Kind.SKIPPED, Kind.THING)
 _NO_PART_OF_A_NAME = re.compile(r"(?:run|try|trial|attempt|round|day|test) ?#?\d+|\d+ tokens|[\d:. Tt-]{5,}", re.I)
 
@@ -124,7 +125,7 @@ def _is_hedged(part: Sequence[Mention], figure: Mention | None) -> bool:
         return any(item.kind is Kind.HEDGE for item in part)
     at = part.index(figure)
     ahead, behind = neighbour(part, at, -1), neighbour(part, at, 1)
-    is_difference = ahead.word in ("by", "lost", "loses", "+") or behind.word in ("slower", "faster", "less", "more")
+    is_difference = ahead.word in ("by", "lost", "loses", "+") or behind.word in _BEHIND_A_DIFFERENCE
     is_worked_out = ahead.text == "=" and any(item.text in ("/", "÷", "*", "×") for item in part[:at])
     is_worked_out = is_worked_out and not any(item.word.endswith("tokens") for item in part[:at])
     # A hedge holds for its own clause: in "as you said, I get 45" the figure is the writer's.

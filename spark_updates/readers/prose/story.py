@@ -1,7 +1,7 @@
 """What a report says moved, and what it later takes back."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -131,7 +131,7 @@ def _moves(sentences: Sequence[Passage]) -> Iterator[tuple[Thing, Move]]:
             for item, stage in staged.items():
                 if stage is not None:
                     sides.setdefault(thing, {}).setdefault(stage, (item.text, passage.text))
-            texts = list(dict.fromkeys(item.text for item in versions))
+            texts = _in_full(item.text for item in versions)
             is_told = passage.has(Kind.SLOWER, Kind.CHANGE, Kind.BACK) or any(item.stage for item in versions)
             if len(texts) > 1 and is_told and all(map(things.rank, texts)):
                 old, new = sorted(texts[:2], key=lambda text: things.rank(text) or ())
@@ -167,7 +167,7 @@ def _completed(moves: dict[Thing, Move], sentences: Sequence[Passage], has_compl
                     sides[item.text] = Stage.BEFORE if side is None and is_well else side
     completed = dict(moves)
     for thing, sides in named.items():
-        ordered, move = sorted(sides, key=lambda version: things.rank(version) or ()), moves.get(thing)
+        ordered, move = sorted(_in_full(sides), key=lambda version: things.rank(version) or ()), moves.get(thing)
         is_pair = len(ordered) == 2 and sides[ordered[0]] is not Stage.AFTER and sides[ordered[1]] is not Stage.BEFORE
         if move and move.old and move.new:
             continue
@@ -176,6 +176,13 @@ def _completed(moves: dict[Thing, Move], sentences: Sequence[Passage], has_compl
         elif move and len(ordered) == 1 and not (move.old or move.new):
             completed[thing] = Move(None, ordered[0], move.words)
     return completed
+
+
+def _in_full(versions: Iterable[str]) -> list[str]:
+    """The 550 of nvidia-driver-550 is no other version than 550.107.02."""
+    named = dict.fromkeys(versions)
+    branches = {version.partition(".")[0] for version in named if "." in version}
+    return [version for version in named if version not in branches]
 
 
 def _setting_changed(passage: Passage) -> str | None:

@@ -18,6 +18,7 @@ _FIGURE = (
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _BLANKS = frozenset(("", "-", "--", "–", "—", "n/a", "na", "none", "null", "[n/a]"))
 _LONGEST_FIGURE = 100
+MULTIPLES = ("k", "ghz")  # a thousand tokens, or MHz
 
 
 class Typed(str):
@@ -60,10 +61,13 @@ def to_number(digits: str, decimal_comma: bool) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def plain_number(cell: str) -> float | None:
-    """For counts and readings, in which 1,234 is never a fraction."""
+def plain_number(cell: str, dots_group: bool = False) -> float | None:
+    """For counts and readings, in which 1,234 is never a fraction. With `dots_group`, nor is 1.234 of whole things."""
     figure = split_figure(cell)
-    return to_number(figure.digits, decimal_comma=False) if figure else None
+    if figure is None:
+        return None
+    is_scaled = cell.lower().endswith(MULTIPLES)
+    return to_number(figure.digits, decimal_comma=dots_group and "." in figure.digits and not is_scaled)
 
 
 def shown_decimal_comma(column: Iterable[str]) -> bool | None:

@@ -39,6 +39,7 @@ class Grid:
     lines: list[int] = field(default_factory=list)  # all that it takes up
     short: list[int] = field(default_factory=list)  # rows that had too few cells
     ends_mid_line: bool = False  # its last row ends the file, with no line end
+    column_lines: Sequence[int] = ()  # once turned on its side: the line that each column was
     semicolons: bool = False  # as saved where decimals have commas
 
     def add(self, line: int, cells: Sequence[str]) -> None:

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from spark_updates.model.experiment import Act, Deed
 from spark_updates.readers.dates import Stamp
-from spark_updates.readers.tables.figures import is_blank, plain_number, split_figure
+from spark_updates.readers.tables.figures import MULTIPLES, is_blank, plain_number, split_figure
 from spark_updates.readers.tables.grid import Grid, filled_down
 from spark_updates.readers.tables.measures import words_of
 from spark_updates.readers.tables.roles import Role
@@ -31,6 +31,7 @@ _LENGTHS = (Role.PROMPT_TOKENS, Role.OUTPUT_TOKENS)
 SIZES = (Role.CONCURRENCY, *_LENGTHS)
 GPU_READINGS = (Role.GPU_LOAD, Role.GPU_CLOCK, Role.GPU_POWER, Role.GPU_TEMPERATURE)
 _NUMBERS = (*SIZES, *GPU_READINGS, Role.FAILED)
+_WHOLE = (*SIZES, Role.FAILED, Role.GPU_CLOCK)
 _BESIDE_THE_WORKLOAD = (*_SOFTWARE, *GPU_READINGS, Role.FAILED, Role.SETTING, Role.NOTE, Role.MACHINE)
 _AS_A_SERIES: dict[Role | None, Role] = {Role.MODEL: Role.MODEL, Role.SERIES: Role.MODEL, Role.MACHINE: Role.MACHINE}
 _UNUSED = (Role.TIME, Role.ZONE, Role.VALUE, Role.UNIT, Role.BOOKKEEPING)
@@ -75,7 +76,7 @@ def read_labels(grid: Grid, taken: Collection[int], series: Sequence[int], stamp
             by_role[role][words_of(name) or f"column {index + 1}"] = cells
     if not series:
         _demote_ordinals(by_role)
-    labels = _by_name(by_role)
+    labels = _by_name(by_role, grid.semicolons)
     if not any(days):
         _label_undated_rows(labels, by_role[None], set(map(words_of, grid.header[: min(taken)])))
     elif not series:
@@ -109,14 +110,14 @@ def _tells_a_story(values: Collection[str]) -> bool:
     return all(map(ORDER_WORDS.fullmatch, sample)) or any(map(_TURNING_POINT.search, sample))
 
 
-def _by_name(by_role: dict[Role | None, dict[str, Column]]) -> Labels:
+def _by_name(by_role: dict[Role | None, dict[str, Column]], dots_group: bool) -> Labels:
     labels = Labels(notes=_side_by_side(by_role[Role.NOTE], "; "), gpu_names=_side_by_side(by_role[Role.GPU_NAME]))
     labels.machines = _side_by_side(by_role[Role.MACHINE])
     labels.software = {role.name.lower(): _side_by_side(by_role[role]) for role in _SOFTWARE if by_role[role]}
     labels.settings = dict(by_role[Role.SETTING])
     for role in _NUMBERS:
         for name, cells in by_role[role].items():
-            numbers = _numbers(cells)
+            numbers = _numbers(cells, dots_group and role in _WHOLE)
             is_free = role in _LENGTHS and name.endswith("tokens") and _varies_freely(numbers)
             if role in SIZES and (role in labels.numbers or not any(numbers)):
                 labels.workload[name] = _tidied(cells)
@@ -177,7 +178,7 @@ def _mark_turning_points(labels: Labels, unknown: dict[str, Column], days: Seque
     """A column of words that changes once, such as `prompt` from `short` to `long`, may be what slowed it."""
     for name, cells in unknown.items():
         values = set(cells)
-        if name in labels.workload or len(values) != 2 or not all(value[:1].isalpha() for value in values):
+        if name in labels.workload or len(values) != 2 or not all(map(_is_a_choice, values)):
             continue
         rows = sorted(range(len(cells)), key=lambda row: days[row] or date.max)
         turns = [row for above, row in pairwise(rows) if cells[above] != cells[row]]
@@ -185,6 +186,10 @@ def _mark_turning_points(labels: Labels, unknown: dict[str, Column], days: Seque
             row = turns[0]
             deed = Deed(Act.SETTING_CHANGED, f"{name} changed to {cells[row]}")
             labels.deeds[row] = (*labels.deeds.get(row, ()), deed)
+
+
+def _is_a_choice(value: str) -> bool:
+    return value[:1].isalpha() and "://" not in value
 
 
 def _label_undated_rows(labels: Labels, unknown: dict[str, Column], leading: Collection[str]) -> None:
@@ -220,16 +225,16 @@ def _side_by_side(columns: dict[str, Column], between: str = " ") -> Column:
     return [between.join(filter(None, cells)) for cells in zip(*columns.values(), strict=True)]
 
 
-def _numbers(cells: Column) -> list[float | None]:
-    by_text = {cell: _number(cell) for cell in set(cells)}
+def _numbers(cells: Column, dots_group: bool = False) -> list[float | None]:
+    by_text = {cell: _number(cell, dots_group) for cell in set(cells)}
     return [by_text[cell] for cell in cells]
 
 
-def _number(cell: str) -> float | None:
-    number = plain_number(cell)
+def _number(cell: str, dots_group: bool) -> float | None:
+    number = plain_number(cell, dots_group)
     if number is None or number > _LARGEST_COUNT:
         return None
-    return number * 1000 if cell.lower().endswith(("k", "ghz")) else number
+    return number * 1000 if cell.lower().endswith(MULTIPLES) else number
 
 
 def _varies_freely(lengths: Sequence[float | None]) -> bool:

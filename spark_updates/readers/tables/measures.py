@@ -114,7 +114,7 @@ def words_of(name: str) -> str:
 @lru_cache(maxsize=1024)
 def unit_named(text: str) -> Unit | None:
     """The unit that is all of this text. Time per token or step is a time."""
-    match = re.fullmatch(_ANY_UNIT, re.sub(r" per (?:tok|token|it|step)$", "", words_of(text)))
+    match = re.fullmatch(_ANY_UNIT, re.sub(r" per (?:tok|token|it|step|gpu)$", "", words_of(text)))
     return _UNITS[match.lastindex - 1] if match and match.lastindex else None
 
 

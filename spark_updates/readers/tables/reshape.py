@@ -74,7 +74,8 @@ def _with_speed(grid: Grid, decimal_comma: bool | None) -> Grid:
     column, unit = timed[0]
     (read,), _ = read_metrics(grid, [column], decimal_comma)
     rows = []
-    for (line, cells), tokens, duration in zip(grid.rows, map(plain_number, counts[0]), read.metrics, strict=True):
+    for (line, cells), count, duration in zip(grid.rows, counts[0], read.metrics, strict=True):
+        tokens = plain_number(count, grid.semicolons)
         speed = Typed(f"{tokens / duration.value / unit.size:.6g}") if tokens and duration else ""
         rows.append(Row(line, [*cells, speed]))
     return replace(grid, header=[*grid.header, "tok/s"], rows=rows)
@@ -142,7 +143,8 @@ def _transposed(grid: Grid, unit: int | None) -> Grid:
         if index not in (0, unit) and _is_run(title) and any(map(split_figure, cells))
     ]
     dated = all(parse_date(row.cells[0]) for row in rows)
-    return replace(grid, header=["date" if dated else "run", *grid.columns[0]], rows=rows)
+    header, lines = ["date" if dated else "run", *grid.columns[0]], [0, *(row.line for row in grid.rows)]
+    return replace(grid, header=header, rows=rows, column_lines=lines)
 
 
 def _is_run(title: str) -> bool:

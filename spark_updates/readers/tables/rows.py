@@ -24,7 +24,7 @@ def runs_by_row(
 ) -> list[list[Run]]:
     """A row with no usable figure has none, and one that compares several things has several."""
     by_group = (
-        _runs(grid, zone, stamps, _about(subject, labels, grid), _by_row(subject, group))
+        _runs(grid, zone, stamps, _about(subject, labels, grid), _by_row(subject, group), group[0].index)
         for subject, group in by_subject(columns).items()
     )
     return [list(filter(None, runs)) for runs in zip(*by_group, strict=True)]
@@ -64,7 +64,12 @@ def _mappings(columns: Mapping[str, Sequence[str]]) -> Iterator[Mapping[str, str
 
 
 def _runs(
-    grid: Grid, zone: tzinfo, stamps: Sequence[Stamp | None], labels: Labels, metrics: Sequence[tuple[Metric, ...]]
+    grid: Grid,
+    zone: tzinfo,
+    stamps: Sequence[Stamp | None],
+    labels: Labels,
+    metrics: Sequence[tuple[Metric, ...]],
+    column: int,
 ) -> Iterator[Run | None]:
     models, notes, gpu_names, rates = *map(_each, (labels.models, labels.notes, labels.gpu_names)), _each(labels.rates)
     workloads, softwares, settings = map(_mappings, (labels.workload, labels.software, labels.settings))
@@ -86,7 +91,7 @@ def _runs(
             grid.format,
             TABLE_TOOL,
             grid.source.name,
-            row.line,
+            grid.column_lines[column] if grid.column_lines else row.line,
             figures,
             time=time,
             time_source=TimeSource.CONTENT if stamp else None,

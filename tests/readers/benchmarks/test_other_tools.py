@@ -109,3 +109,8 @@ def test_any_value_of_the_wrong_kind_gives_sound_metrics(name, data, wrong):
     with contextlib.suppress(InputError):
         runs = read(json.dumps(report)).runs
         assert all(0 < metric.value < 1e15 for run in runs for metric in run.metrics if run.tool == tool)
+
+
+def test_a_retyped_prompt_eval_rate_is_no_decode_speed():
+    (run,) = read("* Prompt eval rate: 1326.78 tokens/s\n").runs
+    assert judged(run) == {"prefill": 1326.78}

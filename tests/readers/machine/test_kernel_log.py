@@ -82,3 +82,12 @@ def test_prose_and_other_programs_are_not_the_kernel():
 def test_an_impossible_date_is_reported():
     evidence = read(f"2026-13-45T19:40:02+0200 box kernel: {BOOT}\n")
     assert not evidence.boots and "skipped 1 line" in evidence.warnings[0]
+
+
+def test_a_mismatch_gives_both_versions():
+    lines = (
+        "API mismatch: the client has the version 999.20.02, but",
+        "this kernel module has the version 999.10.  Please",
+    )
+    (fault,) = read("".join(f"[   12.345678] NVRM: {line}\n" for line in lines)).gpu_faults
+    assert (fault.library_version, fault.loaded_version) == ("999.20.02", "999.10")

@@ -51,3 +51,14 @@ def test_a_remark_in_a_log_book_names_the_engine(cli):
 def test_a_model_partly_on_the_cpu_is_pointed_to(cli):
     text = "Was 45 tok/s, now 9 tok/s.\n\nexample:14b  0123456789ab  14 GB  28%/72% CPU/GPU  4 minutes from now\n"
     assert "28% of the model is on the CPU" in answer(cli, text)
+
+
+def test_a_count_in_a_compound_is_no_speed(cli):
+    runs = cli.json("runs", cli.file("post.txt", "On my old 4-core machine, I got 2.1 t/s.\n"), "--no-system")["runs"]
+    assert [list(run["metrics"].values()) for run in runs] == [[2.1]]
+
+
+def test_a_difference_is_no_run(cli):
+    text = "before: 260 tok/s\nafter: 160 tok/s\n\nNet loss: 38% (100 tok/s absolute)\n"
+    runs = cli.json("runs", cli.file("post.txt", text), "--no-system")["runs"]
+    assert [value for run in runs for value in run["metrics"].values()] == [260, 160]

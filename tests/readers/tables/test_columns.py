@@ -204,3 +204,26 @@ def test_a_column_named_for_an_engine_holds_its_version(header):
 )
 def test_the_seconds_behind_a_speed_are_read_as_any_other_figure(text, hints):
     assert series_values(table(text, **hints)) == [[100, 100]]
+
+
+def test_beside_decimal_commas_a_dot_in_a_count_marks_thousands():
+    (run,) = table("date;tok/s;input_len;sm_clock_mhz;power_w\n2026-07-01;45,5;1.024;2.400;92,5\n").runs
+    assert (run.prompt_tokens, run.gpu.sm_clock_mhz, run.gpu.power_w) == (1024, 2400, 92.5)
+    (timed,) = table("date;tokens;seconds\n2026-07-01;1.000;12,5\n").runs
+    assert {metric.name: metric.value for metric in timed.metrics}["tok_s"] == 80
+
+
+def test_a_speed_for_each_gpu_is_a_speed():
+    assert [value for _, value in points(table("date,throughput\n2026-07-01,2600 tok/s/gpu\n"))] == [2600]
+
+
+def test_a_table_on_its_side_gives_each_test_its_own_line():
+    runs = table(
+        "| test | old | new |\n|-|-|-|\n| pp128 | 900 t/s | 800 t/s |\n| pp2048 | 5100 t/s | 4900 t/s |\n"
+    ).runs
+    assert {(run.workload["test"], run.line) for run in runs} == {("pp128", 3), ("pp2048", 4)}
+
+
+def test_a_column_of_links_is_no_setting():
+    rows = "".join(f"2026-07-0{day},{speed},see https://example.org/{day}\n" for day, speed in ((1, 80), (2, 50)))
+    assert [run.deeds for run in table(f"date,tok/s,evidence\n{rows}").runs] == [(), ()]

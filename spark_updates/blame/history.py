@@ -196,7 +196,7 @@ def _at(time: datetime, gaps: Gaps, newest: datetime | None) -> dict[int, float]
     if not holding:
         return {}
     share = 1 / len(holding)
-    if gaps.start(holding[0]) is None:
+    if gaps.starts[holding[0]] == -np.inf:
         age = max(0.0, ((gaps.end(holding[0]) or newest or time) - time).total_seconds() / DAY)
         recency = float(np.exp(-age / priors.DAYS_REMEMBERED))
         if recency < _NEGLIGIBLE:

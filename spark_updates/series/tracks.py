@@ -16,7 +16,8 @@ _LONGEST_DRAFT = 17
 
 def judged_tracks(series: Series) -> list[Track]:
     """At most one per phase, the most telling first. Their levels are not fitted yet."""
-    tracks = [track for phase in _HEADLINE_FIRST if (track := track_of(series, phase))]
+    measured = {metric.phase for run in series.runs for metric in run.metrics} | {Phase.STEP}  # that may be worked out
+    tracks = [track for phase in _HEADLINE_FIRST if phase in measured and (track := track_of(series, phase))]
     if any(track.metric.phase is Phase.STEP for track in tracks) and track_of(series, Phase.ACCEPTANCE):
         # Under speculation, tokens per second also move with the prompts. Only a step's time is the machine's.
         tracks = [track for track in tracks if track.metric.phase not in _PER_TOKEN]

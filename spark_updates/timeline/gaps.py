@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from math import isfinite
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class Gaps:
         return range(int(self.ends.searchsorted(moment, "right")), int(self.starts.searchsorted(moment, "right")))
 
     def is_bounded(self, gap: int) -> bool:
-        return bool(np.isfinite(self.starts[gap]) and np.isfinite(self.ends[gap]))
+        return isfinite(self.starts[gap]) and isfinite(self.ends[gap])
 
     def start(self, gap: int) -> datetime | None:
         return _time(self.starts[gap])
@@ -53,4 +54,4 @@ class Gaps:
 
 
 def _time(seconds: float) -> datetime | None:
-    return datetime.fromtimestamp(seconds, UTC) if np.isfinite(seconds) else None
+    return datetime.fromtimestamp(seconds, UTC) if isfinite(seconds) else None

@@ -12,11 +12,11 @@ def busy(windows):
     return "".join(line + 3 * SERVED for line in windows.splitlines(keepends=True))
 
 
-@pytest.mark.parametrize(("block", "batch"), [(1 << 16, 20_000), (1 << 16, 50), (100_003, 1)])
+@pytest.mark.parametrize(("block", "batch"), [(1 << 16, 1 << 22), (1 << 16, 1 << 16), (100_003, 1)])
 def test_how_a_log_is_cut_up_changes_nothing(monkeypatch, block, batch):
     monkeypatch.setattr("spark_updates.sources.unpack.BLOCK_BYTES", block)
     monkeypatch.setattr("spark_updates.readers.line_scan._LARGE_CHUNK", 1 << 15)
-    monkeypatch.setattr("spark_updates.readers.line_scan._BATCH_LINES", batch)
+    monkeypatch.setattr("spark_updates.readers.line_scan._BATCH_BYTES", batch)
     fast, slow = vllm_windows([80] * 400), vllm_windows([40] * 400, start="2026-07-02 12:00")
 
     evidence = read(vllm_start() + busy(fast) + UPGRADE + busy(slow))

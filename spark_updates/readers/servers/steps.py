@@ -14,9 +14,9 @@ _STANDARD_ERRORS = 5
 def find_steps(values: NDArray[np.float64], least: int) -> list[int]:
     """The indices at which a new level begins, each with at least `least` values on either side."""
     count = len(values)
-    if count < 2 * least:
-        return []
     levels = np.log(values)
+    if count < 2 * least or np.ptp(levels) <= _SMALLEST_STEP:
+        return []
     width = min(max(count // 4, least), _WIDEST)
     series = pl.Series(levels)
     medians, means = (

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+from msgspec import to_builtins
+
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.registry import read_source
 from spark_updates.sources.source import Source
@@ -12,6 +14,11 @@ OLD_KERNEL, NEW_KERNEL = "6.99.0-1001-nvidia", "6.99.0-1002-nvidia"
 
 def utc(text):
     return datetime.fromisoformat(text).replace(tzinfo=UTC)
+
+
+def as_dict(record):
+    """With the records inside it, some of which compare by identity."""
+    return to_builtins(record, builtin_types=[datetime])
 
 
 def read(content, name="input.txt", **options):

@@ -4,11 +4,11 @@ import ipaddress
 import os
 import socket
 from base64 import b64encode
-from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 from spark_updates.model.errors import InputError, UsageError
+from spark_updates.model.record import Struct
 from spark_updates.sources.source import unreadable
 
 KEY_VARIABLE = "SPARK_UPDATES_API_KEY"
@@ -18,13 +18,15 @@ _ENDPOINTS = ("/chat/completions", "/completions", "/models", "/v1")
 _LONGEST_KEY = 8192
 
 
-@dataclass(frozen=True, slots=True)
-class Address:
+class Address(Struct, frozen=True):
     url: str  # without /v1 and without credentials
     host: str
     on_this_machine: bool
-    authorization: str | None = field(default=None, repr=False)
-    secrets: tuple[str, ...] = field(default=(), repr=False)  # to strike from whatever the server says
+    authorization: str | None = None
+    secrets: tuple[str, ...] = ()  # to strike from whatever the server says
+
+    def __repr__(self) -> str:
+        return f"Address({self.url!r})"
 
 
 def parse_address(text: str, key_file: Path | None = None) -> Address:

@@ -1,7 +1,6 @@
 """A new run beside the earlier ones of its series."""
 
 import re
-from dataclasses import dataclass, replace
 
 from spark_updates.blame.analyse import analyse
 from spark_updates.blame.priors import DROP_IS_REAL
@@ -12,6 +11,7 @@ from spark_updates.knowledge.gpus import load_gpus
 from spark_updates.model.blame import Blame, Verdict
 from spark_updates.model.drops import Drop
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.runs import Phase, Run, Series
 from spark_updates.model.timeline import Machine
 from spark_updates.series.grouping import group_series
@@ -21,8 +21,7 @@ _NOTABLE_LOSS = 0.1
 _SLOW = re.compile(r"(?<!not )(?<!no longer )\b(?:slow|sluggish|degraded|regress)", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
-class Comparison:
+class Comparison(Struct, frozen=True):
     run: Run
     series: Series
     blame: Blame

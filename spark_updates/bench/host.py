@@ -4,13 +4,13 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import tzinfo
 from pathlib import Path
 from statistics import median
 
 from spark_updates.model.errors import InputError
 from spark_updates.model.machine import GpuReading
+from spark_updates.model.record import replace
 from spark_updates.readers.machine.nvidia_smi_query import QUERY_ARGUMENTS, parse_query_csv
 from spark_updates.sources.commands import run_command
 

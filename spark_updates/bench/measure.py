@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from statistics import median, stdev
 from time import monotonic
 
@@ -12,6 +11,7 @@ from spark_updates.bench.client import Client
 from spark_updates.bench.reply import Reply, stream_reply
 from spark_updates.bench.server import Server
 from spark_updates.knowledge.engines import VLLM
+from spark_updates.model.record import Struct
 from spark_updates.model.runs import Metric, Phase
 
 FEWEST_REQUESTS, MOST_REQUESTS = 3, 20
@@ -28,8 +28,7 @@ _COUNTER = re.compile(rb"^vllm:(%b)_total(?:\{.*\})? (\S{1,40})\r?$" % b"|".join
 Progress = Callable[[float, str], None]  # the share done, and a few words
 
 
-@dataclass(frozen=True, slots=True)
-class Sample:
+class Sample(Struct, frozen=True):
     """One timed request."""
 
     reply: Reply
@@ -38,8 +37,7 @@ class Sample:
     shared: bool = False  # the server generated for someone else meanwhile
 
 
-@dataclass(frozen=True, slots=True)
-class Measurement:
+class Measurement(Struct, frozen=True):
     samples: Sequence[Sample]
     speculative: bool
 

@@ -1,17 +1,18 @@
 """The server that was measured last."""
 
 import json
-from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from msgspec.structs import asdict
+
 from spark_updates.model.errors import SparkUpdatesError
+from spark_updates.model.record import Struct
 from spark_updates.readers.record_codec import DAMAGE, from_plain
 from spark_updates.sources.atomic import write_atomically
 from spark_updates.sources.user_folders import config_folder
 
 
-@dataclass(frozen=True, slots=True)
-class Remembered:
+class Remembered(Struct, frozen=True):
     url: str
     model: str
     local: bool | None  # what --local or --remote said

@@ -1,12 +1,12 @@
 """One streamed reply: when its tokens arrived, and how many the server says there were."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
 from spark_updates.bench.client import CHECK_LOG, Client
 from spark_updates.bench.workload import FEWEST_TOKENS
+from spark_updates.model.record import Struct, field
 from spark_updates.readers.json_values import count_at, member, parse_json, text_at
 
 _REASONING_FIELDS = ("reasoning", "reasoning_content")
@@ -16,15 +16,13 @@ _MOST_CHUNKS_PER_TOKEN = 20
 _BURST_TOK_S, _BURST_SHARE = 2000, 0.1
 
 
-@dataclass(frozen=True, slots=True)
-class Chunk:
+class Chunk(Struct, frozen=True):
     seconds: float  # since the request was sent
     characters: int
     tokens_so_far: int | None  # where the server keeps a running count
 
 
-@dataclass(slots=True)
-class Reply:
+class Reply(Struct):
     chunks: list[Chunk] = field(default_factory=list)  # those with text
     output_tokens: int = 0
     count_assumed: bool = False  # the server gave none, and stopped at the length asked for

@@ -1,7 +1,6 @@
 """A measurement as a run, with the software that produced it."""
 
 import platform
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from spark_updates.bench import host, workload
@@ -11,6 +10,7 @@ from spark_updates.bench.running import with_command_line
 from spark_updates.bench.server import Server
 from spark_updates.collect.case import Case
 from spark_updates.model.machine import Fact
+from spark_updates.model.record import replace
 from spark_updates.model.runs import BENCH, Run, TimeSource
 
 

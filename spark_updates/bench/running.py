@@ -1,7 +1,6 @@
 """The engine that is running here: where it listens, and how it was started."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 from urllib.parse import urlsplit
 
@@ -9,6 +8,7 @@ from spark_updates.bench.address import Address, parse_address
 from spark_updates.bench.remembered import Remembered
 from spark_updates.collect.stack import engine_processes
 from spark_updates.model.errors import InputError, UsageError
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Run
 from spark_updates.model.settings import LAUNCHER
 from spark_updates.model.stack import Inventory

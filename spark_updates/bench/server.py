@@ -1,12 +1,12 @@
 """Finds out which engine and model are behind an address."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from typing import Any
 
 from spark_updates.bench.client import Client
 from spark_updates.knowledge.engines import LLAMA_CPP, OLLAMA, SGLANG, VLLM
 from spark_updates.model.errors import UsageError
+from spark_updates.model.record import Struct, field, replace
 from spark_updates.model.wording import listed
 from spark_updates.readers.json_values import count_at, member, parse_json, text_at
 
@@ -32,8 +32,7 @@ _OWN_FIELDS: dict[str | None, dict[str, Any]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Server:
+class Server(Struct, frozen=True):
     model: str
     engine: str | None = None
     version: str | None = None

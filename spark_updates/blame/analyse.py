@@ -1,7 +1,6 @@
 """Evidence in, one answer out: symptom, hypotheses, posterior, decision, plan."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from spark_updates.blame import priors
 from spark_updates.blame.checks import all_quiet, other_work
@@ -20,6 +19,7 @@ from spark_updates.model.evidence import Evidence
 from spark_updates.model.experiment import Experiment, Origin, Reset
 from spark_updates.model.hypothesis import Symptom, Trial
 from spark_updates.model.notice import Notice, Topic
+from spark_updates.model.record import replace
 from spark_updates.model.timeline import Machine
 from spark_updates.series.phases import compare_phases, phase_changes
 

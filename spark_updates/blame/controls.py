@@ -1,7 +1,6 @@
 """Like machines that ran the same work: which one is slow, and what the others did meanwhile."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from statistics import median
 
 from spark_updates.blame import priors
@@ -9,6 +8,7 @@ from spark_updates.blame.leading_drop import importance
 from spark_updates.blame.symptom import Study, find_symptom
 from spark_updates.model.drops import Drop, Track
 from spark_updates.model.hypothesis import Control, Sign, Symptom
+from spark_updates.model.record import replace
 from spark_updates.series.grouping import is_same_work
 from spark_updates.series.tracks import judged_tracks, speed_ratio
 

@@ -1,11 +1,11 @@
 """Each judged figure's course, beside what happened between its runs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from spark_updates.blame.history import History, history_of_runs
 from spark_updates.model.drops import Fit, Track
 from spark_updates.model.experiment import CURES
+from spark_updates.model.record import Struct
 from spark_updates.model.runs import Phase, Run, Series
 from spark_updates.model.timeline import Machine
 from spark_updates.series.drops import fit_track
@@ -13,8 +13,7 @@ from spark_updates.series.tracks import judged_tracks
 from spark_updates.timeline.reversals import rollbacks, upgrade_undone_by
 
 
-@dataclass(frozen=True, slots=True)
-class Course:
+class Course(Struct, frozen=True):
     fit: Fit
     history: History
     cures: frozenset[int]  # the gaps in which the user tried to mend something

@@ -1,7 +1,6 @@
 """What the GPU's own readings and faults show, with or without a benchmark."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import groupby
 from statistics import median
 
@@ -11,6 +10,7 @@ from spark_updates.model.drops import Drop
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.hypothesis import HeldBack, Restraint
 from spark_updates.model.machine import FaultKind, GpuFault, GpuReading
+from spark_updates.model.record import replace
 from spark_updates.model.runs import SAVED_PREFIX, Run
 from spark_updates.model.timeline import Machine
 

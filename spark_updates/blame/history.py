@@ -1,7 +1,6 @@
 """What took effect in each gap between a series' runs, and how much weight that carries."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from spark_updates.blame import priors
 from spark_updates.model.component import Category, Scope
 from spark_updates.model.experiment import Act
+from spark_updates.model.record import Struct, field
 from spark_updates.model.runs import Run
 from spark_updates.model.settings import SettingMove, settings_moved
 from spark_updates.model.timeline import Activation, Change, Machine
@@ -25,8 +25,7 @@ _NEGLIGIBLE = 0.004
 _FURTHEST_GAPS = 2000
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Arrival:
+class Arrival(Struct, frozen=True, eq=False):
     """A change, or with none a difference in settings."""
 
     change: Change | None
@@ -41,8 +40,7 @@ class Arrival:
         return self.change is not None and self.change.category is Category.ROUTINE
 
 
-@dataclass(frozen=True, slots=True)
-class History:
+class History(Struct, frozen=True):
     machine: Machine
     runs: Sequence[Run]  # none for a window that is only remembered
     gaps: Gaps

@@ -1,7 +1,6 @@
 """Everything that could be behind a symptom, with its odds before any later observation."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from spark_updates.blame import priors
@@ -19,6 +18,7 @@ from spark_updates.model.component import Category, TakesEffect
 from spark_updates.model.drops import Drop
 from spark_updates.model.hypothesis import Cause, Hypothesis, Sign, Symptom
 from spark_updates.model.machine import FaultKind
+from spark_updates.model.record import Struct, field, replace
 from spark_updates.model.timeline import Activation, Change
 from spark_updates.timeline.reversals import boot_away_from, is_same_thing, rollbacks, upgrade_undone_by
 from spark_updates.timeline.running import changes_in_fault
@@ -26,8 +26,7 @@ from spark_updates.timeline.running import changes_in_fault
 _FAILURES = (Sign.FAULT, Sign.FAILED_RUNS)
 
 
-@dataclass(frozen=True, slots=True)
-class Suspicion:
+class Suspicion(Struct, frozen=True):
     """The hypotheses so far. Their odds are in the units of `priors.CHANGE_WEIGHT`."""
 
     history: History  # of the series that dropped, or of the one window in which the trouble began

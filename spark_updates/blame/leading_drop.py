@@ -1,13 +1,13 @@
 """Which of the measured drops is the one asked about, and what the other series say of it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from spark_updates.blame import priors
 from spark_updates.blame.courses import Course
 from spark_updates.blame.history import History
 from spark_updates.model.drops import Drop
 from spark_updates.model.hypothesis import Sign, Symptom
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Phase, Run
 from spark_updates.series.priors import SINGLE_RUN_SLOWDOWN
 from spark_updates.timeline.reversals import brings_back

@@ -1,7 +1,6 @@
 """How well each observation suits each hypothesis."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from spark_updates.blame import priors
 from spark_updates.blame.history import History
@@ -10,6 +9,7 @@ from spark_updates.model.drops import Drop
 from spark_updates.model.hypothesis import Cause, Control, HeldBack, Hypothesis, Trial
 from spark_updates.model.machine import FaultKind
 from spark_updates.model.notice import Reason, Why
+from spark_updates.model.record import Struct
 from spark_updates.model.timeline import Change
 from spark_updates.timeline.run_changes import was_running
 
@@ -22,30 +22,26 @@ _TWIN_REASONS: dict[tuple[bool, bool | None], Why] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Shape:
+class Shape(Struct, frozen=True):
     """How the runs went round the drop."""
 
     drop: Drop
     history: History
 
 
-@dataclass(frozen=True, slots=True)
-class OtherSeries:
+class OtherSeries(Struct, frozen=True):
     drop: Drop
     backing: Sequence[Shape]
     steady: int
 
 
-@dataclass(frozen=True, slots=True)
-class Spanned:
+class Spanned(Struct, frozen=True):
     """The changes that have runs on both sides, when those show no drop."""
 
     changes: frozenset[Change]
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
+class Failure(Struct, frozen=True):
     kind: FaultKind | None  # None for runs that gave no speed
     lacks_module: bool = False  # the running kernel is known to
 

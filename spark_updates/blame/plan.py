@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cache
 
 from spark_updates.blame import priors
@@ -13,6 +12,7 @@ from spark_updates.model.blame import Posterior, Proposal
 from spark_updates.model.component import Category
 from spark_updates.model.experiment import Experiment, Origin, Reset
 from spark_updates.model.hypothesis import Cause, Hypothesis
+from spark_updates.model.record import Struct
 
 _MOST_UNDOINGS = 5
 _NEGLIGIBLE = 0.002
@@ -20,8 +20,7 @@ _NEGLIGIBLE = 0.002
 Alive = frozenset[Hypothesis]
 
 
-@dataclass(frozen=True, slots=True)
-class _Option:
+class _Option(Struct, frozen=True):
     id: str
     minutes: int
     reset: Reset

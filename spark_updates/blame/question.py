@@ -2,19 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
 from spark_updates.knowledge.gpus import Gpu
 from spark_updates.model.experiment import Experiment
+from spark_updates.model.record import Struct
 from spark_updates.model.runs import Metric, Phase
 
 _PACE = re.compile(r"(?P<made>\w+)/s|(?P<time>m?s)(?:/(?P<each>\w+))?")
 _SECONDS = {"s": 1, "ms": 0.001}
 
 
-@dataclass(frozen=True, slots=True)
-class Speed:
+class Speed(Struct, frozen=True):
     value: float
     unit: str | None  # None for that of the runs
 
@@ -33,8 +32,7 @@ class Speed:
         return seconds / _SECONDS[theirs["time"]] if theirs["time"] else 1 / seconds
 
 
-@dataclass(frozen=True, slots=True)
-class Question:
+class Question(Struct, frozen=True):
     zone: tzinfo
     now: datetime
     good: datetime | None = None  # remembered: the earliest it may last have been fast

@@ -1,7 +1,6 @@
 """The one trouble that the evidence and the question point to, and when it began."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
@@ -16,14 +15,14 @@ from spark_updates.model.evidence import Evidence
 from spark_updates.model.experiment import Experiment, Origin, Reset
 from spark_updates.model.hypothesis import Sign, Symptom
 from spark_updates.model.machine import Fact, FaultKind
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.runs import Series
 from spark_updates.model.timeline import Machine
 from spark_updates.series.grouping import group_series
 from spark_updates.series.priors import WORTH_MENTIONING
 
 
-@dataclass(frozen=True)
-class Study:
+class Study(Struct, frozen=True, dict=True):
     """The evidence, with its runs sorted and fitted."""
 
     evidence: Evidence

@@ -1,7 +1,6 @@
 """What each experiment did to each hypothesis, whether the user states it or the logs and notes show it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from math import log
 
 from spark_updates.blame import priors
@@ -11,6 +10,7 @@ from spark_updates.model.component import Category, TakesEffect
 from spark_updates.model.drops import Drop
 from spark_updates.model.experiment import SETTINGS, Act, Deed, Experiment, Origin, Reset
 from spark_updates.model.hypothesis import Cause, Hypothesis, Symptom, Trial
+from spark_updates.model.record import replace
 from spark_updates.model.settings import settings_moved
 from spark_updates.model.timeline import Activation
 from spark_updates.series.tracks import speed_ratio

@@ -1,7 +1,6 @@
 """Which changes the user means."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from spark_updates.changelog.debs import Deb
@@ -9,6 +8,7 @@ from spark_updates.collect.case import Case
 from spark_updates.model.component import Category, Risk
 from spark_updates.model.errors import InputError
 from spark_updates.model.packages import PackageEvent
+from spark_updates.model.record import replace
 from spark_updates.model.timeline import Change
 from spark_updates.model.wording import listed
 from spark_updates.timeline.changes import group_changes

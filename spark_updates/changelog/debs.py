@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, cast
 
 from debian.arfile import GLOBAL_HEADER, ArMember
 
 from spark_updates.model.errors import InputError, LimitError
+from spark_updates.model.record import Struct
 from spark_updates.sources import limits
 from spark_updates.sources.source import unreadable
 from spark_updates.sources.tar_stream import DAMAGE, tar_members
@@ -19,8 +19,7 @@ _CONTROL = re.compile(r"(?:\./)?control")
 _CHANGELOG = re.compile(r"(?:\./)?usr/share/doc/[^/]+/changelog(?:\.Debian)?(?:\.gz)?")
 
 
-@dataclass(frozen=True, slots=True)
-class Deb:
+class Deb(Struct, frozen=True):
     path: Path
     name: str
     version: str

@@ -11,12 +11,12 @@ python-debian lets one malformed entry hide the next, so it is given one entry a
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
 from spark_updates.model.changelog import Entry
 from spark_updates.model.names import is_version
+from spark_updates.model.record import Struct
 from spark_updates.timeline.versions import compare_versions, kernel_abi
 
 _HEADING = re.compile(r"^([a-z0-9][a-z0-9+.-]{0,99}+) \(([^\s()]{1,200}+)(?:\)|(?<=[0-9]) )[^\n]*", re.MULTILINE)
@@ -25,15 +25,13 @@ _BACKPORT = re.compile(r"~(?:\d\d\.\d\d|bpo|deb)")
 _LINE_CHARACTERS = 250  # python-debian's patterns are slow on a very long line
 
 
-@dataclass(frozen=True, slots=True)
-class RawEntry:
+class RawEntry(Struct, frozen=True):
     source_package: str
     version: str
     text: str  # from its heading to the next
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
+class Span(Struct, frozen=True):
     """The part of one log that a change covers."""
 
     source_package: str

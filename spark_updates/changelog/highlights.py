@@ -7,17 +7,16 @@ hardware without having to know them all; keywords alone find "power" in every s
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from spark_updates.model.changelog import Entry
+from spark_updates.model.record import Struct
 
 MOST_HIGHLIGHTS = 20
 _MOST_PER_TOPIC = 5
 _LINE_CHARACTERS = 240
 
 
-@dataclass(frozen=True, slots=True)
-class _Topic:
+class _Topic(Struct, frozen=True):
     name: str
     weight: int
     subsystems: str  # matched against all that comes before the last colon

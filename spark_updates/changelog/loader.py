@@ -1,7 +1,6 @@
 """Finds each source package's log for a change, and makes one changelog of them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
 
@@ -15,14 +14,14 @@ from spark_updates.model.changelog import Changelog, Entry
 from spark_updates.model.component import Category
 from spark_updates.model.errors import InputError
 from spark_updates.model.machine import Fact
+from spark_updates.model.record import Struct, field
 from spark_updates.model.timeline import Change
 from spark_updates.model.wording import counted, listed
 
 _UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
-@dataclass
-class _Search:
+class _Search(Struct):
     subject: Subject
     span: Span | None = None
     problems: list[str] = field(default_factory=list)

@@ -1,12 +1,12 @@
 """Which logs describe a change: one per source package, and for a kernel the real one behind its wrappers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cmp_to_key
 
 from spark_updates.knowledge.package_rules import PackageRules, Role
 from spark_updates.model.component import Category
 from spark_updates.model.packages import Action, InstalledPackage, PackageEvent
+from spark_updates.model.record import Struct
 from spark_updates.model.timeline import Change
 from spark_updates.timeline.versions import compare_versions, kernel_release
 
@@ -15,8 +15,7 @@ _WRAPPERS = ("linux-meta", "linux-signed", "linux-latest", "linux-restricted", "
 _KERNEL_PACKAGES = ("linux-modules-", "linux-headers-", "linux-image-unsigned-", "linux-modules-extra-", "linux-image-")
 
 
-@dataclass(frozen=True, slots=True)
-class Subject:
+class Subject(Struct, frozen=True):
     """One source package's move, from its lower version to its higher."""
 
     names: tuple[str, ...]  # packages that carry its log, likeliest first

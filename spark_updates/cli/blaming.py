@@ -1,7 +1,5 @@
 """Hands blame what it may not fetch for itself: the GPU table, rollback commands, changelogs and advisories."""
 
-from dataclasses import replace
-
 from spark_updates.blame.analyse import analyse
 from spark_updates.blame.question import Question
 from spark_updates.collect.case import Case
@@ -13,6 +11,7 @@ from spark_updates.model.changelog import Changelog
 from spark_updates.model.component import Category
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact, FaultKind, GpuFault
+from spark_updates.model.record import replace
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change, Machine
 from spark_updates.model.wrong_kernel import Mistake, WrongKernel

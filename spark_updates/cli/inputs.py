@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from enum import StrEnum
 from pathlib import Path
@@ -13,6 +12,7 @@ from typer import Argument, Option
 from spark_updates.cli.terminal import progress_line
 from spark_updates.cli.when import parse_when
 from spark_updates.model.errors import UsageError
+from spark_updates.model.record import Struct
 from spark_updates.model.wording import listed
 
 if TYPE_CHECKING:
@@ -35,8 +35,7 @@ class Better(StrEnum):
     LOWER = "lower"
 
 
-@dataclass(frozen=True)
-class MachineOptions:
+class MachineOptions(Struct, frozen=True):
     root: Annotated[
         list[Path] | None,
         Option(metavar="DIR|SNAPSHOT", help="Read a machine's copy, not this machine. Repeatable.", readable=False),
@@ -55,8 +54,7 @@ class MachineOptions:
     tz: Zone = None
 
 
-@dataclass(frozen=True)
-class RunOptions:
+class RunOptions(Struct, frozen=True):
     runs_tz: Annotated[str | None, Option(metavar="ZONE", help="Like --tz, for benchmarks alone.")] = None
     at: Annotated[
         list[str] | None, Option(metavar="[FILE=]WHEN", help="The time of runs that have none. Repeatable.")

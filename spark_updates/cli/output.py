@@ -5,7 +5,6 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +12,7 @@ from typer import Option
 
 from spark_updates.cli.terminal import say
 from spark_updates.model.errors import SparkUpdatesError, UsageError
+from spark_updates.model.record import Struct, replace
 from spark_updates.report.cleaning import clean
 from spark_updates.report.style import RenderOptions, Style
 
@@ -35,8 +35,7 @@ _NARROWEST, _WIDEST = 40, 80
 NoRedact = Annotated[bool, Option("--no-redact", help="Keep user names, host names and addresses.")]
 
 
-@dataclass(frozen=True)
-class OutputOptions:
+class OutputOptions(Struct, frozen=True):
     format: Annotated[Style | None, Option(help="Default: by the suffix of -o, else text.")] = None
     json: Annotated[bool, Option("--json", help="Short for --format json.")] = False
     output: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write here.", readable=False)] = None

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import time
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -23,6 +22,7 @@ from spark_updates.cli.inputs import MachineOptions, open_case
 from spark_updates.cli.output import print_lines, write_stdout
 from spark_updates.cli.terminal import say
 from spark_updates.model.errors import InputError, UsageError
+from spark_updates.model.record import replace
 from spark_updates.model.wording import minute
 from spark_updates.report.cleaning import clean
 from spark_updates.report.render import render

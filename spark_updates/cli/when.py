@@ -2,10 +2,10 @@
 
 import calendar
 import re
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from spark_updates.model.errors import UsageError
+from spark_updates.model.record import Struct
 
 _HOURS_IN = {"minute": 1 / 60, "hour": 1, "day": 24, "week": 7 * 24, "month": 30 * 24, "year": 365 * 24}
 _NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
@@ -13,8 +13,7 @@ _AGO = re.compile(rf"(?:(\d{{1,4}}|an?|{'|'.join(_NUMBERS)}) ?|(last) )({'|'.joi
 _CLOCK = re.compile(r"(?:^| )(?:at )?([01]?\d|2[0-3]):([0-5]\d)$")
 
 
-@dataclass(frozen=True, slots=True)
-class When:
+class When(Struct, frozen=True):
     """A moment, or all of a day."""
 
     start: datetime

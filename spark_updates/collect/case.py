@@ -1,7 +1,6 @@
 """The named paths and the machines, as one body of evidence for each machine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +15,7 @@ from spark_updates.knowledge.package_rules import PackageRules, load_package_rul
 from spark_updates.model.errors import InputError, UsageError
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.runs import Run
 from spark_updates.model.timeline import Timeline
 from spark_updates.model.wording import listed
@@ -26,8 +26,7 @@ from spark_updates.timeline.build import build_timeline
 _SHARED = ("runs", "failed_runs", "unread", "read", "missing", "warnings")
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(Struct, frozen=True, dict=True):
     """What a command works from. A case of several machines holds only their runs, warnings and sources itself."""
 
     evidence: Evidence
@@ -90,8 +89,7 @@ class Case:
         return replace(self, evidence=evidence, name=part.name)
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(Struct, frozen=True):
     """What the command line asks to have read."""
 
     paths: Sequence[str]

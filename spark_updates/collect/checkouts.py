@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from spark_updates.collect.homes import place_of
@@ -10,6 +9,7 @@ from spark_updates.knowledge.engines import LLAMA_CPP
 from spark_updates.knowledge.package_rules import RUNS_THE_MODEL
 from spark_updates.model.component import Category, Scope
 from spark_updates.model.evidence import Evidence, SourceRead
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.stack import Distribution, Inventory
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Activation, Change
@@ -26,8 +26,7 @@ _ONE_SITTING = timedelta(minutes=15)
 _BUILT_AT_ONCE = timedelta(hours=6)
 
 
-@dataclass(frozen=True, slots=True)
-class _Move:
+class _Move(Struct, frozen=True):
     old: str | None
     new: str
     time: datetime

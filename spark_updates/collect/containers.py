@@ -4,11 +4,11 @@ import json
 import os
 import re
 import shutil
-from dataclasses import dataclass, field
 from typing import Any
 
 from spark_updates.collect.homes import own_home
 from spark_updates.model.errors import AbsentError, InputError, NoAccessError
+from spark_updates.model.record import Struct, field
 from spark_updates.sources.machine import Command, MachineFiles
 
 RUNTIMES = ("docker", "podman")
@@ -20,12 +20,11 @@ _ID = re.compile(r"^(?:sha256:)?([0-9a-f]{12,64})$", re.MULTILINE)
 _NOT_RUNNING = re.compile(r"cannot connect|failed to connect|unable to connect|no such file", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Inspected:
+class Inspected(Struct, frozen=True):
     """As the runtime prints them, secrets and all: `readers.environments.inspection` takes what may be kept."""
 
-    containers: list[Any] = field(default_factory=list, repr=False)
-    images: list[Any] = field(default_factory=list, repr=False)
+    containers: list[Any] = field(default_factory=list)
+    images: list[Any] = field(default_factory=list)
 
 
 def inspect_all(machine: MachineFiles, runtime: str) -> Inspected:

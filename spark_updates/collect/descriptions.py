@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
 from datetime import timedelta
 from pathlib import PurePath
 
 from spark_updates.collect.path_words import words_in
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact
+from spark_updates.model.record import replace
 from spark_updates.model.runs import UNSET, EngineSetup, Run, TimeSource
 from spark_updates.readers.context.description import Description
 from spark_updates.readers.dates import Stamp, find_date

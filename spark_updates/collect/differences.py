@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 
 from spark_updates.collect.case import Case
 from spark_updates.collect.present import DRIVER, KERNEL, Present, present_of
 from spark_updates.knowledge.package_rules import PackageRules, Role, load_python_rules
 from spark_updates.model.component import Category
+from spark_updates.model.record import Struct, replace
 from spark_updates.timeline.versions import kernel_release
 
 ABSENT = "not installed"
@@ -22,8 +22,7 @@ _ESSENTIAL = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Difference:
+class Difference(Struct, frozen=True):
     component: str
     category: Category
     versions: Mapping[str, str | None]  # by machine; None where it is not known
@@ -38,8 +37,7 @@ class Difference:
         return next(name for name, version in self.versions.items() if version == counts[1][0])
 
 
-@dataclass(frozen=True, slots=True)
-class Differences:
+class Differences(Struct, frozen=True):
     leads: tuple[Difference, ...]  # riskiest first
     routine: tuple[Difference, ...]  # one for each package
     unknown: Mapping[str, tuple[str, ...]]  # what could not be compared, and the machines that do not show it

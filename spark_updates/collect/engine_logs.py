@@ -1,7 +1,6 @@
 """The running engine's own log: a baseline that needed no preparation, and Ollama's history."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from spark_updates.collect.homes import place_of
@@ -9,6 +8,7 @@ from spark_updates.collect.stack import unseen
 from spark_updates.knowledge.engines import OLLAMA
 from spark_updates.model.errors import InputError
 from spark_updates.model.evidence import Evidence, Lack
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.runs import SAVED_PREFIX
 from spark_updates.model.stack import Inventory
 from spark_updates.readers import servers
@@ -27,8 +27,7 @@ _CONTAINER_FLAGS = ("--timestamps", f"--since={24 * _DAYS}h", f"--tail={_LINES}"
 _FORMATS = [item for item in servers.FORMATS if isinstance(item, LineFormat)]
 
 
-@dataclass(frozen=True, slots=True)
-class _Log:
+class _Log(Struct, frozen=True):
     name: str
     engine: str | None
     command: tuple[str, ...] = ()  # with none, `name` is a file

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -15,6 +14,7 @@ from spark_updates.knowledge.package_rules import PackageRules, load_python_rule
 from spark_updates.model.component import Category
 from spark_updates.model.errors import InputError
 from spark_updates.model.evidence import Evidence, SourceRead
+from spark_updates.model.record import replace
 from spark_updates.model.stack import Distribution, Inventory
 from spark_updates.readers.document import Document
 from spark_updates.readers.environments.conda_history import read_history

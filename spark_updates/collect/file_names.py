@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
 from datetime import timedelta
 from pathlib import PurePath
 
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Run, TimeSource
 from spark_updates.readers.dates import month_named
 from spark_updates.readers.run_order import Stage, stage_named, with_cure_noted

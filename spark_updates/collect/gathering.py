@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
 
 from spark_updates.collect.paths import Progress
 from spark_updates.collect.places import INSTALLED, Kind, Place
 from spark_updates.model.errors import AbsentError, InputError, NoAccessError, NotEvidenceError
 from spark_updates.model.evidence import Evidence, Lack, SourceMissing, SourceRead
+from spark_updates.model.record import Struct, field, replace
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.registry import FORMATS, read_source
 from spark_updates.sources.commands import Output
@@ -18,8 +18,7 @@ _NOTHING_TO_REPORT = {"fwupdmgr": 2, "journalctl": 1}  # exit statuses
 _NO_JOURNAL = "No journal files"  # journalctl's words
 
 
-@dataclass
-class _Tally:
+class _Tally(Struct):
     evidence: Evidence = field(default_factory=Evidence)
     answered: bool = False
     failures: list[str] = field(default_factory=list)  # why what is there could not be used
@@ -31,8 +30,7 @@ class _Tally:
         return Lack.UNUSABLE if self.failures else Lack.NOT_KEPT if self.absences else Lack.NOT_THERE
 
 
-@dataclass(frozen=True)
-class Gatherer:
+class Gatherer(Struct, frozen=True):
     machine: MachineFiles
     options: ReadOptions
     progress: Progress

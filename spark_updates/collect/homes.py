@@ -3,11 +3,11 @@
 import os
 import time
 from collections import deque
-from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from spark_updates.model.errors import InputError
+from spark_updates.model.record import Struct, field
 from spark_updates.sources.machine import MachineFiles
 
 _DEPTH = 3
@@ -22,8 +22,7 @@ _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 CHECKOUT_MARK = "src/llama.cpp"
 
 
-@dataclass
-class Finds:
+class Finds(Struct):
     """Paths under the root."""
 
     environments: list[str] = field(default_factory=list)

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from urllib.parse import urlsplit
 
+from spark_updates.model.record import replace
 from spark_updates.model.runs import BENCH, Run
 
 # Saved runs and exports of earlier releases hold the machine among the workload.

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -15,6 +14,7 @@ from spark_updates.collect.host_script import script
 from spark_updates.collect.opening import Opened, in_its_zone
 from spark_updates.collect.places import COMMANDS
 from spark_updates.model.errors import AbsentError, InputError, UsageError
+from spark_updates.model.record import field, replace
 from spark_updates.model.wording import counted
 from spark_updates.sources import ssh
 from spark_updates.sources.archive import scratch_folder, unpack_archive
@@ -31,11 +31,10 @@ _TIMED_OUT = (124, 137)  # `timeout`'s exit statuses
 _CLOCKS_AGREE = timedelta(minutes=2)
 
 
-@dataclass(frozen=True)
-class HostFiles(MachineFiles):
+class HostFiles(MachineFiles, frozen=True, eq=False, dict=True):
     """The files that a host sent, and what its commands answered."""
 
-    parts: Mapping[str, bytes] = field(default_factory=dict, compare=False, repr=False)
+    parts: Mapping[str, bytes] = field(default_factory=dict)
     asked: Sequence[Command] = ()
     store: Path = Path()
 

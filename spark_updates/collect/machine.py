@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import TypeVar
 
@@ -17,6 +16,7 @@ from spark_updates.collect.stack import read_stack
 from spark_updates.model.errors import InputError
 from spark_updates.model.evidence import Evidence, Lack
 from spark_updates.model.machine import Boot, Fact
+from spark_updates.model.record import replace
 from spark_updates.readers.format import ReadOptions
 from spark_updates.sources.machine import SNAPSHOT_STORE, MachineFiles
 

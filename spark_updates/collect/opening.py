@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
 from datetime import timedelta, tzinfo
 from pathlib import Path
 
 from spark_updates.model.errors import InputError, SparkUpdatesError
+from spark_updates.model.record import Struct, replace
 from spark_updates.sources.machine import SNAPSHOT_MANIFEST, MachineFiles
 from spark_updates.sources.source import unreadable
 from spark_updates.sources.zones import local_zone, zone_of
 
 
-@dataclass(frozen=True, slots=True)
-class Opened:
+class Opened(Struct, frozen=True):
     files: MachineFiles
     zone: tzinfo  # of its logs
     doubts: tuple[str, ...] = ()

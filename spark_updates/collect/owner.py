@@ -4,7 +4,6 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,13 +12,13 @@ from spark_updates.collect.opening import Opened
 from spark_updates.collect.same_log import Log
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact
+from spark_updates.model.record import Struct, field, replace
 from spark_updates.model.runs import Run
 
 _ARCHIVE_SUFFIX = re.compile(r"\.(?:tar(?:\.\w{2,3})?|t[gx]z|zip)$")
 
 
-@dataclass(eq=False)
-class Owner:
+class Owner(Struct, eq=False, dict=True):
     """One machine. With no name, it is the owner of what belongs to none that is known."""
 
     name: str | None = None

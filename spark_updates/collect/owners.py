@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from spark_updates.collect.host_names import as_runs_of, host_of, key_of, mentions, server_of
 from spark_updates.collect.log_owners import owners_of_logs
@@ -11,6 +10,7 @@ from spark_updates.collect.parallel_runs import name_by_labels, name_parallel_ru
 from spark_updates.model.errors import LimitError
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact
+from spark_updates.model.record import replace
 from spark_updates.model.wording import counted, listed
 
 _MOST_MACHINES = 256

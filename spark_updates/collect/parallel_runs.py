@@ -4,7 +4,6 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from itertools import combinations, pairwise
 from pathlib import Path
 from statistics import median
@@ -13,6 +12,7 @@ from spark_updates.collect.host_names import host_of, mentions
 from spark_updates.collect.owner import path_of
 from spark_updates.collect.same_log import ran_side_by_side
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import replace
 from spark_updates.model.runs import PROSE
 from spark_updates.model.wording import listed
 

@@ -3,11 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from spark_updates.model.errors import EmptyError, InputError, NotEvidenceError
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import replace
 from spark_updates.model.runs import PROSE, Run
 from spark_updates.model.wording import counted, listed
 from spark_updates.readers.format import TABLE_TOOL, Caveat, ReadOptions

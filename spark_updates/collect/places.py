@@ -1,8 +1,7 @@
 """Where a machine keeps each kind of evidence. The names under sos_commands/ are those of a sos report."""
 
-from dataclasses import dataclass
-
 from spark_updates.model.evidence import Topic
+from spark_updates.model.record import Struct
 from spark_updates.readers.machine.kernel_log import MESSAGES
 from spark_updates.readers.machine.nvidia_smi_query import QUERY_ARGUMENTS
 from spark_updates.sources.machine import Command
@@ -16,8 +15,7 @@ _FWUPD_FLAGS = ("--json", "--no-unreported-check", "--no-metadata-check")
 Place = str | Command  # a pattern under the root, or a command that is run only on a live machine
 
 
-@dataclass(frozen=True, slots=True)
-class Kind:
+class Kind(Struct, frozen=True):
     topic: Topic
     name: str  # for the list of what is missing; a path is shown under the root
     adds: str

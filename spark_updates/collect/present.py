@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cmp_to_key
 
 from spark_updates.collect.case import Case
@@ -11,6 +10,7 @@ from spark_updates.knowledge.package_rules import Role
 from spark_updates.model.component import Category
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact, FirmwareState
+from spark_updates.model.record import Struct
 from spark_updates.model.stack import Inventory, Listing
 from spark_updates.timeline.versions import compare_versions, kernel_release
 
@@ -23,8 +23,7 @@ _OWN_PARAMETER = re.compile(
 Named = tuple[Category, str]
 
 
-@dataclass(frozen=True, slots=True)
-class Present:
+class Present(Struct, frozen=True):
     """What is absent from `versions` is not known."""
 
     versions: Mapping[Named, str]

@@ -5,7 +5,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import pairwise
@@ -14,6 +13,7 @@ from pathlib import Path
 from spark_updates.collect.homes import CHECKOUT_MARK, above
 from spark_updates.knowledge.engines import OLLAMA, engine_launchers, engine_named, load_engines
 from spark_updates.model.errors import InputError
+from spark_updates.model.record import Struct
 from spark_updates.model.runs import EngineSetup
 from spark_updates.model.stack import EngineProcess
 from spark_updates.sources.limits import MIB
@@ -31,8 +31,7 @@ _MAPS_BYTES = 16 * MIB
 _FIRST_PERSON = 1000  # user ids below it are the system's
 
 
-@dataclass(frozen=True)
-class Process:
+class Process(Struct, frozen=True, dict=True):
     machine: MachineFiles
     pid: int
 
@@ -84,8 +83,7 @@ class Process:
         return user is not None and (int(user[1]) < _FIRST_PERSON or int(user[1]) == os.getuid())
 
 
-@dataclass(frozen=True)
-class Sighting:
+class Sighting(Struct, frozen=True):
     """An engine, or other work on the GPU, and where it runs from."""
 
     engine: str | None

@@ -6,13 +6,13 @@ whether they agree over the whole stretch that both cover.
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
 
 import polars as pl
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import Struct
 from spark_updates.model.runs import Run
 from spark_updates.readers.packages.dpkg_log import ACTIONS
 
@@ -25,8 +25,7 @@ class Likeness(Enum):
     UNRELATED = auto()  # they cover no time in common
 
 
-@dataclass(frozen=True)
-class Log:
+class Log(Struct, frozen=True):
     """What dpkg did and when apt ran, each in order, by the clock on the wall."""
 
     actions: pl.DataFrame | None

@@ -1,7 +1,6 @@
 """A snapshot's manifest and records, written and read."""
 
 import json
-from dataclasses import fields
 from datetime import UTC, datetime
 from typing import Any
 
@@ -17,7 +16,7 @@ FORMAT_VERSION = 1
 
 # The archive holds these as the machine's own files and as a copy of the store. The records hold all the rest.
 _ELSEWHERE = ("dpkg_logs", "apt_runs", "installed", "plans", "runs", "failed_runs", "experiments", "machine")
-_RECORDS = {item.name: item.type for item in fields(Evidence) if item.name not in _ELSEWHERE}
+_RECORDS = {name: kind for name, kind in Evidence.__annotations__.items() if name not in _ELSEWHERE}
 # The first snapshots have no topic and no lack. These are the words that they hold, whatever ours become.
 _FIRST_TOPICS = {
     "every package change": Topic.PACKAGE_LOG,

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 
 from spark_updates.collect.containers import RUNTIMES, Inspected, inspect_all
@@ -13,6 +12,7 @@ from spark_updates.collect.processes import Sighting, running_engines
 from spark_updates.knowledge.engines import OLLAMA
 from spark_updates.model.errors import AbsentError, InputError
 from spark_updates.model.evidence import Evidence, Lack, SourceMissing, SourceRead, Topic
+from spark_updates.model.record import replace
 from spark_updates.model.runs import EngineSetup
 from spark_updates.model.stack import EngineProcess, Inventory
 from spark_updates.readers.format import ReadOptions

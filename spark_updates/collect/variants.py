@@ -6,12 +6,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import PurePath
 
 from spark_updates.collect.path_words import names_a_feature, names_a_value, without_counters, words_in
 from spark_updates.knowledge.engines import engine_named, engine_spellings
+from spark_updates.model.record import replace
 from spark_updates.model.runs import EXPORT, PROSE, Run
 from spark_updates.model.wording import listed
 from spark_updates.readers.tables.labels import ORDER_WORDS

@@ -1,12 +1,12 @@
 """Versions that are known to cause trouble, and on which machines."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
 from spark_updates.knowledge.tables import flag_at, load_table, names_at, refuse_unknown
 from spark_updates.model.pending import Level
+from spark_updates.model.record import Struct
 
 
 class Lasts(StrEnum):
@@ -17,8 +17,7 @@ class Lasts(StrEnum):
     UNTIL_INSTALLED = "until-installed"
 
 
-@dataclass(frozen=True, slots=True)
-class Range:
+class Range(Struct, frozen=True):
     """Packages, by shell wildcard, from one version up to but not including another."""
 
     patterns: tuple[str, ...]
@@ -32,8 +31,7 @@ class Range:
         return cls(patterns, _text(entry, "from"), _text(entry, "below"))
 
 
-@dataclass(frozen=True, slots=True)
-class Advisory:
+class Advisory(Struct, frozen=True):
     affects: Range
     problem: str
     remedy: str

@@ -3,11 +3,11 @@
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
 from functools import cache
 from typing import Any
 
 from spark_updates.knowledge.tables import load_table, refuse_unknown
+from spark_updates.model.record import Struct
 
 # For the readers of an engine's own logs and files.
 VLLM, SGLANG, LLAMA_CPP, OLLAMA = "vLLM", "SGLang", "llama.cpp", "Ollama"
@@ -15,8 +15,7 @@ VLLM, SGLANG, LLAMA_CPP, OLLAMA = "vLLM", "SGLang", "llama.cpp", "Ollama"
 _SEPARATOR = "[ ._-]"
 
 
-@dataclass(frozen=True, slots=True)
-class Engine:
+class Engine(Struct, frozen=True):
     name: str
     spellings: tuple[str, ...] = ()  # besides the name
     launchers: tuple[str, ...] = ()  # a program or module, and perhaps its first argument
@@ -29,7 +28,7 @@ class Engine:
 
     @classmethod
     def from_toml(cls, entry: Mapping[str, Any]) -> "Engine":
-        refuse_unknown(entry, [item.name for item in fields(cls)])
+        refuse_unknown(entry, cls.__struct_fields__)
         if not _is_word(entry["name"]):
             raise ValueError("name must be a name")
         if type(entry.get("port", 0)) is not int:
@@ -46,8 +45,7 @@ class Engine:
         return tuple(line.replace("{model}", shown) for line in self.measure)
 
 
-@dataclass(frozen=True, slots=True)
-class _Table:
+class _Table(Struct, frozen=True):
     engines: tuple[Engine, ...]
     by_spelling: Mapping[str, Engine]
     spellings: str

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from spark_updates.knowledge.tables import load_table, refuse_unknown
+from spark_updates.model.record import Struct
 from spark_updates.sources.user_folders import config_folder
 
 # Cards that the table lacks still count as named: a post about one of them and a Spark names two.
@@ -19,8 +19,7 @@ _OTHER_MODEL = r"(?: ?(?:ti|super|laptop|mobile))*"
 _SEPARATORS = re.compile(r"[ _-]+")
 
 
-@dataclass(frozen=True, slots=True)
-class Gpu:
+class Gpu(Struct, frozen=True):
     name: str
     gb_per_second: float
     aliases: tuple[str, ...] = ()

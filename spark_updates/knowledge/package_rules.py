@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from glob import escape
@@ -11,6 +10,7 @@ from typing import Any
 from spark_updates.knowledge.engines import load_engines
 from spark_updates.knowledge.tables import flag_at, load_table, names_at, refuse_unknown
 from spark_updates.model.component import Category
+from spark_updates.model.record import Struct
 
 
 class Role(StrEnum):
@@ -20,8 +20,7 @@ class Role(StrEnum):
     KERNEL_ADD_ON = "kernel-add-on"  # joins a kernel change, else is its own
 
 
-@dataclass(frozen=True, slots=True)
-class PackageRule:
+class PackageRule(Struct, frozen=True):
     patterns: tuple[str, ...]
     category: Category
     reason: str

@@ -1,13 +1,13 @@
 """The answer to "why is it slower?"."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 
 from spark_updates.model.drops import Drop, Fit, PhaseTable, Track
 from spark_updates.model.experiment import Experiment, Reset
 from spark_updates.model.hypothesis import Ceiling, Hypothesis, Symptom, Trial
 from spark_updates.model.notice import Notice, Reason, Topic
+from spark_updates.model.record import Struct, field
 from spark_updates.model.runs import Phase
 from spark_updates.model.settings import SettingMove
 from spark_updates.model.timeline import Change, Machine
@@ -44,8 +44,7 @@ class Calm(Enum):
     NO_SPEEDS = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Check:
+class Check(Struct, frozen=True):
     found: Calm
     is_clear: bool = False
     fit: Fit | None = None
@@ -57,8 +56,7 @@ class Check:
     blind_spot: Notice | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Posterior:
+class Posterior(Struct, frozen=True):
     symptom: Symptom
     chances: Mapping[Hypothesis, float]  # likeliest first; they add up to 1
     reasons: Mapping[Hypothesis, Sequence[Reason]]
@@ -94,16 +92,14 @@ class Doubt(Enum):
     INDIRECT = auto()  # a fault, or a recovery, that merely came with it
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(Struct, frozen=True):
     verdict: Verdict
     confidence: Confidence
     leader: Hypothesis | None = None
     doubts: frozenset[Doubt] = frozenset()
 
 
-@dataclass(frozen=True, slots=True)
-class Proposal:
+class Proposal(Struct, frozen=True):
     """The one experiment to try next."""
 
     id: str
@@ -116,15 +112,13 @@ class Proposal:
     begun_by: Change | None = None  # the logs show this rollback, but no outcome
 
 
-@dataclass(frozen=True, slots=True)
-class Suspect:
+class Suspect(Struct, frozen=True):
     change: Change
     reasons: tuple[Reason, ...]
     score: float = 0.0  # the probability that it caused this drop
 
 
-@dataclass(frozen=True, slots=True)
-class Blame:
+class Blame(Struct, frozen=True):
     """It has a posterior, if something is wrong, or else a check."""
 
     machine: Machine  # the one that it is about

@@ -1,19 +1,18 @@
 """What a change's packages say they changed."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
+from spark_updates.model.record import Struct
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+
+class Entry(Struct, frozen=True):
     source_package: str
     version: str
     date: datetime | None
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class Changelog:
+class Changelog(Struct, frozen=True):
     entries: tuple[Entry, ...] = ()  # newest first
     cves: tuple[str, ...] = ()
     highlights: tuple[str, ...] = ()  # the lines that could matter for GPU work, likeliest first

@@ -1,8 +1,9 @@
 """Things that have a version, and what follows from their kind."""
 
-from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache
+
+from spark_updates.model.record import Struct, replace
 
 
 class Risk(StrEnum):
@@ -63,8 +64,7 @@ class TakesEffect(StrEnum):
     AT_BOOT = "at-boot"
 
 
-@dataclass(frozen=True, slots=True)
-class Component:
+class Component(Struct, frozen=True):
     """Two changes are about the same thing when their components are equal."""
 
     category: Category

@@ -1,15 +1,14 @@
 """The course of one figure over a series of runs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
+from spark_updates.model.record import Struct, field
 from spark_updates.model.runs import Metric, Series
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Track:
+class Track(Struct, frozen=True, eq=False):
     """One metric of one series, with the level fitted to it. Gap n lies between runs n and n + 1."""
 
     series: Series  # only the runs that have the metric
@@ -25,8 +24,7 @@ class Pattern(StrEnum):
     BURSTS = "bursts"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Drop:
+class Drop(Struct, frozen=True, eq=False):
     track: Track
     first_bad_run: int  # index into the track; 0 where the speed before is remembered or inferred
     recovered_run: int | None  # the first run that is back to normal
@@ -53,8 +51,7 @@ class Drop:
         return range(self.first_bad_run, self.recovered_run or len(self.track.values))
 
 
-@dataclass(frozen=True, slots=True)
-class Fit:
+class Fit(Struct, frozen=True):
     track: Track
     drops: Sequence[Drop]  # those worth mentioning, in order
     faint: Drop | None  # with no drops: the likeliest lasting one, however unlikely, if the later runs are slower
@@ -62,15 +59,13 @@ class Fit:
     noise: float  # the scale of one run's log speed
 
 
-@dataclass(frozen=True, slots=True)
-class PhaseRow:
+class PhaseRow(Struct, frozen=True):
     metric: Metric
     values: Sequence[float | None]  # one per column
     gain: float | None  # the share of speed gained from the first column to the last; negative for a loss
 
 
-@dataclass(frozen=True, slots=True)
-class PhaseTable:
+class PhaseTable(Struct, frozen=True):
     """Each phase of one series: run by run, or else before a drop, in it and after its recovery."""
 
     times: tuple[datetime | None, ...] | None  # of each column's run; None where the columns are stretches

@@ -1,6 +1,5 @@
 """Everything that was read, before any of it is interpreted."""
 
-from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
@@ -8,6 +7,7 @@ from spark_updates.model.experiment import Experiment
 from spark_updates.model.machine import Boot, DriverLoad, Fact, FirmwareUpdate, GpuFault, GpuReading, KernelError
 from spark_updates.model.packages import AptRun, InstalledPackage
 from spark_updates.model.pending import Plan
+from spark_updates.model.record import Struct, field
 from spark_updates.model.runs import EngineSetup, Run
 from spark_updates.model.stack import Inventory, Listing
 from spark_updates.model.timeline import Change
@@ -16,8 +16,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-@dataclass(frozen=True, slots=True)
-class SourceRead:
+class SourceRead(Struct, frozen=True):
     name: str
     formats: tuple[str, ...]
 
@@ -41,8 +40,7 @@ class Lack(StrEnum):
     UNUSABLE = "unusable"  # it is there, but closed, damaged or failing
 
 
-@dataclass(frozen=True, slots=True)
-class SourceMissing:
+class SourceMissing(Struct, frozen=True):
     name: str
     cause: str
     would_add: str
@@ -50,8 +48,7 @@ class SourceMissing:
     lack: Lack
 
 
-@dataclass(frozen=True, slots=True)
-class Unread:
+class Unread(Struct, frozen=True):
     """A line with a speed's unit that gave no run."""
 
     source: str
@@ -59,8 +56,7 @@ class Unread:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class Complaint:
+class Complaint(Struct, frozen=True):
     """Words that say it got slower, with no speeds to show it."""
 
     source: str
@@ -69,8 +65,7 @@ class Complaint:
     slowdown: float | None = None  # the share of speed lost
 
 
-@dataclass(slots=True)
-class Evidence:
+class Evidence(Struct):
     """Readers each return one, and they are added together. All times are in UTC."""
 
     dpkg_logs: list["pl.DataFrame"] = field(default_factory=list)  # see `readers.packages.dpkg_log`
@@ -122,6 +117,6 @@ class Evidence:
         return bool(self.dpkg_logs or self.apt_runs)
 
 
-_FIELDS = tuple(item.name for item in fields(Evidence))
+_FIELDS = Evidence.__struct_fields__
 _FROM_PROSE = ("unread", "complaints", "gpus_mentioned", "mentions_narrow_pcie_link")
 _NOT_RECORDS = (*_FROM_PROSE, "listings", "failed_runs", "machine", "read", "missing", "warnings")

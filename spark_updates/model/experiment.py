@@ -1,10 +1,10 @@
 """What was done on purpose, and whether it was fast afterwards."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
 from spark_updates.model.component import Category
+from spark_updates.model.record import Struct
 
 
 class Reset(StrEnum):
@@ -30,8 +30,7 @@ class Origin(StrEnum):
     LOGS = "logs"  # the logs, or the versions and boot that a run recorded
 
 
-@dataclass(frozen=True, slots=True)
-class Experiment:
+class Experiment(Struct, frozen=True):
     id: str  # a `Reset`, `SETTINGS`, a change's id or a category
     fast: bool
     origin: Origin
@@ -52,8 +51,7 @@ class Act(StrEnum):
 CURES = frozenset({Act.RESTART, Act.REBOOT, Act.UNPLUG, Act.ROLLBACK, Act.SETTING_RESTORED})
 
 
-@dataclass(frozen=True, slots=True)
-class Deed:
+class Deed(Struct, frozen=True):
     """What a note says was done before its run."""
 
     act: Act

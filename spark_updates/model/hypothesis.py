@@ -1,7 +1,6 @@
 """What may be wrong, what was seen, and what was tried."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
 
@@ -9,6 +8,7 @@ from spark_updates.model.component import Category
 from spark_updates.model.drops import Drop
 from spark_updates.model.experiment import SETTINGS, Experiment, Origin, Reset
 from spark_updates.model.machine import GpuFault
+from spark_updates.model.record import Struct, field
 from spark_updates.model.runs import Run, Series
 from spark_updates.model.settings import SettingMove
 from spark_updates.model.timeline import Change, Machine
@@ -28,8 +28,7 @@ class Cause(Enum):
     UNSEEN = auto()  # something lasting that no record shows
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Hypothesis:
+class Hypothesis(Struct, frozen=True, eq=False):
     cause: Cause
     change: Change | None = None  # None also for an update that the user rolled back without naming it
     settings: tuple[SettingMove, ...] = ()
@@ -57,8 +56,7 @@ class Hypothesis:
         return self.cause is Cause.CHANGE and self.category is not Category.ROUTINE
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Trial:
+class Trial(Struct, frozen=True, eq=False):
     """An experiment, with what it did to each hypothesis."""
 
     experiment: Experiment
@@ -86,8 +84,7 @@ class Restraint(Enum):
     HEAT_OR_POWER = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class HeldBack:
+class HeldBack(Struct, frozen=True):
     """What the GPU's readings under load show."""
 
     by: Restraint
@@ -96,8 +93,7 @@ class HeldBack:
     later_clock_mhz: float = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Ceiling:
+class Ceiling(Struct, frozen=True):
     """The most that the memory's bandwidth allows one stream."""
 
     series: Series
@@ -114,8 +110,7 @@ class Ceiling:
         return self.measured / self.limit
 
 
-@dataclass(frozen=True, slots=True)
-class Control:
+class Control(Struct, frozen=True):
     """A like machine that ran the same work."""
 
     machine: Machine
@@ -137,8 +132,7 @@ class Sign(Enum):
     UNDER_CEILING = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Symptom:
+class Symptom(Struct, frozen=True):
     """The trouble that is to be explained."""
 
     sign: Sign

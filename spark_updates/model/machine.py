@@ -1,10 +1,10 @@
 """What a machine recorded about its boots, firmware and GPU."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
 from spark_updates.model.kernel_release import stands_for
+from spark_updates.model.record import Struct
 
 # By the name that `uname -m` gives.
 DEBIAN_ARCHITECTURES = {"aarch64": "arm64", "x86_64": "amd64", "armv7l": "armhf", "ppc64le": "ppc64el", "i686": "i386"}
@@ -23,8 +23,7 @@ class Fact(StrEnum):
     HOST_NAME = "host-name"
 
 
-@dataclass(frozen=True, slots=True)
-class Boot:
+class Boot(Struct, frozen=True):
     time: datetime
     kernel: str | None = None  # perhaps cut short
     boot_id: str | None = None
@@ -34,15 +33,13 @@ class Boot:
         return self.kernel is not None and stands_for(self.kernel, release)
 
 
-@dataclass(frozen=True, slots=True)
-class DriverLoad:
+class DriverLoad(Struct, frozen=True):
     time: datetime
     version: str
     source: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class KernelError:
+class KernelError(Struct, frozen=True):
     """An NVIDIA error in the kernel log."""
 
     time: datetime | None
@@ -59,8 +56,7 @@ class FirmwareState(StrEnum):
     OFFERED = "offered"  # fwupd has it but nobody asked for it
 
 
-@dataclass(frozen=True, slots=True)
-class FirmwareUpdate:
+class FirmwareUpdate(Struct, frozen=True):
     device: str
     old_version: str | None
     new_version: str | None
@@ -70,8 +66,7 @@ class FirmwareUpdate:
     source: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class GpuReading:
+class GpuReading(Struct, frozen=True):
     """One sample of one GPU. Whatever the tool did not report is None."""
 
     time: datetime | None = None
@@ -95,8 +90,7 @@ class FaultKind(StrEnum):
     ON_CPU = "on-cpu"  # an engine carried on without the GPU
 
 
-@dataclass(frozen=True, slots=True)
-class GpuFault:
+class GpuFault(Struct, frozen=True):
     """A message that says the GPU does not work at all."""
 
     kind: FaultKind

@@ -1,11 +1,11 @@
 """What analysis has to say, as data. `report.wording` puts it into words."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
 
 from spark_updates.model.drops import Drop
 from spark_updates.model.hypothesis import Trial
+from spark_updates.model.record import Struct
 from spark_updates.model.timeline import Change
 
 
@@ -42,8 +42,7 @@ class Why(Enum):
     SLOW_TWIN_LACKS_IT = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Reason:
+class Reason(Struct, frozen=True):
     why: Why
     count: int = 0
     version: str | None = None
@@ -87,8 +86,7 @@ class Topic(Enum):
     UNMATCHED_EXPERIMENT = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Notice:
+class Notice(Struct, frozen=True):
     topic: Topic
     subject: str = ""  # a series, or an experiment's id
     names: tuple[str, ...] = ()

@@ -1,8 +1,9 @@
 """What dpkg and apt did, and what is installed."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+
+from spark_updates.model.record import Struct
 
 
 class Action(StrEnum):
@@ -24,8 +25,7 @@ class Outcome(StrEnum):
     UNCONFIRMED = "unconfirmed"
 
 
-@dataclass(frozen=True, slots=True)
-class PackageEvent:
+class PackageEvent(Struct, frozen=True):
     """One install, upgrade, downgrade, reinstall, removal or purge. A planned one has no time."""
 
     name: str
@@ -41,8 +41,7 @@ class PackageEvent:
     config_only: bool = False  # a purge of what had already been removed
 
 
-@dataclass(frozen=True, slots=True)
-class AptRun:
+class AptRun(Struct, frozen=True):
     """One block of apt's history.log."""
 
     start: datetime
@@ -61,8 +60,7 @@ class AptRun:
         return "unattended-upgrade" in (self.command or "")
 
 
-@dataclass(frozen=True, slots=True)
-class InstalledPackage:
+class InstalledPackage(Struct, frozen=True):
     """One stanza of dpkg's database, for a package whose files are on disk."""
 
     name: str

@@ -1,11 +1,11 @@
 """An update that has not happened yet, and what is found about it."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
 from spark_updates.model.changelog import Changelog
 from spark_updates.model.component import Risk
 from spark_updates.model.packages import PackageEvent
+from spark_updates.model.record import Struct
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change
 
@@ -18,8 +18,7 @@ class PlanKind(StrEnum):
     SIMULATION = "simulation"  # `apt-get -s`
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(Struct, frozen=True):
     """What apt says it would do. A version that it did not print is None."""
 
     source: str
@@ -56,16 +55,14 @@ class Decision(StrEnum):
     STOP = "stop"
 
 
-@dataclass(frozen=True, slots=True)
-class Settling:
+class Settling(Struct, frozen=True):
     """How to find out whether a doubt holds, and what to do if it does."""
 
     command: str | None
     remedy: Step | None = None  # None where the finding states it
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Struct, frozen=True):
     level: Level
     message: str
     package: str | None = None  # it is shown under the change that holds this one
@@ -75,14 +72,12 @@ class Finding:
     is_usual: bool = False  # every update of its kind has it, so other doubts come first
 
 
-@dataclass(frozen=True, slots=True)
-class Undo:
+class Undo(Struct, frozen=True):
     summary: Finding | None = None  # one line, for when there is no room for the steps
     steps: tuple[Step, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class PendingChange:
+class PendingChange(Struct, frozen=True):
     change: Change
     findings: tuple[Finding, ...]
     undo: Undo
@@ -90,8 +85,7 @@ class PendingChange:
     unattended: bool | None = None  # unattended-upgrades will install it by itself; None where that cannot be told
 
 
-@dataclass(frozen=True, slots=True)
-class Preflight:
+class Preflight(Struct, frozen=True):
     risk: Risk
     plan: Plan
     basis: str  # whose plan was judged against whose packages

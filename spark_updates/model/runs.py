@@ -1,12 +1,12 @@
 """Measurements."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 
 from spark_updates.model.experiment import Deed
 from spark_updates.model.machine import GpuReading
+from spark_updates.model.record import Struct, field
 
 UNSET = "unset"  # a flag that is known to be absent
 SAVED_PREFIX = "saved:"  # with its id, the source of a run from the store
@@ -37,8 +37,7 @@ class TimeSource(StrEnum):
     MODIFIED = "mtime"
 
 
-@dataclass(frozen=True, slots=True)
-class Metric:
+class Metric(Struct, frozen=True):
     name: str  # with its unit: "output_tok_s", "median_itl_ms"
     value: float
     unit: str  # as shown: "tok/s", "ms", "%", "GB/s"
@@ -47,8 +46,7 @@ class Metric:
     spread: float | None = None  # standard deviation of the repeats, in `unit`
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Run:
+class Run(Struct, frozen=True, eq=False):
     """One measurement of one workload. Compared by identity."""
 
     format: str  # "vllm-serve-json"
@@ -108,8 +106,7 @@ class Run:
         return next((metric for metric in self.metrics if metric.phase is phase), None)
 
 
-@dataclass(frozen=True, slots=True)
-class Series:
+class Series(Struct, frozen=True):
     """Comparable runs, in order. Either all have a time or `dated` is false."""
 
     name: str
@@ -123,8 +120,7 @@ class Series:
         return self.name.replace(self.runs[0].tool, "", 1).replace(": ,", ":").strip(" ,:") if is_bare else self.name
 
 
-@dataclass(frozen=True, slots=True)
-class EngineSetup:
+class EngineSetup(Struct, frozen=True):
     """How an engine was run, from a command line, config, Compose service or environment dump."""
 
     source: str

@@ -1,7 +1,6 @@
 """How two runs' settings differ."""
 
-from dataclasses import dataclass
-
+from spark_updates.model.record import Struct
 from spark_updates.model.runs import UNSET, Run
 
 ON_THE_CPU = "on-the-cpu"  # the share of a model that Ollama put there; nobody chose it
@@ -9,8 +8,7 @@ LAUNCHER = "launcher"  # among the settings of a run whose engine's whole comman
 _CAPACITY = ("gpu-memory-utilization", "max-model-len", "mem-fraction-static", "context-length", "kv-cache-memory")
 
 
-@dataclass(frozen=True, slots=True)
-class SettingMove:
+class SettingMove(Struct, frozen=True):
     name: str
     old: str
     new: str

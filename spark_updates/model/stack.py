@@ -1,11 +1,11 @@
 """The software that runs the model and that apt knows nothing of."""
 
-from dataclasses import dataclass, field
 from datetime import datetime
 
+from spark_updates.model.record import Struct, field
 
-@dataclass(frozen=True, slots=True)
-class Distribution:
+
+class Distribution(Struct, frozen=True):
     """One package in a Python or conda environment."""
 
     name: str  # normalised
@@ -15,8 +15,7 @@ class Distribution:
     build: str = ""  # conda's build string, or torch's `cpu` or `cu130`
 
 
-@dataclass(frozen=True, slots=True)
-class Image:
+class Image(Struct, frozen=True):
     id: str  # the first 12 digits
     tags: tuple[str, ...] = ()  # those that point at it now
     digest: str | None = None  # `repository@sha256:...`, by which it can be pulled again
@@ -26,8 +25,7 @@ class Image:
     here_by: datetime | None = None  # Docker's last tagging: it may have arrived earlier
 
 
-@dataclass(frozen=True, slots=True)
-class Container:
+class Container(Struct, frozen=True):
     id: str  # the first 12 digits
     name: str
     tag: str  # as it was asked for; it may have moved since
@@ -37,8 +35,7 @@ class Container:
     finished: datetime | None = None  # None while it runs
 
 
-@dataclass(frozen=True, slots=True)
-class Library:
+class Library(Struct, frozen=True):
     """A shared library that an engine had loaded."""
 
     path: str
@@ -47,8 +44,7 @@ class Library:
     deleted: bool = False  # another file has taken its place on disk
 
 
-@dataclass(frozen=True, slots=True)
-class EngineProcess:
+class EngineProcess(Struct, frozen=True):
     """A running engine, with its workers."""
 
     started: datetime
@@ -64,8 +60,7 @@ class EngineProcess:
     log_file: str | None = None  # where its output goes
 
 
-@dataclass(frozen=True, slots=True)
-class Inventory:
+class Inventory(Struct, frozen=True):
     """What one place held at one time: an environment, a checkout, an image's repository, or a running engine."""
 
     place: str
@@ -78,8 +73,7 @@ class Inventory:
     processes: tuple[EngineProcess, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Listing:
+class Listing(Struct, frozen=True):
     """A `pip freeze` or `pip list`, which has no time and may be cut down."""
 
     source: str

@@ -1,9 +1,8 @@
 """Something for the user to do. Its commands are printed, never run."""
 
-from dataclasses import dataclass
+from spark_updates.model.record import Struct
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(Struct, frozen=True):
     text: str
     commands: tuple[str, ...] = ()

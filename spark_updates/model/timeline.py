@@ -3,13 +3,13 @@
 import re
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
 from spark_updates.model.component import Category, Component, Risk, Scope, component_of
 from spark_updates.model.machine import Boot
 from spark_updates.model.packages import AptRun, PackageEvent
+from spark_updates.model.record import Struct, field
 from spark_updates.model.step import Step
 
 
@@ -27,8 +27,7 @@ class Activation(StrEnum):
 MAY_HAVE_RUN = (Activation.AT_ONCE, Activation.AT_BOOT, Activation.UNKNOWN)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Change:
+class Change(Struct, frozen=True, eq=False):
     """What moved together in one update. Compared by identity."""
 
     category: Category
@@ -79,8 +78,7 @@ class Change:
         return f"{self.name} {self.move}".rstrip()
 
 
-@dataclass(frozen=True, slots=True)
-class Update:
+class Update(Struct, frozen=True):
     """One sitting: apt runs, dpkg calls and firmware flashes that follow each other within minutes."""
 
     start: datetime
@@ -98,8 +96,7 @@ class Update:
         return all(run.unattended for run in self.apt_runs) if self.apt_runs else None
 
 
-@dataclass(frozen=True, slots=True)
-class Timeline:
+class Timeline(Struct, frozen=True):
     updates: tuple[Update, ...] = ()  # oldest first
     boots: tuple[Boot, ...] = ()  # oldest first, one per boot
     warnings: tuple[str, ...] = ()
@@ -112,8 +109,7 @@ class Timeline:
         return [change for update in self.updates for change in update.changes]
 
 
-@dataclass(frozen=True, slots=True)
-class Machine:
+class Machine(Struct, frozen=True):
     """One host: its history, and what is known of how it works."""
 
     name: str | None

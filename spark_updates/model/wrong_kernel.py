@@ -1,8 +1,8 @@
 """A machine that started another kernel than its owner meant."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
+from spark_updates.model.record import Struct
 from spark_updates.model.step import Step
 
 
@@ -12,8 +12,7 @@ class Mistake(StrEnum):
     DEFAULT_SHIFTED = "default-shifted"  # GRUB_DEFAULT is a number, which was the meant kernel until one was added
 
 
-@dataclass(frozen=True, slots=True)
-class WrongKernel:
+class WrongKernel(Struct, frozen=True):
     mistake: Mistake
     running: str
     meant: str

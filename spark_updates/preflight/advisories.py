@@ -1,7 +1,6 @@
 """Which advisories match a machine, now or after a plan."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ from spark_updates.model.evidence import Evidence, Topic
 from spark_updates.model.machine import Fact, FirmwareState, FirmwareUpdate
 from spark_updates.model.packages import Action, PackageEvent
 from spark_updates.model.pending import Finding, Level, Settling
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.timeline import Timeline
 from spark_updates.model.wording import listed
 from spark_updates.preflight.inventory import Inventory, branch_in_name
@@ -37,8 +37,7 @@ _WHAT_TELLS = {
 Answer = bool | None  # None: it could not be read
 
 
-@dataclass(frozen=True, slots=True)
-class _Machine:
+class _Machine(Struct, frozen=True):
     evidence: Evidence
     packages: Inventory
     kernels: tuple[str, ...]  # those that run or will: an older one that is merely still installed does no harm

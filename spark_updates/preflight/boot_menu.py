@@ -3,9 +3,9 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from spark_updates.model.errors import InputError
+from spark_updates.model.record import Struct
 from spark_updates.sources.machine import MachineFiles
 
 SETTINGS, DROP_INS = "etc/default/grub", "etc/default/grub.d/*.cfg"
@@ -20,14 +20,12 @@ _ENTRY_ID = re.compile(r"gnulinux-(\d\S{1,80}?)-(advanced|recovery)-")
 _ENTRY_TITLE = re.compile(r"(?<![\w.])(\d{1,3}\.\d{1,3}\.\d[\w.+~-]{0,80}+)( \()?")
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Struct, frozen=True):
     release: str
     recovery: bool = False  # it starts no network, and so no ssh
 
 
-@dataclass(frozen=True, slots=True)
-class BootMenu:
+class BootMenu(Struct, frozen=True):
     default: str = "0"  # a number, id or title for each level of the menu, joined by ">"
     once: str = ""  # what `grub-reboot` chose, for one boot
     set_in: str = ""  # the file that the default is from

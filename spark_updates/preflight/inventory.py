@@ -4,13 +4,13 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property, cmp_to_key
 
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.packages import Action, PackageEvent
 from spark_updates.model.pending import Plan
+from spark_updates.model.record import Struct
 from spark_updates.model.timeline import Timeline
 from spark_updates.timeline.versions import compare_versions, driver_part, kernel_release, upstream
 
@@ -35,8 +35,7 @@ _KERNEL_METAPACKAGE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Inventory:
+class Inventory(Struct, frozen=True, dict=True):
     versions: Mapping[str, str | None]  # None: it is there, at a version that nobody printed
     whole: bool  # so a package that is not listed is not installed
 

@@ -1,7 +1,6 @@
 """Gets the one plan to judge: from the user's files, or from apt."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from spark_updates.collect.case import Case
 from spark_updates.knowledge.package_rules import PackageRules
@@ -9,6 +8,7 @@ from spark_updates.model.component import Category
 from spark_updates.model.errors import InputError, UsageError
 from spark_updates.model.packages import Action, PackageEvent
 from spark_updates.model.pending import Plan, PlanKind
+from spark_updates.model.record import replace
 from spark_updates.model.timeline import Change
 from spark_updates.preflight.inventory import Inventory
 from spark_updates.readers.document import Document

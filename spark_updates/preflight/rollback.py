@@ -2,7 +2,6 @@
 
 import shlex
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from urllib.parse import unquote
 
@@ -13,6 +12,7 @@ from spark_updates.model.machine import Fact
 from spark_updates.model.names import is_package_name, is_version
 from spark_updates.model.packages import Action, PackageEvent
 from spark_updates.model.pending import Level, Plan
+from spark_updates.model.record import Struct, field, replace
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change
 from spark_updates.model.wording import listed
@@ -28,8 +28,7 @@ from spark_updates.timeline.versions import kernel_release
 _DOWNLOADED = "var/cache/apt/archives/*.deb"
 
 
-@dataclass(frozen=True, slots=True)
-class Rollback:
+class Rollback(Struct, frozen=True):
     change: Change
     packages: Inventory
     case: Case

@@ -1,15 +1,14 @@
 """A plan, and the machine on each side of it."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
 
 from spark_updates.model.pending import Plan
+from spark_updates.model.record import Struct, field
 from spark_updates.preflight.boot_menu import BootMenu
 from spark_updates.preflight.inventory import Inventory
 
 
-@dataclass(frozen=True)
-class Transition:
+class Transition(Struct, frozen=True, dict=True):
     plan: Plan
     before: Inventory
     running_kernel: str | None = None

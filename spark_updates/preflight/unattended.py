@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from string import Template
 
@@ -11,6 +10,7 @@ from spark_updates.model.component import Category
 from spark_updates.model.names import is_package_name
 from spark_updates.model.packages import Action
 from spark_updates.model.pending import Finding, Level, Settling
+from spark_updates.model.record import Struct
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change
 from spark_updates.model.wording import listed
@@ -33,8 +33,7 @@ _WITH_MODULES = (Category.KERNEL, Category.DRIVER, Category.KERNEL_MODULE)
 Answer = bool | None  # None: it cannot be told
 
 
-@dataclass(frozen=True, slots=True)
-class Unattended:
+class Unattended(Struct, frozen=True):
     move: Transition
     runs: Answer = None
     origins: tuple[Mapping[str, str], ...] = ()  # each allows what matches all its wildcards

@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from spark_updates.collect.case import Case
 from spark_updates.model.component import Category
@@ -10,6 +9,7 @@ from spark_updates.model.machine import Fact
 from spark_updates.model.names import is_package_name
 from spark_updates.model.packages import Action
 from spark_updates.model.pending import Finding, Level, Undo
+from spark_updates.model.record import replace
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Activation, Change
 from spark_updates.preflight.inventory import Inventory

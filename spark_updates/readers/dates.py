@@ -7,10 +7,10 @@ A bare number is a date only where the caller expects one: see `date_from_number
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
 from functools import cache
 
+from spark_updates.model.record import Struct
 from spark_updates.readers.clock import FIRST_YEAR, LAST_YEAR, to_utc
 
 _MONTH_NAMES = (
@@ -78,8 +78,7 @@ _EPOCH_SECONDS = (946_684_800, 4_102_444_800)  # likewise
 AHEAD = timedelta(days=2)
 
 
-@dataclass(frozen=True, slots=True)
-class Stamp:
+class Stamp(Struct, frozen=True):
     value: datetime  # naive unless the text gave a zone; noon if it gave no time of day
     date_only: bool = False
     ambiguous: bool = False  # 03/04/2026 with no order given: `value` takes the month first, or with dots the day

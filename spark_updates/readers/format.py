@@ -14,13 +14,13 @@ BinaryFormat:
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from spark_updates.model.record import Struct, field
 from spark_updates.model.wording import counted
 from spark_updates.sources.source import Source
 
@@ -32,15 +32,13 @@ if TYPE_CHECKING:
 TABLE_TOOL = "table"
 
 
-@dataclass(frozen=True, slots=True)
-class LineFormat:
+class LineFormat(Struct, frozen=True):
     name: str
     module: str  # under spark_updates.readers
     markers: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class TextFormat:
+class TextFormat(Struct, frozen=True):
     name: str
     module: str
     markers: tuple[str, ...] = ()  # with none, it is tried on every text
@@ -50,8 +48,7 @@ class TextFormat:
         return not self.markers or any(map(text.__contains__, self.markers + self.more_markers()))
 
 
-@dataclass(frozen=True, slots=True)
-class BinaryFormat:
+class BinaryFormat(Struct, frozen=True):
     name: str
     module: str
     openings: tuple[bytes, ...]
@@ -65,8 +62,7 @@ def reader_of(format_: Format) -> ModuleType:
     return import_module(f"spark_updates.readers.{format_.module}")
 
 
-@dataclass(frozen=True, slots=True)
-class TableHints:
+class TableHints(Struct, frozen=True):
     """What the user said about a table, overriding what would be guessed."""
 
     columns: tuple[str, ...] = ()  # the metric columns
@@ -78,8 +74,7 @@ class TableHints:
     decimal_comma: bool | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class ReadOptions:
+class ReadOptions(Struct, frozen=True):
     zone: tzinfo  # of the machine's own times that carry none
     runs_zone: tzinfo  # likewise for benchmarks and server logs
     now: datetime

@@ -4,11 +4,11 @@ import json
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from spark_updates.model.errors import LimitError
+from spark_updates.model.record import Struct, field
 from spark_updates.readers.document import Document
 from spark_updates.sources import limits
 
@@ -26,20 +26,17 @@ _LONGEST_TEXT = 300
 _DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits) if len(digits) < 300 else float(digits))
 
 
-@dataclass(frozen=True, slots=True)
-class JsonBlock:
+class JsonBlock(Struct, frozen=True):
     value: Any  # a dict or a list; numbers may be infinite or NaN
     lines: range
 
 
-@dataclass(frozen=True, slots=True)
-class DamagedJson:
+class DamagedJson(Struct, frozen=True):
     text: str  # up to where it stopped making sense
     lines: range
 
 
-@dataclass(slots=True)
-class _Found:
+class _Found(Struct):
     blocks: list[JsonBlock] = field(default_factory=list)
     damaged: list[DamagedJson] = field(default_factory=list)
 

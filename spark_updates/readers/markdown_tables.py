@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from weakref import WeakKeyDictionary
 
+from spark_updates.model.record import Struct, field
 from spark_updates.readers.document import Document
 
 _PIPE = re.compile(r"(?<!\\)\|")
@@ -14,14 +14,12 @@ _RULE = re.compile(r"[ \t|:+]*+[-–—=][-–—= \t|:+]*+")
 _DIGIT = re.compile(r"\d")
 
 
-@dataclass(frozen=True, slots=True)
-class TableRow:
+class TableRow(Struct, frozen=True):
     line: int
     cells: tuple[str, ...]  # as many as the header has, unless the row is damaged
 
 
-@dataclass(frozen=True, slots=True)
-class MarkdownTable:
+class MarkdownTable(Struct, frozen=True):
     line: int  # of the header
     header: tuple[str, ...]
     ruled: bool  # a line of dashes follows the header

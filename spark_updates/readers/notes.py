@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
 from spark_updates.knowledge.engines import engine_named, engine_spellings
 from spark_updates.model.component import Category
 from spark_updates.model.experiment import Act, Deed
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.runs import Run
 from spark_updates.readers import note_words as words
 from spark_updates.readers.note_words import Verb
@@ -19,23 +19,20 @@ _EDGES = " #*_=-:>`'\"\r"
 _LONGEST_CLAUSE = 400
 
 
-@dataclass(frozen=True, slots=True)
-class _Clause:
+class _Clause(Struct, frozen=True):
     written: str
     text: str  # with "after-rollback" as two words
     opener: str  # what parts it from the clause before
     is_doubted: bool  # "roll back?", "reboot: no"
 
 
-@dataclass(frozen=True, slots=True)
-class _Thing:
+class _Thing(Struct, frozen=True):
     category: Category | None = None
     name: str | None = None
     version: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class _Object:
+class _Object(Struct, frozen=True):
     """What a verb was done to."""
 
     phrase: str

@@ -1,13 +1,12 @@
 """Any record of the model to JSON's own types and back, for the store, snapshots and posts.
 
-The dataclass is the format. A field may be added with a default; any other change needs a new format version.
+The class is the format. A field may be added with a default; any other change needs a new format version.
 Text goes through the standard `json`, since msgspec's refuses the stray bytes of a file name that is not UTF-8.
 """
 
 import math
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import MISSING, fields, is_dataclass
 from datetime import UTC, datetime
 from enum import Enum
 from functools import cache
@@ -44,7 +43,7 @@ def to_plain(value: Any, clean: Clean = str, *, brief: bool = False) -> Any:
         if isinstance(item, str):
             is_kept = clean is str or (_holds_keywords(owner, name) and _KEYWORDS.fullmatch(item))
             return item if is_kept else _clean_after(_LABELS.get(name, ""), item, clean)
-        if is_dataclass(item):
+        if isinstance(item, msgspec.Struct):
             kind = type(item).__name__
             return {
                 key: part if type(part) in _PLAIN else plain(part, kind, key)
@@ -76,9 +75,10 @@ def from_plain(kind: Any, plain: Any, largest: float = math.inf) -> Any:
 
 
 def _defaults(kind: Any) -> dict[str, Any]:
-    """Of every field; MISSING where it has none."""
+    """Of every field; NODEFAULT where it has none."""
     return {
-        item.name: item.default if item.default_factory is MISSING else item.default_factory() for item in fields(kind)
+        item.name: item.default if item.default_factory is msgspec.NODEFAULT else item.default_factory()
+        for item in msgspec.structs.fields(kind)
     }
 
 
@@ -105,7 +105,7 @@ def _check(value: Any, name: str, largest: float) -> None:
     elif isinstance(value, datetime):
         if value.year not in _YEARS or (value.tzinfo is None) != name.startswith("wall_"):
             raise ValueError(f"the time {value}")
-    elif is_dataclass(value):
+    elif isinstance(value, msgspec.Struct):
         for key in defaults(type(value)):
             _check(getattr(value, key), key, largest)
     elif isinstance(value, Collection):

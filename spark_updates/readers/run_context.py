@@ -1,11 +1,11 @@
 """Gives a source's runs what their own blocks lack."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import FaultKind, GpuFault
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Run, TimeSource
 from spark_updates.readers.dates import Stamp
 from spark_updates.readers.document import Document

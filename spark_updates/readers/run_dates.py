@@ -6,9 +6,9 @@ A wrong date blames the wrong update, so a line counts only if it says nothing b
 import re
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.runs import Run, TimeSource
 from spark_updates.readers.dates import Stamp, find_date
 from spark_updates.readers.document import Document
@@ -36,8 +36,7 @@ _EVENT = r"\b(?:updat|upgrad|downgrad|reboot|roll(?:ed )?back|power.cycl|unplug)
 _TIME_PASSES = re.compile(rf"{_EVENT}|^\W{{0,20}}(?:before|after|now|today|yesterday|later|old|new)\b", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
-class _DateLine:
+class _DateLine(Struct, frozen=True):
     line: int
     stamp: Stamp
     marks_an_end: bool

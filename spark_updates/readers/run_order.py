@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from enum import IntEnum
 
 from spark_updates.model.experiment import CURES
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Run
 from spark_updates.readers.document import Document
 

@@ -3,10 +3,10 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from spark_updates.knowledge.engines import engine_named
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.runs import UNSET, EngineSetup, Run
 
 _Value = TypeVar("_Value")
@@ -15,8 +15,7 @@ _Value = TypeVar("_Value")
 _OWN_ENGINE = ("llama-bench", "llama-batched-bench", "nccl-tests", "hyperfine")
 
 
-@dataclass(frozen=True, slots=True)
-class Facts:
+class Facts(Struct, frozen=True):
     software: Mapping[str, str]
     flags: Mapping[str, str]
     model: str | None

@@ -1,9 +1,9 @@
 """Shortens a view's blocks for a format that has a size limit."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TypeVar
 
+from spark_updates.model.record import replace
 from spark_updates.report.blocks import Block, Code, Folded, Item, Items, Paragraph, Table
 from spark_updates.report.cleaning import map_strings
 

@@ -5,16 +5,15 @@ The only mark-up is `code` between backticks.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Literal
 
 from spark_updates.model.drops import Drop, Track
+from spark_updates.model.record import Struct
 
 Badge = Literal["ok", "note", "warn", "stop", "low", "medium", "high"]
 
 
-@dataclass(frozen=True, slots=True)
-class Headline:
+class Headline(Struct, frozen=True):
     """The answer."""
 
     text: str
@@ -22,56 +21,49 @@ class Headline:
     tone: Literal["good", "unsure", "bad"] = "unsure"
 
 
-@dataclass(frozen=True, slots=True)
-class Heading:
+class Heading(Struct, frozen=True):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class Paragraph:
+class Paragraph(Struct, frozen=True):
     text: str
     quiet: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Code:
+class Code(Struct, frozen=True):
     """Never wrapped, so that it can be copied."""
 
     lines: Sequence[str]
 
 
-@dataclass(frozen=True, slots=True)
-class Table:
+class Table(Struct, frozen=True):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     figures: Sequence[int] = ()  # the columns to align right
 
 
-@dataclass(frozen=True, slots=True)
-class Item:
+class Item(Struct, frozen=True):
     text: str
     badge: Badge | None = None
     details: Sequence["Item"] = ()
     commands: Sequence[str] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Items:
+class Items(Struct, frozen=True):
     items: Sequence[Item]
     numbered: bool = False
     bulleted: bool = True  # in a terminal; items that each open with a date need none
 
 
-@dataclass(frozen=True, slots=True)
-class Charts:
+class Charts(Struct, frozen=True):
     """Tracks over the case's timeline. A terminal plots the first one only."""
 
-    tracks: Sequence[Track] = field(metadata={"raw": True})
-    drops: Sequence[Drop] = field(default=(), metadata={"raw": True})
+    tracks: Sequence[Track]
+    drops: Sequence[Drop] = ()
+    RAW = ("tracks", "drops")
 
 
-@dataclass(frozen=True, slots=True)
-class Folded:
+class Folded(Struct, frozen=True):
     """Closed at first where the format can fold; a terminal prints it open."""
 
     title: str

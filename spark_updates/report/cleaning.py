@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
+from spark_updates.model.record import Struct
 from spark_updates.redact.secrets import REMOVED, is_secret_name, remove_secrets
 
 Tree = TypeVar("Tree")
@@ -20,7 +22,7 @@ def clean(text: str) -> str:
 
 
 def map_strings(tree: Tree, change: Callable[[str], str]) -> Tree:
-    """A copy of nested dataclasses, lists, tuples and dictionaries. Fields marked `raw` are left for a later step."""
+    """A copy of nested records, lists, tuples and dictionaries. Fields that `RAW` names are left for a later step."""
     node: Any = tree
     if type(node) is str:
         node = change(node)
@@ -31,8 +33,8 @@ def map_strings(tree: Tree, change: Callable[[str], str]) -> Tree:
             change(key): REMOVED if _holds_secret(key, item) else map_strings(item, change)
             for key, item in node.items()
         }
-    elif is_dataclass(node) and not isinstance(node, type):
-        names = (item.name for item in fields(node) if "raw" not in item.metadata)
+    elif isinstance(node, Struct):
+        names = (name for name in node.__struct_fields__ if name not in getattr(node, "RAW", ()))
         node = replace(node, **{name: map_strings(getattr(node, name), change) for name in names})
     copy: Tree = node
     return copy

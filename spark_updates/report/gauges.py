@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 
 from spark_updates.blame.priors import DROP_IS_REAL
 from spark_updates.model.blame import Blame
 from spark_updates.model.component import Risk
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.pending import Decision, Level, Preflight
+from spark_updates.model.record import Struct, field
 
 HELP = {
     "slowdown_ratio": "The share of speed lost in a likely drop that has not recovered, else 0.",
@@ -25,8 +25,7 @@ HELP = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Gauge:
+class Gauge(Struct, frozen=True):
     name: str  # a key of HELP
     value: float
     labels: Mapping[str, str] = field(default_factory=dict)

@@ -1,7 +1,8 @@
 """The output formats, and the choices that go with them."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from spark_updates.model.record import Struct
 
 
 class Style(StrEnum):
@@ -16,8 +17,7 @@ class Style(StrEnum):
     PROMETHEUS = "prometheus"
 
 
-@dataclass(frozen=True, slots=True)
-class RenderOptions:
+class RenderOptions(Struct, frozen=True):
     style: Style
     mask_personal: bool = True  # in the formats made for sharing
     colour: bool = False

@@ -1,14 +1,14 @@
 """What the renderers need from a command's result."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from spark_updates.collect.case import Case
 from spark_updates.model.drops import Drop
 from spark_updates.model.pending import Plan
+from spark_updates.model.record import Struct
 from spark_updates.model.timeline import Change, Timeline
 from spark_updates.report.blocks import Block
 from spark_updates.report.provenance import in_brief
@@ -18,8 +18,7 @@ if TYPE_CHECKING:
     from spark_updates.report.gauges import Gauge
 
 
-@dataclass(frozen=True)
-class View(ABC):
+class View(Struct, frozen=True):
     case: Case
 
     @property
@@ -86,7 +85,7 @@ class View(ABC):
         return []
 
 
-class HistoryView(View):
+class HistoryView(View, frozen=True):
     """A result that rests on the timeline, and so shares its doubts."""
 
     @property

@@ -1,16 +1,15 @@
 """Slow spells too short for the level model, which takes them for outliers."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
+from spark_updates.model.record import Struct
 from spark_updates.series import priors
 from spark_updates.series.levels import Floats
 
 
-@dataclass(frozen=True, slots=True)
-class Dip:
+class Dip(Struct, frozen=True):
     runs: range
     probability: float  # that the machine was slow, and not only these runs
 

@@ -1,13 +1,13 @@
 """Finds the drops in one track, and fits its level."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import median
 
 import numpy as np
 
 from spark_updates.model.drops import Drop, Fit, Track
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.runs import Phase
 from spark_updates.series import priors
 from spark_updates.series.dips import find_dips
@@ -145,8 +145,7 @@ def _faint(track: Track, speeds: Floats, chances: Floats) -> Drop | None:
     return replace(drop, probability=min(drop.probability, priors.WORTH_MENTIONING))
 
 
-@dataclass(frozen=True, slots=True)
-class _Course:
+class _Course(Struct, frozen=True):
     """A track's log speeds, cut into stretches of one level."""
 
     track: Track

@@ -6,11 +6,10 @@ algorithm (Rabiner 1989) sums over every course the level could have taken, once
 scale and each kind of history in `priors`; the results are averaged by how well they fit.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
+from spark_updates.model.record import Struct
 from spark_updates.series import priors
 
 Floats = NDArray[np.float64]
@@ -23,8 +22,7 @@ _LONG = 60
 _MOST_POINTS = 400  # longer series are searched in blocks
 
 
-@dataclass(frozen=True, slots=True)
-class Shifts:
+class Shifts(Struct, frozen=True):
     drop: Floats  # per gap
     rise: Floats
     noise: float  # the scale of one run's log speed
@@ -194,8 +192,7 @@ def _in_blocks(speeds: Floats, drop_odds: Floats, rise_odds: Floats, usual_noise
     return result
 
 
-@dataclass(frozen=True, slots=True)
-class Jump:
+class Jump(Struct, frozen=True):
     gap: int  # the likeliest
     chances: dict[int, float]  # by gap
 

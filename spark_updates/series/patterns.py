@@ -1,7 +1,6 @@
 """Slowness that comes and goes: switching between two speeds, or recurring bursts."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from itertools import pairwise
 from math import lgamma, log
 
@@ -9,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spark_updates.model.drops import Pattern
+from spark_updates.model.record import Struct
 from spark_updates.series import priors
 from spark_updates.series.levels import Floats, middle
 
 _LINES_TRIED = (0.05, 0.1, 0.2, 0.4)  # how far under the top speed slow runs might begin
 
 
-@dataclass(frozen=True, slots=True)
-class Recurrence:
+class Recurrence(Struct, frozen=True):
     pattern: Pattern
     spells: list[range]  # of slow runs
     depths: Floats  # by run, the log speed that the pattern took from it

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from math import isfinite
 from statistics import median
 
 from spark_updates.model.drops import Track
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Metric, Phase, Run, Series
 
 _HEADLINE_FIRST = (Phase.STEP, Phase.OVERALL, Phase.DECODE, Phase.NETWORK, Phase.PREFILL)

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import tzinfo
 
 from spark_updates.collect.case import Case
@@ -13,6 +12,7 @@ from spark_updates.collect.snapshot_format import manifest_text, records_text
 from spark_updates.model.errors import InputError, UsageError
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import GpuReading
+from spark_updates.model.record import replace
 from spark_updates.model.runs import SAVED_PREFIX
 from spark_updates.readers.machine.nvidia_smi_query import parse_query_csv
 from spark_updates.readers.record_codec import Clean

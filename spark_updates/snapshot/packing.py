@@ -4,12 +4,12 @@ import gzip
 import io
 import tarfile
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime
 
+from spark_updates.model.record import Struct
 
-@dataclass(frozen=True, slots=True)
-class Member:
+
+class Member(Struct, frozen=True):
     path: str
     content: bytes = b""
     modified: datetime | None = None  # where the time itself is evidence

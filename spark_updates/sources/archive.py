@@ -8,11 +8,11 @@ import posixpath
 import tarfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from spark_updates.model.errors import InputError, LimitError, SparkUpdatesError
+from spark_updates.model.record import Struct
 from spark_updates.sources import limits
 from spark_updates.sources.source import Source
 from spark_updates.sources.tar_stream import DAMAGE, tar_members
@@ -24,8 +24,7 @@ _ROOT_FOLDERS = ("etc", "proc", "run", "sos_commands", "spark-updates", "sys", "
 _Parts = tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class _Link:
+class _Link(Struct, frozen=True):
     at: _Parts
     target: str
     hard: bool

@@ -7,15 +7,14 @@ import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from spark_updates.model.errors import AbsentError, InputError
+from spark_updates.model.record import Struct
 from spark_updates.sources import limits
 
 
-@dataclass(frozen=True, slots=True)
-class Output:
+class Output(Struct, frozen=True):
     status: int
     stdout: bytes
     stderr: bytes

@@ -2,18 +2,17 @@
 
 import os
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from spark_updates.model.errors import InputError, LimitError
+from spark_updates.model.record import Struct, field
 from spark_updates.sources import limits
 from spark_updates.sources.source import unreadable
 
 _TOOL_FOLDERS = ("__pycache__", "node_modules", "site-packages")
 
 
-@dataclass
-class Listing:
+class Listing(Struct):
     files: list[Path] = field(default_factory=list)
     problems: list[InputError] = field(default_factory=list)
     hidden: int = 0

@@ -2,12 +2,12 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from spark_updates.model.errors import InputError, LimitError
+from spark_updates.model.record import Struct
 from spark_updates.sources import limits
 from spark_updates.sources.commands import Output, run_command
 from spark_updates.sources.folders import natural_order
@@ -25,8 +25,7 @@ SNAPSHOT_SIZES = "spark-updates/sizes.txt"
 SNAPSHOT_STORE = f"spark-updates/{STORE_FILE}"
 
 
-@dataclass(frozen=True, slots=True)
-class Command:
+class Command(Struct, frozen=True):
     """A read-only command, and where a snapshot or sos report keeps its output."""
 
     arguments: tuple[str, ...]
@@ -38,8 +37,7 @@ APT_PLAN = Command(("apt-get", "-s", "dist-upgrade"), ("commands/apt-plan.txt",)
 BOOT_SPACE = Command(("df", "-Pk", "/boot"), ("commands/boot-space.txt",))
 
 
-@dataclass(frozen=True, slots=True)
-class MachineFiles:
+class MachineFiles(Struct, frozen=True):
     root: Path
     name: str
     live: bool  # commands can be run on it

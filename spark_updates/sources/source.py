@@ -4,17 +4,16 @@ import io
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
 from spark_updates.model.errors import InputError, NoAccessError
+from spark_updates.model.record import Struct
 from spark_updates.sources.unpack import unpacked_blocks
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(Struct, frozen=True):
     name: str  # what the user sees
     open: Callable[[], AbstractContextManager[BinaryIO]]
     path: Path | None = None

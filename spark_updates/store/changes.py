@@ -4,13 +4,13 @@ import hashlib
 import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Container, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
 from spark_updates.model.errors import InputError
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.experiment import Experiment
+from spark_updates.model.record import Struct, field, replace
 from spark_updates.model.runs import SAVED_PREFIX, Run
 from spark_updates.readers.notes import without_noted_deeds
 from spark_updates.readers.record_codec import DAMAGE, Clean, from_plain, to_plain
@@ -23,8 +23,7 @@ from spark_updates.store.saved import labelled, read_runs, write_run
 _ID_LENGTH = 6
 
 
-@dataclass(frozen=True, slots=True)
-class Saving:
+class Saving(Struct, frozen=True):
     """What became of each run. All are labelled with their ids."""
 
     added: list[Run] = field(default_factory=list)

@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -11,6 +10,7 @@ from spark_updates.model.evidence import Evidence
 from spark_updates.model.experiment import Experiment
 from spark_updates.model.machine import Boot, DriverLoad, FirmwareState, FirmwareUpdate
 from spark_updates.model.packages import AptRun
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.stack import Inventory
 from spark_updates.model.timeline import Change
 from spark_updates.readers.record_codec import Clean, from_plain, to_plain
@@ -18,8 +18,7 @@ from spark_updates.store import dpkg_logs
 from spark_updates.store.database import decode, encode
 
 
-@dataclass(frozen=True, slots=True)
-class _Section:
+class _Section(Struct, frozen=True):
     name: str  # as stored
     kind: type
     field: str  # of Evidence

@@ -1,11 +1,11 @@
 """Reading and copying a store."""
 
 import sqlite3
-from dataclasses import replace
 from pathlib import Path
 
 from spark_updates.model.evidence import Evidence, SourceRead
 from spark_updates.model.experiment import Experiment
+from spark_updates.model.record import replace
 from spark_updates.model.runs import SAVED_PREFIX, Run
 from spark_updates.readers.record_codec import Clean
 from spark_updates.store.database import decode, encode, reading, writing

@@ -2,13 +2,13 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
 
 from spark_updates.model.component import Category
 from spark_updates.model.kernel_release import as_cut
 from spark_updates.model.machine import Boot, DriverLoad
+from spark_updates.model.record import replace
 from spark_updates.model.timeline import Activation, Change, Update
 from spark_updates.timeline.versions import release_before, short_move, upstream
 

@@ -1,10 +1,10 @@
 """One record per boot, however many sources describe it."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from datetime import timedelta
 
 from spark_updates.model.machine import Boot
+from spark_updates.model.record import replace
 
 # The journal, wtmp and the kernel log each stamp a boot when their own service starts.
 _SAME_BOOT = timedelta(minutes=2)

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 from spark_updates.knowledge.engines import OLLAMA, engine_named
 from spark_updates.model.component import Category, Scope, TakesEffect
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.runs import Run
 from spark_updates.model.stack import EngineProcess, Inventory, Library
 from spark_updates.model.step import Step
@@ -20,8 +20,7 @@ _STEM = re.compile(r"lib[A-Za-z_+]+(?:-[a-z]{2,})*|[^.]*")
 _ON_DEMAND = ("libnss", "/gconv/", "/lib-dynload/", "-packages/")  # loaded or not by what it was asked
 
 
-@dataclass(frozen=True, slots=True)
-class Seen:
+class Seen(Struct, frozen=True):
     """A process, at a time when it was running."""
 
     place: str

@@ -1,11 +1,11 @@
 """An environment's changes, from the times on its packages and from the inventories saved of it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
 
 from spark_updates.knowledge.package_rules import PackageRules
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Run
 from spark_updates.model.stack import Distribution, Inventory
 from spark_updates.model.timeline import Activation, Change

@@ -3,11 +3,11 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import replace
 from datetime import datetime
 
 from spark_updates.model.component import Category
 from spark_updates.model.machine import FirmwareState, FirmwareUpdate
+from spark_updates.model.record import replace
 from spark_updates.model.timeline import Activation, Change, Update
 from spark_updates.timeline.updates import SITTING_PAUSE
 

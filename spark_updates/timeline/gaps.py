@@ -1,20 +1,19 @@
 """The stretches of time between runs, as far as they are known. Gap n lies between runs n and n + 1."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from math import isfinite
 
 import numpy as np
 
+from spark_updates.model.record import Struct
 from spark_updates.model.runs import Run
 from spark_updates.series.levels import Floats
 
 DAY = 86_400.0
 
 
-@dataclass(frozen=True, slots=True)
-class Gaps:
+class Gaps(Struct, frozen=True):
     """In epoch seconds, both rising. Gaps overlap where a run's time is unsure, and are endless where it is unknown."""
 
     starts: Floats

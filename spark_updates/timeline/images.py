@@ -2,11 +2,11 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 
 from spark_updates.model.component import Category, Scope
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.stack import Container, Image, Inventory
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Activation, Change
@@ -15,8 +15,7 @@ _AS_GOOD_AS_EXACT = timedelta(minutes=15)
 _REASON = "The image holds the engine and its CUDA libraries."
 
 
-@dataclass(frozen=True)
-class _Repository:
+class _Repository(Struct, frozen=True):
     inventories: Sequence[Inventory]  # oldest first
     images: dict[str, Image]
     containers: list[Container]  # those that ever started, oldest first

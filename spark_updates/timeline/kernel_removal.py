@@ -1,9 +1,9 @@
 """Removing an old kernel is tidying up. Removing the newest is a rollback."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from spark_updates.model.packages import PackageEvent
+from spark_updates.model.record import replace
 from spark_updates.model.timeline import Change
 from spark_updates.timeline.versions import kernel_release, release_before, short_move
 

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from enum import Enum, auto
 
 from spark_updates.model.component import Category
 from spark_updates.model.packages import Action
+from spark_updates.model.record import replace
 from spark_updates.model.timeline import Change, Timeline
 from spark_updates.timeline.versions import compare_versions
 

@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -13,14 +12,14 @@ from spark_updates.model.component import Category
 from spark_updates.model.experiment import Act, Deed, Reset
 from spark_updates.model.kernel_release import stands_for
 from spark_updates.model.machine import GpuFault
+from spark_updates.model.record import Struct
 from spark_updates.model.runs import Run
 from spark_updates.model.timeline import Change, Timeline
 from spark_updates.timeline.gaps import Gaps
 from spark_updates.timeline.versions import upstream
 
 
-@dataclass(frozen=True, slots=True)
-class Running:
+class Running(Struct, frozen=True):
     versions: Mapping[Category, Sequence[str | None]]  # by run, for the kernel and the driver
     rebooted: NDArray[np.bool_]  # by gap
     deeds: Mapping[int, Sequence[Deed]]  # by gap

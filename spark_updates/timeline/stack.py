@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from spark_updates.knowledge.engines import OLLAMA, engine_named
 from spark_updates.knowledge.package_rules import load_python_rules
 from spark_updates.model.component import Category
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Run
 from spark_updates.model.stack import Inventory
 from spark_updates.model.timeline import Change, Update

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from spark_updates.bench.address import parse_address
@@ -14,6 +13,7 @@ from spark_updates.bench.server import discover
 from spark_updates.collect.case import Case
 from spark_updates.model.drops import Drop
 from spark_updates.model.errors import InputError, SparkUpdatesError
+from spark_updates.model.record import Struct
 from spark_updates.model.wording import figure
 from spark_updates.readers.json_values import member, parse_json
 from spark_updates.readers.machine.nvidia_smi_query import QUERY_ARGUMENTS, parse_query_csv
@@ -28,8 +28,7 @@ _RUNNING = re.compile(
 _BUSY_GPU_PERCENT = 30
 
 
-@dataclass(frozen=True, slots=True)
-class Night:
+class Night(Struct, frozen=True):
     outcome: str
     failed: bool = False
     drop: Drop | None = None  # a likely one, which has not recovered

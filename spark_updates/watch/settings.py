@@ -1,6 +1,5 @@
 """What `watch install` was told, and what the nights have come to."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
@@ -8,12 +7,12 @@ from typing import TypeVar
 import msgspec
 
 from spark_updates.model.errors import InputError
+from spark_updates.model.record import Struct
 from spark_updates.sources.atomic import write_atomically
 from spark_updates.sources.user_folders import config_folder, data_folder
 
 
-@dataclass(frozen=True, slots=True)
-class Watch:
+class Watch(Struct, frozen=True):
     url: str
     model: str
     local: bool
@@ -25,8 +24,7 @@ class Watch:
     metrics: str | None = None  # a file for node_exporter
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(Struct, frozen=True):
     last_time: datetime | None = None
     last_outcome: str = ""
     told_at: datetime | None = None  # a drop that began before this is not new

@@ -1,9 +1,9 @@
 import sys
-from dataclasses import replace
 
 import pytest
 
 from spark_updates.bench.measure import Measurement
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Metric, Phase
 from tests.readers.servers.logs import vllm_start, vllm_windows
 

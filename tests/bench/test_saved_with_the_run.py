@@ -1,6 +1,5 @@
 import os
 import platform
-from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import pytest
 
 from spark_updates.bench.host import typical_reading
 from spark_updates.model.machine import GpuReading
+from spark_updates.model.record import replace
 from spark_updates.store.changes import forget, save
 from tests import builders
 from tests.store.helpers import saved_runs, store_path

@@ -2,7 +2,6 @@ import io
 import json
 import os
 import tarfile
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -12,6 +11,7 @@ from spark_updates.collect.processes import process_ids
 from spark_updates.model.errors import SparkUpdatesError
 from spark_updates.model.evidence import Evidence, Lack, Topic
 from spark_updates.model.machine import Fact
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Metric, Run
 from spark_updates.sources import ssh
 from spark_updates.sources.machine import MachineFiles

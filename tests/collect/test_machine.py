@@ -1,6 +1,5 @@
 import gzip
 import os
-from dataclasses import replace
 from datetime import UTC
 
 import pytest
@@ -9,6 +8,7 @@ from spark_updates.collect.machine import read_machine
 from spark_updates.collect.opening import open_root
 from spark_updates.model.errors import InputError
 from spark_updates.model.machine import Fact, FaultKind
+from spark_updates.model.record import replace
 from spark_updates.readers.format import ReadOptions
 from spark_updates.sources import machine as machine_module
 from spark_updates.sources.machine import MachineFiles

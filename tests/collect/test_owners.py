@@ -1,10 +1,10 @@
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from spark_updates.cli.inputs import MachineOptions, open_case
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Metric, Run
 from spark_updates.sources.machine import MachineFiles
 from spark_updates.store.changes import save

@@ -1,9 +1,9 @@
 import time
-from dataclasses import replace
 
 import pytest
 
 from spark_updates.model.experiment import Act, Deed
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Run
 from spark_updates.readers.notes import read_note, with_deeds, without_noted_deeds
 from spark_updates.readers.run_order import Stage, stage_named

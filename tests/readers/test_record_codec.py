@@ -2,17 +2,18 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from datetime import UTC, datetime
 from enum import Enum
 from types import NoneType, UnionType
 from typing import get_args, get_origin, get_type_hints
 
 import pytest
+from msgspec.structs import fields
 
 from spark_updates.collect.snapshot_format import read_records, records_text
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Boot, Fact
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.runs import Metric, Run
 from spark_updates.model.timeline import Change
 from spark_updates.readers.forum_post.records import KINDS, RecordReader, record_lines, to_fields
@@ -22,9 +23,10 @@ from spark_updates.redact.secrets import remove_secrets
 from spark_updates.sources.machine import SNAPSHOT_RECORDS, MachineFiles
 from spark_updates.store.changes import save
 from spark_updates.store.saved import read_saved
+from tests.builders import as_dict
 
 TIME = datetime(2026, 7, 1, 10, tzinfo=UTC)
-TYPES = {item.name: item.type for item in fields(Evidence) if item.name != "dpkg_logs"}
+TYPES = {name: kind for name, kind in Evidence.__annotations__.items() if name != "dpkg_logs"}
 HISTORY = ("apt_runs", "boots", "driver_loads", "firmware", "changes", "inventories")
 IN_OTHER_FILES = ("apt_runs", "installed", "plans", "runs", "failed_runs", "experiments", "machine")
 
@@ -32,7 +34,7 @@ IN_OTHER_FILES = ("apt_runs", "installed", "plans", "runs", "failed_runs", "expe
 def filled(kind, text="text", name=""):
     """A value in which nothing is absent or empty."""
     origin, parts = get_origin(kind), [part for part in get_args(kind) if part not in (NoneType, ...)]
-    if is_dataclass(kind):
+    if isinstance(kind, type(Struct)):
         hints = get_type_hints(kind)
         return kind(**{item.name: filled(hints[item.name], text, item.name) for item in fields(kind)})
     if origin is UnionType:
@@ -49,7 +51,7 @@ def filled(kind, text="text", name=""):
 
 def content(value):
     """Some records compare by identity."""
-    return [asdict(item) if is_dataclass(item) else item for item in value] if isinstance(value, list) else value
+    return [as_dict(item) if isinstance(item, Struct) else item for item in value] if isinstance(value, list) else value
 
 
 def everything(text="text"):
@@ -57,8 +59,7 @@ def everything(text="text"):
 
 
 def test_a_field_that_the_codec_never_heard_of_is_kept():
-    @dataclass(frozen=True)
-    class LaterBoot(Boot):
+    class LaterBoot(Boot, frozen=True):
         fans: tuple[float, ...] = ()
 
     assert from_plain(LaterBoot, to_plain(LaterBoot(TIME, fans=(1.5,)))).fans == (1.5,)
@@ -88,7 +89,7 @@ def test_a_snapshot_keeps_every_field(tmp_path, name):
 def test_a_post_keeps_every_field_but_those_that_its_reader_supplies(kind):
     record = filled(kind)
     (line,) = record_lines([to_fields(record)])
-    read, expected = asdict(RecordReader("text").read(line, 7)), asdict(record)
+    read, expected = as_dict(RecordReader("text").read(line, 7)), as_dict(record)
     if kind is Run:
         expected["gpu"]["source"] = ""
     assert {name for name in expected if read[name] != expected[name]} <= {"lists", "requested_by", "events", "origins"}

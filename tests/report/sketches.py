@@ -1,7 +1,6 @@
 """A view made of whatever blocks a test gives it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC
 
 from spark_updates.collect.case import Case
@@ -16,8 +15,7 @@ from spark_updates.report.view import View
 from tests.builders import NOW
 
 
-@dataclass(frozen=True)
-class Sketch(View):
+class Sketch(View, frozen=True):
     content: Sequence = ()
     words: str = "title"
 

@@ -1,11 +1,11 @@
 import os
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
 
 from spark_updates.model.component import Category
+from spark_updates.model.record import replace
 from spark_updates.model.timeline import Change, Timeline, Update
 from spark_updates.report.blocks import Headline, Item, Items
 from spark_updates.report.formats.forum_prose import changes_section

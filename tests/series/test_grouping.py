@@ -1,8 +1,7 @@
-from dataclasses import replace
-
 import pytest
 
 from spark_updates.model.errors import LimitError
+from spark_updates.model.record import replace
 from spark_updates.model.runs import EXPORT, Metric, Phase, Run, TimeSource
 from spark_updates.series.grouping import group_series
 from tests.builders import utc

@@ -1,8 +1,7 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Metric, Phase
 from spark_updates.series.drops import fit_track
 from spark_updates.series.phases import compare_phases, phase_changes

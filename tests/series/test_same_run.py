@@ -1,10 +1,10 @@
 """What `import` takes for already saved is what `blame` counts once."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
+from spark_updates.model.record import replace
 from spark_updates.model.runs import TimeSource
 from spark_updates.series.copies import without_copies
 from spark_updates.store.changes import save

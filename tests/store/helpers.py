@@ -1,11 +1,11 @@
 """Made-up runs and history, with every field set."""
 
-from dataclasses import replace
 from datetime import datetime
 
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Boot, DriverLoad, FirmwareState, FirmwareUpdate, GpuReading
 from spark_updates.model.packages import AptRun
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Metric, Phase, Run, TimeSource
 from spark_updates.sources.machine import MachineFiles
 from spark_updates.store.saved import read_saved

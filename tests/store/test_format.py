@@ -1,5 +1,4 @@
 import shutil
-from dataclasses import asdict, replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -7,11 +6,13 @@ from spark_updates.model.component import Category
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.experiment import Act, Deed
 from spark_updates.model.machine import FirmwareState
+from spark_updates.model.record import replace
 from spark_updates.model.stack import Distribution, Inventory
 from spark_updates.redact.personal import Masker
 from spark_updates.store.changes import save
 from spark_updates.store.saved import copy_store, read_saved
 from tests import builders
+from tests.builders import as_dict
 from tests.store.helpers import APT_RUN, FIRMWARE, FULL_RUN, history, run_of, saved_runs, store_path
 
 VERSION_1 = Path(__file__).with_name("version-1.db")  # never regenerated: it stands for users' stores
@@ -20,8 +21,8 @@ DEED = Deed(Act.ROLLBACK, "engine changed to 0.90.0", Category.ENGINE, "vLLM", "
 
 def assert_whole(evidence):
     expected = history()
-    assert [asdict(replace(run, source="")) for run in evidence.runs] == [
-        asdict(replace(run, source="")) for run in (FULL_RUN, run_of(45.5))
+    assert [as_dict(replace(run, source="")) for run in evidence.runs] == [
+        as_dict(replace(run, source="")) for run in (FULL_RUN, run_of(45.5))
     ]
     assert [log.to_dicts() for log in evidence.dpkg_logs] == [log.to_dicts() for log in expected.dpkg_logs]
     assert evidence.dpkg_logs[0].schema == expected.dpkg_logs[0].schema
@@ -64,7 +65,7 @@ def test_a_copy_is_cleaned_and_keeps_ids_and_versions(tmp_path):
     copy, original = read_saved(tmp_path / "copy.db"), read_saved(VERSION_1)
     assert b"someone" in VERSION_1.read_bytes()
     assert b"someone" not in (tmp_path / "copy.db").read_bytes()
-    assert [asdict(run) for run in copy.runs] == [asdict(run) for run in original.runs]
+    assert [as_dict(run) for run in copy.runs] == [as_dict(run) for run in original.runs]
     assert copy.dpkg_logs[0].to_dicts() == original.dpkg_logs[0].to_dicts()
 
 

@@ -1,8 +1,7 @@
-from dataclasses import replace
-
 import pytest
 
 from spark_updates.model.errors import InputError
+from spark_updates.model.record import replace
 from spark_updates.model.runs import TimeSource
 from spark_updates.store.changes import save
 from tests import builders

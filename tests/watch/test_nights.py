@@ -1,8 +1,7 @@
-from dataclasses import replace
-
 import pytest
 
 from spark_updates.cli import watching
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Metric, Phase
 from spark_updates.watch import night
 

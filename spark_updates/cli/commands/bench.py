@@ -1,7 +1,6 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +11,7 @@ from spark_updates.cli.inputs import Environments, MachineOptions, open_case
 from spark_updates.cli.output import OutputOptions, show
 from spark_updates.cli.terminal import say
 from spark_updates.model.errors import InputError, UsageError
+from spark_updates.model.record import Struct, replace
 
 if TYPE_CHECKING:
     from spark_updates.bench.client import Client
@@ -24,8 +24,7 @@ class Gate(StrEnum):
     DROP = "drop"
 
 
-@dataclass(frozen=True)
-class ServerOptions:
+class ServerOptions(Struct, frozen=True):
     url: Annotated[
         str | None,
         Option(

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
@@ -8,6 +7,7 @@ from spark_updates.cli.output import OutputOptions, show
 from spark_updates.cli.terminal import progress_line
 from spark_updates.cli.when import parse_when
 from spark_updates.model.errors import UsageError
+from spark_updates.model.record import replace
 
 
 def command(

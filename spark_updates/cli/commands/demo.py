@@ -1,4 +1,3 @@
-from dataclasses import replace
 from enum import StrEnum
 from typing import Annotated
 
@@ -6,6 +5,7 @@ from typer import Argument, echo
 
 from spark_updates.cli.inputs import MachineOptions, open_case
 from spark_updates.cli.output import OutputOptions, show
+from spark_updates.model.record import replace
 from spark_updates.report.style import Style
 from spark_updates.sources.bundled import bundled
 

@@ -1,5 +1,4 @@
 import shutil
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +10,7 @@ from spark_updates.cli.inputs import MachineOptions, Paths, open_case
 from spark_updates.cli.output import OutputOptions, show
 from spark_updates.cli.terminal import progress_line
 from spark_updates.model.errors import InputError
+from spark_updates.model.record import replace
 from spark_updates.report.style import RenderOptions, Style
 
 if TYPE_CHECKING:

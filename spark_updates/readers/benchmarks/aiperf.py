@@ -4,9 +4,9 @@
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Metric, Phase, Run
 from spark_updates.readers.benchmarks.figures import count, delay, positive, rate
 from spark_updates.readers.benchmarks.results import Results, known

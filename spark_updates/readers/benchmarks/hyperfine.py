@@ -8,9 +8,9 @@ Benchmark 1: sleep 0.1
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Phase, Run
 from spark_updates.readers.benchmarks.figures import NUMBER, delay, positive
 from spark_updates.readers.benchmarks.results import Results

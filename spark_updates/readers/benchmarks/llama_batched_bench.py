@@ -8,9 +8,9 @@ Neither names the model, which is taken from the command, the loader's log or a 
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Phase, Run
 from spark_updates.readers.benchmarks.figures import count, rate
 from spark_updates.readers.benchmarks.llama_cpp import DEVICE, FOOTER, engine_name, footer_parts, settings_in

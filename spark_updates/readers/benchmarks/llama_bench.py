@@ -8,11 +8,11 @@ build: 308f61c31 (9536)
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from datetime import timedelta
 from itertools import pairwise
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Phase, Run
 from spark_updates.readers.benchmarks.figures import NUMBER, count, mean_and_spread, positive, rate
 from spark_updates.readers.benchmarks.llama_cpp import DEVICE, FOOTER, engine_name, footer_parts, settings_in

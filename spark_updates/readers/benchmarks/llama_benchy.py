@@ -9,11 +9,11 @@ date: 2026-08-06 08:12:09 | latency mode: generation
 
 import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import zip_longest
 from statistics import median
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.runs import Phase, Run
 from spark_updates.readers.benchmarks.figures import count, delay, mean_and_spread, positive, rate
 from spark_updates.readers.benchmarks.mentions import Mentions
@@ -34,8 +34,7 @@ _COLUMNS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class _Test:
+class _Test(Struct, frozen=True):
     part: str  # "pp" or "tg"
     fills_context: bool
     prompt: int

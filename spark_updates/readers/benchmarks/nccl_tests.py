@@ -6,10 +6,10 @@
 """
 
 import re
-from dataclasses import replace
 from itertools import groupby
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Phase, Run
 from spark_updates.readers.benchmarks.figures import count, delay, rate
 from spark_updates.readers.benchmarks.mentions import Mentions

@@ -9,9 +9,9 @@ eval rate:            9.95 tokens/s
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Phase, Run
 from spark_updates.readers.benchmarks.figures import NUMBER, count, positive, rate
 from spark_updates.readers.benchmarks.mentions import MODEL_LABEL, Mentions

@@ -6,9 +6,9 @@ Prompt executed in 10.50 seconds
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Phase, Run
 from spark_updates.readers.benchmarks.figures import delay, positive, rate
 from spark_updates.readers.benchmarks.results import Results, known

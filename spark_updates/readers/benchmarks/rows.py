@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 
+from spark_updates.model.record import Struct, field
 from spark_updates.readers.document import Document
 from spark_updates.readers.markdown_tables import find_tables
 from spark_updates.readers.tables.cells import split
@@ -16,8 +16,7 @@ _LONGEST_LINE = 10_000
 Cells = dict[str, str]
 
 
-@dataclass(frozen=True, slots=True)
-class Table:
+class Table(Struct, frozen=True):
     line: int
     header: Sequence[str]  # in lower case
     rows: list[tuple[int, Cells]] = field(default_factory=list)  # by line; a row that was cut off lacks its last keys

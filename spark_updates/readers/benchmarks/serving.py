@@ -1,8 +1,8 @@
 """A serving benchmark's figures to a run. vLLM's client and SGLang's, which grew from it, share their names."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Metric, Phase, Run
 from spark_updates.readers.benchmarks.figures import count, delay, number, positive, rate
 from spark_updates.readers.benchmarks.results import known

@@ -11,9 +11,9 @@ Pastes lose the padding, the title or even the line ends, so rows are found by t
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import Struct, field
 from spark_updates.readers.benchmarks.figures import NUMBER
 from spark_updates.readers.benchmarks.mentions import MODEL_LABEL, Mentions, command_option
 from spark_updates.readers.benchmarks.results import Results
@@ -67,8 +67,7 @@ _MODEL = (
 )
 
 
-@dataclass
-class _Block:
+class _Block(Struct):
     first: int
     last: int
     titled: bool = False

@@ -3,9 +3,8 @@
 {"backend": "sglang", "request_rate": Infinity, "server_info": {...}, "output_throughput": 665.4, ...}
 """
 
-from dataclasses import replace
-
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import replace
 from spark_updates.readers.benchmarks.results import Results, known
 from spark_updates.readers.benchmarks.serving import SGLANG, serving_run
 from spark_updates.readers.document import Document

@@ -5,9 +5,9 @@
 """
 
 import re
-from dataclasses import replace
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Phase
 from spark_updates.readers.benchmarks.figures import NUMBER, rate
 from spark_updates.readers.benchmarks.results import Results

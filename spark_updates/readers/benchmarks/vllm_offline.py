@@ -7,9 +7,9 @@ Only the throughput's total, which counts prompt tokens too, is in both forms, s
 """
 
 import re
-from dataclasses import replace
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Phase, Run
 from spark_updates.readers.benchmarks.figures import NUMBER, delay, positive, rate
 from spark_updates.readers.benchmarks.mentions import Mentions, command_option

@@ -3,9 +3,8 @@
 {"date": "20260806-074423", "model_id": "org/name", "request_rate": "inf", "output_throughput": 107.03, ...}
 """
 
-from dataclasses import replace
-
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import replace
 from spark_updates.readers.benchmarks.results import Results, known
 from spark_updates.readers.benchmarks.serving import VLLM, serving_run
 from spark_updates.readers.document import Document

@@ -6,10 +6,10 @@ llama-server -hf "$MODEL" \
 """
 
 import re
-from dataclasses import replace
 
 from spark_updates.knowledge.engines import engine_launchers
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import replace
 from spark_updates.model.runs import EngineSetup
 from spark_updates.readers.context.engines import setup_from_command
 from spark_updates.readers.context.shell import expanded, split_words

@@ -11,9 +11,9 @@ llm:
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import Struct, field
 from spark_updates.readers.context.engines import setup_from_command
 from spark_updates.readers.context.shell import LONGEST_COMMAND, split_words
 from spark_updates.readers.context.yaml_lines import Entry, entry_in, unquoted, without_comment
@@ -27,8 +27,7 @@ _FLOW_ITEM = re.compile(r""""(?:\\.|[^"\\])*+"?|'[^']*+'?|[^\s,\[\]]+""")
 _UNINDENTED_PART = re.compile(r"""--?\w|- |["'\[\]{}]|[A-Z][A-Z0-9_]+[:=]|(?:vllm|python3?|llama-server) |\S+/\S+$""")
 
 
-@dataclass
-class _Service:
+class _Service(Struct):
     indent: int
     anchor: str
     values: dict[str, list[str]] = field(default_factory=dict)  # each key's lines

@@ -7,7 +7,6 @@ No two are laid out alike, so keys are found by the words in their names, and va
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from spark_updates.knowledge.engines import engine_named
 from spark_updates.model.runs import EngineSetup
@@ -41,8 +40,7 @@ _OF_A_DATE = {"generated", "created", "started", "start", "run", "date", "time",
 Keys = tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Description(EngineSetup):
+class Description(EngineSetup, frozen=True):
     written: Stamp | None = None
 
 

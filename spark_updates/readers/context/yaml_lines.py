@@ -1,13 +1,13 @@
 """YAML read line by line. Pasted YAML has prose around it and often no indentation, so no parser accepts it."""
 
 import re
-from dataclasses import dataclass
+
+from spark_updates.model.record import Struct
 
 _ENTRY = re.compile(r"([ \t]{0,80}(?:- )?)([\w.<-]{1,80}):(?:[ \t]+(.*))?$")
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Struct, frozen=True):
     indent: int
     key: str
     value: str  # as written, without its comment

@@ -7,11 +7,11 @@
 """
 
 import re
-from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 
 from spark_updates.knowledge.package_rules import load_python_rules
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import Struct, field
 from spark_updates.model.stack import Distribution
 from spark_updates.readers.clock import to_utc
 from spark_updates.readers.document import Document
@@ -25,8 +25,7 @@ _TOOL = re.compile(r"# cmd: (?:\S{0,500}/)?(micromamba|mamba|conda)\b")
 _PREFIX = re.compile(r" (?:-p|--prefix)[ =](/\S{1,500})")
 
 
-@dataclass
-class _Block:
+class _Block(Struct):
     line: int
     time: datetime
     tool: str = "conda"

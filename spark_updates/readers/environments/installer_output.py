@@ -7,12 +7,12 @@ Successfully installed six-1.17.0 vllm-0.91.0   + vllm==0.91.0          (pip fre
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime, tzinfo
 from itertools import pairwise, takewhile
 
 from spark_updates.knowledge.package_rules import load_python_rules, normalised
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import replace
 from spark_updates.model.stack import Distribution, Listing
 from spark_updates.readers.clock import to_utc
 from spark_updates.readers.document import Document

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 
 from spark_updates.knowledge.package_rules import PackageRules
 from spark_updates.model.component import Category, Scope
 from spark_updates.model.packages import Action, Outcome, PackageEvent
+from spark_updates.model.record import Struct
 from spark_updates.model.stack import Distribution
 from spark_updates.model.timeline import Activation, Change
 from spark_updates.model.wording import counted
@@ -18,8 +18,7 @@ _CPU_BUILD = re.compile(r"(?<![a-z])cpu")
 _STAGES = {"dev": -4, "a": -3, "alpha": -3, "b": -2, "beta": -2, "rc": -1, "post": 1}  # the release itself is 0
 
 
-@dataclass(frozen=True, slots=True)
-class Move:
+class Move(Struct, frozen=True):
     """One package. No `old` means that none is known: pip keeps no record of what it replaced."""
 
     old: Distribution | None

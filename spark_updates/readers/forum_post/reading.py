@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC
 from typing import Any
 
@@ -11,6 +10,7 @@ import polars as pl
 
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.packages import PackageEvent
+from spark_updates.model.record import replace
 from spark_updates.readers.format import ReadOptions, unreadable_lines
 from spark_updates.readers.forum_post import CLOSING, DATA
 from spark_updates.readers.forum_post.packages import PLANNED, REMARKS, UNCONFIRMED, planned_event, with_status

@@ -10,14 +10,16 @@ A failed run has none.
 import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import MISSING, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
+
+from msgspec import NODEFAULT
 
 from spark_updates.model.experiment import Experiment
 from spark_updates.model.machine import Boot, DriverLoad, Fact, FirmwareUpdate, GpuFault, GpuReading, KernelError
 from spark_updates.model.packages import AptRun, InstalledPackage
 from spark_updates.model.pending import Plan
+from spark_updates.model.record import Struct, field
 from spark_updates.model.runs import EngineSetup, Run
 from spark_updates.model.stack import Inventory
 from spark_updates.model.timeline import Change
@@ -27,8 +29,7 @@ from spark_updates.readers.record_codec import DAMAGE, defaults, from_plain, to_
 Fields = dict[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
-class System:
+class System(Struct, frozen=True):
     """The parts of the evidence that are not lists of records."""
 
     facts: dict[Fact, str] = field(default_factory=dict)
@@ -102,7 +103,7 @@ class RecordReader:
             raise ValueError(f"damaged {word}") from error
 
     def _completed(self, word: str, found: Fields, number: int) -> Fields:
-        absent = {name: None for name, default in defaults(KINDS[word]).items() if default is MISSING}
+        absent = {name: None for name, default in defaults(KINDS[word]).items() if default is NODEFAULT}
         found = absent | found | {"source": self._source, "line": number, "lists": (), "events": ()}
         if word == "run":
             spreads = found.get("spreads") or [None] * len(found["values"])

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import FirmwareState, FirmwareUpdate
+from spark_updates.model.record import Struct
 from spark_updates.readers.machine.boots import clock_was_set
 
 # A Spark may call all three "UEFI Device Firmware".
@@ -25,8 +25,7 @@ _STATES = {spelling: state for state, spellings in _STATES_BY_SPELLING.items() f
 _PACKED_VERSION = re.compile(r"0x[0-9a-fA-F]{1,8}|[1-9][0-9]{7,8}")
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Struct, frozen=True):
     """One device, as fwupd spells it."""
 
     name: str | None

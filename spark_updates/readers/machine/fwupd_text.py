@@ -10,11 +10,11 @@
 """
 
 import re
-from dataclasses import dataclass, field
 from datetime import UTC
 
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import FirmwareState
+from spark_updates.model.record import Struct, field
 from spark_updates.readers.dates import parse_date
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
@@ -26,8 +26,7 @@ _LABELS = ("Device ID", "Previous version", "Current version", "New version", "U
 _GUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-@dataclass
-class _Device:
+class _Device(Struct):
     name: str | None
     fields: dict[str, str] = field(default_factory=dict)
     guids: list[str] = field(default_factory=list)

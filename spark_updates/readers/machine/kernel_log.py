@@ -9,13 +9,13 @@ A line with no wall time cannot date a boot, so it gives only facts about the ma
 """
 
 import re
-from dataclasses import dataclass, replace
 from datetime import datetime
 
 import polars as pl
 
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Boot, DriverLoad, Fact, FaultKind, GpuFault, KernelError
+from spark_updates.model.record import Struct, replace
 from spark_updates.readers.dates import date_from_number, parse_date
 from spark_updates.readers.format import ReadOptions, unreadable_lines
 from spark_updates.readers.machine.boots import RELEASE, clock_was_set, trusted_boots, unset_clock
@@ -51,8 +51,7 @@ _HARDWARE = re.compile(r"DMI: (.+?), BIOS")
 _LONGEST_MESSAGE = 4096
 
 
-@dataclass(frozen=True, slots=True)
-class _Message:
+class _Message(Struct, frozen=True):
     line: int
     time: datetime | None
     yearless: bool

@@ -1,10 +1,10 @@
 """What nvidia-smi says when the GPU does not work at all, on a line of its own or quoted in a sentence."""
 
 import re
-from dataclasses import replace
 
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import Fact, FaultKind, GpuFault
+from spark_updates.model.record import replace
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.machine.boots import RELEASE

@@ -8,13 +8,13 @@
 Only Start-Date is always there, and the lists are apt's plan, written before dpkg starts.
 """
 
-from dataclasses import dataclass, field
 from datetime import datetime
 
 import polars as pl
 
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.packages import AptRun
+from spark_updates.model.record import Struct, field
 from spark_updates.readers.clock import is_plausible, log_to_utc
 from spark_updates.readers.format import ReadOptions, unreadable_lines
 from spark_updates.sources.source import Source
@@ -28,8 +28,7 @@ _WRAPPED = rf"^[\s>]*(?:{_WORD} )*(?:\([0-9]\S*|\S+\),?)(?: {_WORD})*\s*$"
 LINE = f"{_FIELD}|{_WRAPPED}"
 
 
-@dataclass
-class _Block:
+class _Block(Struct):
     line: int
     start: tuple[datetime, datetime]  # as written, and in UTC
     end: tuple[datetime, datetime] | tuple[None, None] = (None, None)

@@ -11,11 +11,11 @@ an upgrade there until its versions are compared.
 """
 
 import re
-from dataclasses import dataclass, field
 
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.packages import Action, PackageEvent
 from spark_updates.model.pending import Plan, PlanKind
+from spark_updates.model.record import Struct, field
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions, unreadable_lines
 
@@ -51,8 +51,7 @@ _HEADINGS: dict[str, Action | str] = {
 }
 
 
-@dataclass
-class _Draft:
+class _Draft(Struct):
     """One call of apt."""
 
     steps: dict[tuple[str, str | None], PackageEvent] = field(default_factory=dict)

@@ -1,9 +1,9 @@
 """Gives each figure of a sentence its own words, and each version its side."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from spark_updates.model.record import Struct, replace
 from spark_updates.readers.prose.labels import Labels, labels_in, nearest_first
 from spark_updates.readers.prose.mentions import Mention, neighbour
 from spark_updates.readers.prose.things import Thing
@@ -14,8 +14,7 @@ _PARTING = {";": 6, Kind.CONTRAST: 5, Kind.THAN: 5, Kind.INSTEAD: 5, "|": 4, ","
 _OPPOSITE = {Stage.BEFORE: Stage.AFTER, Stage.AFTER: Stage.BEFORE}
 
 
-@dataclass(frozen=True, slots=True)
-class Bound:
+class Bound(Struct, frozen=True):
     figure: Mention
     labels: Labels
     words: str

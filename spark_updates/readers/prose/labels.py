@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
 from itertools import takewhile
 
 from spark_updates.knowledge.engines import engine_named
 from spark_updates.model.experiment import CURES, Act, Deed
+from spark_updates.model.record import Struct, field, replace
 from spark_updates.model.runs import Phase
 from spark_updates.readers.dates import Stamp
 from spark_updates.readers.notes import read_note
@@ -32,8 +32,7 @@ _NAMING = (Kind.WORD, Kind.NUMBER, Kind.FLAG, Kind.MARK, Kind.AMOUNT, Kind.SKIPP
 _NO_PART_OF_A_NAME = re.compile(r"(?:run|try|trial|attempt|round|day|test) ?#?\d+|\d+ tokens|[\d:. Tt-]{5,}", re.I)
 
 
-@dataclass(frozen=True, slots=True)
-class Labels:
+class Labels(Struct, frozen=True):
     versions: Mapping[Thing, str] = field(default_factory=dict)
     stage: Stage | None = None
     hint: Stage | None = None  # from "was" or "slow", which say less than "before" and "now"
@@ -65,7 +64,7 @@ class Labels:
         return replace(self, versions={}, stage=None, hint=None, cures=())
 
 
-_PLAIN = tuple(item.name for item in fields(Labels) if item.name != "versions")
+_PLAIN = tuple(name for name in Labels.__struct_fields__ if name != "versions")
 
 
 def labels_in(text: str, part: Sequence[Mention], figure: Mention | None, *, is_short: bool) -> Labels:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 
+from spark_updates.model.record import replace
 from spark_updates.readers.dates import Stamp, find_date, parse_date
 from spark_updates.readers.document import Document
 from spark_updates.readers.format import ReadOptions

@@ -4,11 +4,11 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import pairwise
 from statistics import mean
 
 from spark_updates.model.experiment import Act, Deed
+from spark_updates.model.record import replace
 from spark_updates.model.runs import AFTER, BEFORE, PROSE, TYPED, Metric, Phase, Run, TimeSource
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.notes import read_note

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
 from itertools import permutations
 
 from spark_updates.model.component import Category
+from spark_updates.model.record import Struct
 from spark_updates.readers.benchmarks.figures import positive
 from spark_updates.readers.prose import things
 from spark_updates.readers.prose.things import Thing
@@ -29,8 +29,7 @@ _REACH = 7  # mentions between a unit and its number, or a name and its version
 _HIGHEST_MAJOR = 30
 
 
-@dataclass(slots=True, eq=False)
-class Mention:
+class Mention(Struct, eq=False):
     kind: Kind
     text: str
     start: int

@@ -3,10 +3,10 @@
 import re
 from collections import deque
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import accumulate, chain, groupby
 
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.runs import Run
 from spark_updates.readers.prose.binding import bind, heading_labels
 from spark_updates.readers.prose.labels import Labels
@@ -19,8 +19,7 @@ _DEEPEST = 12
 _FAILED = re.compile(r"\d ?: (?:\w{1,9} )?(?:not|fail|crash|error|oom|n/a|\w{2,5}n't)", re.I)  # a row with no figure
 
 
-@dataclass(slots=True, eq=False)
-class Reading:
+class Reading(Struct, eq=False):
     """A figure in the words, or a run that another reader found."""
 
     line: int
@@ -33,8 +32,7 @@ class Reading:
     height: int = 1
 
 
-@dataclass(slots=True)
-class _Heading:
+class _Heading(Struct):
     labels: Labels
     kinds: set[Hashable]
     line: int

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from html import unescape
 
+from spark_updates.model.record import Struct
 from spark_updates.readers.dates import Stamp
 from spark_updates.readers.prose.mentions import Mention, find_mentions
 from spark_updates.readers.prose.vocabulary import Kind
@@ -14,8 +14,7 @@ LONGEST = 600
 _MARKUP = re.compile(r"</?[a-z][a-z0-9]{0,9}(?: [^<>]{0,200})?/?>|\*\*|__|`|\]\(http[^()]{0,300}\)")
 
 
-@dataclass(slots=True)
-class Passage:
+class Passage(Struct):
     line: int
     text: str
     found: list[Mention]

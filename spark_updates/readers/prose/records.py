@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
+from spark_updates.model.record import replace
 from spark_updates.model.runs import PROSE, EngineSetup, Run
 from spark_updates.readers.prose import things
 from spark_updates.readers.prose.binding import heading_labels

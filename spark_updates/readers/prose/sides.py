@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
 from statistics import median
 
 from spark_updates.model.experiment import Act
+from spark_updates.model.record import Struct, replace
 from spark_updates.readers.prose import things
 from spark_updates.readers.prose.outline import Reading
 from spark_updates.readers.prose.story import Story
@@ -16,8 +16,7 @@ from spark_updates.readers.run_order import Stage
 _CLEARLY = 1.05  # times as fast
 
 
-@dataclass(frozen=True, slots=True)
-class Comparison:
+class Comparison(Struct, frozen=True):
     """Readings of one workload, oldest side first."""
 
     readings: Sequence[Reading]

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import islice
 
 from spark_updates.model.component import Category
 from spark_updates.model.experiment import Act, Deed
+from spark_updates.model.record import Struct, field
 from spark_updates.readers.notes import read_note
 from spark_updates.readers.prose import things
 from spark_updates.readers.prose.binding import clauses, versions_by_thing
@@ -61,15 +61,13 @@ _OF_A_SETTING = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Move:
+class Move(Struct, frozen=True):
     old: str | None
     new: str | None
     words: str
 
 
-@dataclass(slots=True)
-class Story:
+class Story(Struct):
     moves: dict[Thing, Move] = field(default_factory=dict)
     cleared: set[Thing] = field(default_factory=set)
     reset: Deed | None = None  # the last restart, reboot or unplugging

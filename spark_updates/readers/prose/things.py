@@ -1,16 +1,15 @@
 """Things that have a version, and the order of versions."""
 
 import re
-from dataclasses import dataclass
 from functools import cache
 
 from spark_updates.knowledge.engines import engine_named, engine_spellings
 from spark_updates.model.component import Category
+from spark_updates.model.record import Struct
 from spark_updates.readers.note_words import FRAMEWORKS
 
 
-@dataclass(frozen=True, slots=True)
-class Thing:
+class Thing(Struct, frozen=True):
     category: Category | None  # None for what has versions but is never the suspect by itself: Ubuntu, Python
     name: str
 

@@ -1,8 +1,9 @@
 """The units that speeds and durations are written in."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
+
+from spark_updates.model.record import Struct
 
 _WORK = {
     "tok": r"tokens?|toks?|tks?|t",
@@ -34,8 +35,7 @@ SPEED = rf"(?:{_ANY_WORK}){_PER}(?:{_ANY_TIME})|(?:{_ANY_TIME}){_PER}(?:{_ANY_WO
 UNIT = rf"{SPEED}|{_CAPACITY}|{_ANY_TIME}"
 
 
-@dataclass(frozen=True, slots=True)
-class Unit:
+class Unit(Struct, frozen=True):
     name: str
     work: str  # figures with the same can be compared; empty for a plain duration
     seconds: float  # in its unit of time

@@ -9,7 +9,6 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import pairwise
 from statistics import median
@@ -21,6 +20,7 @@ from spark_updates.knowledge.package_rules import RUNS_THE_MODEL
 from spark_updates.model.component import Category
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.machine import FaultKind, GpuFault
+from spark_updates.model.record import Struct, field, replace
 from spark_updates.model.runs import EngineSetup, Metric, Phase, Run, TimeSource
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Activation, Change
@@ -52,8 +52,7 @@ _DURATION = re.compile(r"(?:([0-9]+)h)?(?:([0-9]+)m)?([0-9]+(?:\.[0-9]+)?)s")
 _LAYERS = "layers-on-gpu"
 
 
-@dataclass
-class _Load:
+class _Load(Struct):
     """From one start, or one loading of a model, to the next."""
 
     line: int

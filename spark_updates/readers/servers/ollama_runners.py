@@ -4,15 +4,15 @@ A runner starts at 0, and spends about one number on each token that it generate
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 import polars as pl
+
+from spark_updates.model.record import Struct
 
 _SLACK = 50  # numbers spent on a prompt's batches and on health checks
 
 
-@dataclass
-class _Runner:
+class _Runner(Struct):
     line: int
     last_task: int = -1
     next_task: float = 0

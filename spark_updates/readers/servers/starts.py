@@ -3,10 +3,10 @@
 import ast
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
 
 import polars as pl
 
+from spark_updates.model.record import Struct, field
 from spark_updates.model.runs import EngineSetup
 from spark_updates.readers.context.flags import flags_from_pairs
 
@@ -18,8 +18,7 @@ _PIECE = re.compile(r"""'[^']*+'|"[^"]*+"|[][(){},]""")
 _NAME = re.compile(r"\s*'?(\w+)(?:': |=)")
 
 
-@dataclass
-class Start:
+class Start(Struct):
     """`said` holds the named groups of the format's start-up patterns, each as it first appeared."""
 
     line: int

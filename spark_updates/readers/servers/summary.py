@@ -5,7 +5,6 @@ request, or null) and speed; optionally gpu_name, cache_pct (per request) and th
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -13,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import Struct
 from spark_updates.model.runs import EngineSetup, Metric, Phase, Run, TimeSource
 from spark_updates.model.wording import counted
 from spark_updates.readers.format import Caveat, unreadable_lines
@@ -38,8 +38,7 @@ _HANDFUL = 10
 _MAD_TO_DEVIATION = 1.4826
 
 
-@dataclass(frozen=True, slots=True)
-class LogKind:
+class LogKind(Struct, frozen=True):
     format: str
     tool: str
     window: str  # what one is called

@@ -5,12 +5,11 @@ INFO 07-23 07:14:22 [loggers.py:271] Engine 000: Avg prompt throughput: 0.0 toke
 INFO 07-23 07:14:22 [metrics.py:101] SpecDecoding metrics: Mean acceptance length: 3.28, ... acceptance rate: 76.0%
 """
 
-from dataclasses import replace
-
 import polars as pl
 
 from spark_updates.knowledge.engines import VLLM
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import replace
 from spark_updates.model.runs import UNSET
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.servers.fields import follows_closely, number_after, step_ms

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice, pairwise
 
 import polars as pl
 
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import Struct
 from spark_updates.readers.dates import parse_date
 from spark_updates.readers.document import Document, sieve
 from spark_updates.readers.format import ReadOptions, TableHints
@@ -42,8 +42,7 @@ _DIGIT = re.compile(r"\d")
 _FORMATS = {",": "csv", ";": "csv", "\t": "tsv"}
 
 
-@dataclass(frozen=True, slots=True)
-class _Start:
+class _Start(Struct, frozen=True):
     index: int  # of its first line
     body: int  # of the line after the header
     separator: str

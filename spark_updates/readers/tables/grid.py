@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from spark_updates.model.errors import LimitError
+from spark_updates.model.record import Struct, field
 from spark_updates.readers.dates import parse_date
 from spark_updates.readers.format import Caveat
 from spark_updates.readers.tables.figures import is_blank, split_figure
@@ -29,8 +29,7 @@ class Row(NamedTuple):
     cells: Sequence[str]
 
 
-@dataclass
-class Grid:
+class Grid(Struct, dict=True):
     source: Source
     format: str
     header: Sequence[str]

@@ -4,11 +4,11 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 from datetime import date
 from itertools import pairwise
 
 from spark_updates.model.experiment import Act, Deed
+from spark_updates.model.record import Struct, field
 from spark_updates.readers.dates import Stamp
 from spark_updates.readers.tables.figures import MULTIPLES, is_blank, plain_number, split_figure
 from spark_updates.readers.tables.grid import Grid, filled_down
@@ -45,8 +45,7 @@ _RUNS_PER_LENGTH = 2
 Column = Sequence[str]
 
 
-@dataclass
-class Labels:
+class Labels(Struct):
     """Each column has a value for each row; an empty one is unknown."""
 
     models: Column = ()

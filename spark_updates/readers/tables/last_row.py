@@ -1,8 +1,8 @@
 """A table's last row may have been cut off inside a figure: 107.2 then reads as 10."""
 
 import re
-from dataclasses import replace
 
+from spark_updates.model.record import replace
 from spark_updates.readers.tables.grid import Grid
 
 _FIGURE = re.compile(r"\d++(?:[.,](\d*+))?")

@@ -2,17 +2,16 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
 
+from spark_updates.model.record import Struct
 from spark_updates.model.runs import Phase
 
 LONGEST_NAME = 80
 
 
-@dataclass(frozen=True, slots=True)
-class Unit:
+class Unit(Struct, frozen=True):
     shown: str
     spellings: str  # a pattern over `words_of` text
     kind: str  # units of one kind convert into each other
@@ -91,8 +90,7 @@ class Standing(IntEnum):
     DURATION = 3  # of who knows what: judged only in a table that has nothing else
 
 
-@dataclass(frozen=True, slots=True)
-class Measure:
+class Measure(Struct, frozen=True):
     name: str
     unit: Unit | None
     higher_is_better: bool

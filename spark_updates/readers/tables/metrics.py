@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
 
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.runs import Metric, Phase
 from spark_updates.readers.format import TableHints
 from spark_updates.readers.tables.figures import (
@@ -33,8 +33,7 @@ _SMALLEST, _LARGEST = 1e-12, 1e18
 _MAY_BE_METRIC = (None, Role.TIME, Role.VALUE, Role.BOOKKEEPING, Role.ENGINE)
 
 
-@dataclass(frozen=True, slots=True)
-class MetricColumn:
+class MetricColumn(Struct, frozen=True):
     index: int
     measure: Measure
     judged: bool = True

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
 
+from spark_updates.model.record import replace
 from spark_updates.readers.dates import parse_date
 from spark_updates.readers.format import TableHints
 from spark_updates.readers.tables.figures import Typed, is_blank, plain_number, split_figure

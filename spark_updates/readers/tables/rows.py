@@ -1,12 +1,12 @@
 """Joins a table's times, labels and metrics into runs, row by row."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from datetime import tzinfo
 from itertools import repeat
 from typing import TypeVar
 
 from spark_updates.model.machine import GpuReading
+from spark_updates.model.record import replace
 from spark_updates.model.runs import Metric, Phase, Run, TimeSource
 from spark_updates.readers.dates import Stamp
 from spark_updates.readers.format import TABLE_TOOL

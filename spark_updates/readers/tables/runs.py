@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import chain, pairwise
 
 from spark_updates.model.errors import InputError, NotEvidenceError
 from spark_updates.model.evidence import Evidence
+from spark_updates.model.record import replace
 from spark_updates.model.runs import EXPORT, Run, TimeSource
 from spark_updates.model.wording import counted, listed
 from spark_updates.readers.dates import Stamp

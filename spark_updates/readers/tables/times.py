@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import date, datetime, timedelta, tzinfo
 from itertools import pairwise
 
 from spark_updates.model.errors import InputError, UsageError
+from spark_updates.model.record import replace
 from spark_updates.readers.dates import Stamp, date_from_number, parse_clock, parse_date
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.tables.grid import Grid, filled_down, first_filled

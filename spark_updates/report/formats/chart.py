@@ -1,11 +1,11 @@
 """Tracks as shapes that templates/chart.html draws."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
 from itertools import groupby
 
 from spark_updates.model.drops import Drop, Track
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.timeline import Change, Timeline
 from spark_updates.model.wording import counted, figure, percent
 from spark_updates.report.blocks import Charts
@@ -20,15 +20,13 @@ _COLUMNS = 300
 _LABEL_ROOM = 25  # percent
 
 
-@dataclass(frozen=True, slots=True)
-class Dot:
+class Dot(Struct, frozen=True):
     x: float
     y: float
     tip: str
 
 
-@dataclass(frozen=True, slots=True)
-class Window:
+class Window(Struct, frozen=True):
     """Between the last good run and the first bad one."""
 
     start: float
@@ -36,11 +34,11 @@ class Window:
     label: str
 
 
-@dataclass(frozen=True, slots=True)
-class Picker:
+class Picker(Struct, frozen=True):
     """A track's runs, packed small enough that a page can offer every one of them."""
 
-    runs: str = field(metadata={"raw": True})  # only figures; templates/report.js has the layout
+    runs: str  # only figures; templates/report.js has the layout
+    RAW = ("runs",)
     unit: str
     first: int  # the first one's number
     count: int
@@ -49,8 +47,7 @@ class Picker:
     end: float
 
 
-@dataclass(frozen=True, slots=True)
-class Plot:
+class Plot(Struct, frozen=True):
     name: str
     measure: str
     description: str
@@ -68,16 +65,14 @@ class Plot:
     guides: Sequence[float] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Figure:
+class Figure(Struct, frozen=True):
     plots: list[Plot]
     plots_left_out: int
     strip: Strip | None
     ticks: list[Tick]
 
 
-@dataclass(frozen=True)
-class Frame:
+class Frame(Struct, frozen=True):
     """What a page's charts share."""
 
     timelines: Mapping[str | None, Timeline]  # by machine; with one, by None

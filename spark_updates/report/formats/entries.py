@@ -1,10 +1,10 @@
 """The page's timeline: one entry for each update and boot, newest first."""
 
-from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 
 from spark_updates.model.component import Category, Risk
 from spark_updates.model.machine import Boot
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.timeline import Timeline
 from spark_updates.model.wording import counted, minute
 from spark_updates.report.blocks import Item
@@ -19,8 +19,7 @@ from spark_updates.report.history import (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Part:
+class Part(Struct, frozen=True):
     """What the filter shows or hides: one change, or a boot."""
 
     kind: str  # a risk, or "boot"
@@ -28,8 +27,7 @@ class Part:
     packages: list[str]
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Struct, frozen=True):
     when: str
     kind: str
     parts: list[Part]
@@ -38,8 +36,7 @@ class Entry:
     is_focus: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Entries:
+class Entries(Struct, frozen=True):
     shown: list[Entry]
     left_out: str
 

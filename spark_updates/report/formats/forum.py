@@ -2,12 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 from spark_updates.model.drops import Drop
 from spark_updates.model.machine import Fact
 from spark_updates.model.packages import PackageEvent
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.runs import Run, Series
 from spark_updates.model.wording import counted
 from spark_updates.readers.forum_post import DATA
@@ -90,8 +90,7 @@ def _prose(sections: Sequence[Sequence[Block]]) -> str:
     return _MARKUP.blocks([*abridged(sections[0][:1], 1), Paragraph("The rest of the finding is too long to post.")])
 
 
-@dataclass(frozen=True)
-class _Folds:
+class _Folds(Struct, frozen=True):
     """The folded lines. `records` are the pieces' own, masked; a package event has none."""
 
     data: PostData

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from enum import IntEnum
 from heapq import nsmallest
@@ -15,6 +14,7 @@ from spark_updates.model.component import Category
 from spark_updates.model.drops import Drop
 from spark_updates.model.packages import Action, Outcome, PackageEvent
 from spark_updates.model.pending import Plan
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.runs import EngineSetup, Series
 from spark_updates.model.stack import EngineProcess
 from spark_updates.model.timeline import Change, Update
@@ -38,8 +38,7 @@ class Need(IntEnum):
     ROUTINE = 3
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
+class Piece(Struct, frozen=True):
     record: Any
     noun: str
     need: Need
@@ -171,7 +170,7 @@ class PostData:
 
 def _plain_setup(setup: EngineSetup) -> EngineSetup:
     """A reader's own kind holds more than a post has a record for."""
-    return EngineSetup(**{item.name: getattr(setup, item.name) for item in fields(EngineSetup)})
+    return EngineSetup(**{name: getattr(setup, name) for name in EngineSetup.__struct_fields__})
 
 
 def _with_libraries_of(packages: Container[str | None], process: EngineProcess) -> EngineProcess:

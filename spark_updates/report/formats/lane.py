@@ -1,10 +1,10 @@
 """The strip of updates and boots that shares a chart's time axis."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 
 from spark_updates.model.component import Risk
+from spark_updates.model.record import Struct, replace
 from spark_updates.model.timeline import Activation, Change, Timeline
 from spark_updates.model.wording import minute
 from spark_updates.report.cleaning import clean
@@ -18,8 +18,7 @@ _GUIDE_ROOM = 2  # percent
 _LETTER_WIDTH, _MARKER_ROOM = 6.6, 14  # in pixels
 
 
-@dataclass(frozen=True, slots=True)
-class Marker:
+class Marker(Struct, frozen=True):
     risk: str
     installed: float
     active: float  # the same, unless it waited for a boot
@@ -32,15 +31,13 @@ class Marker:
     label_first: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Lane:
+class Lane(Struct, frozen=True):
     name: str  # "wide" or "narrow": the style sheet shows the one that fits
     markers: list[Marker]
     rail: int  # the height of the rail for whatever has no label
 
 
-@dataclass(frozen=True, slots=True)
-class Strip:
+class Strip(Struct, frozen=True):
     lanes: list[Lane]
     routine: list[float]
     boots: list[float]

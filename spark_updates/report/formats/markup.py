@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+from spark_updates.model.record import Struct
 from spark_updates.report.blocks import Block, Code, Folded, Heading, Headline, Item, Items, Paragraph, Table
 
 _CODE_SPAN = re.compile(r"`([^`]+)`")
@@ -28,8 +28,7 @@ def fenced(lines: Sequence[str]) -> list[str]:
     return [f"{fence}text", *(_FORUM_TAG.sub("[ ", line) for line in lines), fence]
 
 
-@dataclass(frozen=True, slots=True)
-class Markup:
+class Markup(Struct, frozen=True):
     for_discourse: bool
 
     def blocks(self, blocks: Sequence[Block]) -> str:

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
+
+from spark_updates.model.record import Struct
 
 _MARGIN = 0.04
 _MOST_TICKS = 8
@@ -12,14 +13,12 @@ _CLOCK_STEPS = (60, 300, 900, *(hours * _HOUR for hours in (1, 3, 6, 12)), *(day
 _MONTH_STEPS = (1, 2, 3, 6, 12, 24, 60, 120, 600)
 
 
-@dataclass(frozen=True, slots=True)
-class Tick:
+class Tick(Struct, frozen=True):
     at: float
     label: str
 
 
-@dataclass(frozen=True, slots=True)
-class Scale:
+class Scale(Struct, frozen=True):
     """Seconds since 1970, or run numbers, to a percentage of the width."""
 
     low: float

@@ -1,9 +1,9 @@
 """The terminal."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import tzinfo
 
+from spark_updates.model.record import Struct
 from spark_updates.report.blocks import Block, Charts, Code, Folded, Heading, Headline, Items, Paragraph, Table
 from spark_updates.report.cleaning import clean, map_strings
 from spark_updates.report.formats.columns import table_lines, wrap
@@ -34,8 +34,7 @@ def screen_lines(blocks: list[Block], options: RenderOptions, zone: tzinfo) -> I
     return _Screen(options, zone).blocks(map_strings(blocks, clean))
 
 
-@dataclass(frozen=True)
-class _Screen:
+class _Screen(Struct, frozen=True):
     options: RenderOptions
     zone: tzinfo
 

@@ -1,7 +1,6 @@
 """`bench`: one new run, beside the earlier ones."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
@@ -42,8 +41,7 @@ _AFTER_A_SLOW_START = (
 )
 
 
-@dataclass(frozen=True)
-class BenchView(View):
+class BenchView(View, frozen=True):
     url: str
     measurement: Measurement
     comparison: Comparison

@@ -1,7 +1,6 @@
 """`blame`: the answer, the evidence, then one thing to do."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
@@ -52,8 +51,7 @@ _TONES: dict[Verdict, Literal["good", "unsure", "bad"]] = {
 }
 
 
-@dataclass(frozen=True)
-class BlameView(HistoryView):
+class BlameView(HistoryView, frozen=True, dict=True):
     telling: Telling
     changelogs: Mapping[Change, Changelog]
     advisories: Sequence[Finding]

@@ -1,7 +1,6 @@
 """`changelog`: what was in an update."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from spark_updates.model.changelog import Changelog, Entry
@@ -43,8 +42,7 @@ def changelog_items(log: Changelog, most: int) -> list[Item]:
     return [*items, Item(" ".join(sentences))] if sentences else items
 
 
-@dataclass(frozen=True)
-class ChangelogView(View):
+class ChangelogView(View, frozen=True):
     logs: Sequence[tuple[Change, Changelog]]
     whole: bool = False
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from spark_updates.collect.differences import Difference, Differences
@@ -17,8 +16,7 @@ from spark_updates.report.view import View
 _MOST_LEADS = 12
 
 
-@dataclass(frozen=True)
-class DiffView(View):
+class DiffView(View, frozen=True):
     found: Differences
     every_package: bool = False
 

@@ -1,13 +1,13 @@
 """`preflight`: is this update safe?"""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any, Literal
 
 from spark_updates.model.component import Category, Risk
 from spark_updates.model.pending import Decision, Finding, Level, PendingChange, Plan, Preflight
+from spark_updates.model.record import replace
 from spark_updates.model.step import Step
 from spark_updates.model.wording import counted, listed
 from spark_updates.report.blocks import Block, Folded, Headline, Item, Items, Paragraph
@@ -46,8 +46,7 @@ class Detail(Enum):
     FINDINGS = auto()
 
 
-@dataclass(frozen=True)
-class PreflightView(View):
+class PreflightView(View, frozen=True, dict=True):
     result: Preflight
     detail: Detail = Detail.COMMANDS
     under_way: bool = False  # apt has been told yes, and goes on whatever is found

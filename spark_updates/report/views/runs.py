@@ -1,7 +1,6 @@
 """`runs`: the measurements, as understood."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
@@ -18,8 +17,7 @@ _MOST_ROWS = 100
 _MOST_SERIES = 200
 
 
-@dataclass(frozen=True)
-class RunsView(View):
+class RunsView(View, frozen=True):
     series: Sequence[Series]
 
     @property

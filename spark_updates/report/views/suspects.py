@@ -1,13 +1,13 @@
 """blame's suspects, what was cleared and what was tried, at three lengths."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from datetime import timedelta
 from enum import IntEnum
 
 from spark_updates.model.blame import Suspect, Verdict
 from spark_updates.model.changelog import Changelog
 from spark_updates.model.component import Category
+from spark_updates.model.record import Struct
 from spark_updates.model.timeline import Change
 from spark_updates.model.wording import percent
 from spark_updates.report.blocks import Block, Heading, Item, Items, Paragraph
@@ -27,8 +27,7 @@ class Length(IntEnum):
     ALL = 3
 
 
-@dataclass(frozen=True)
-class SuspectList:
+class SuspectList(Struct, frozen=True):
     telling: Telling
     changelogs: Mapping[Change, Changelog]
     length: Length

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import groupby
@@ -10,6 +9,7 @@ from typing import Any
 
 from spark_updates.model.component import Category, Risk
 from spark_updates.model.machine import Boot
+from spark_updates.model.record import replace
 from spark_updates.model.timeline import Change, Timeline, Update
 from spark_updates.model.wording import counted, listed, minute
 from spark_updates.report.blocks import Block, Charts, Headline, Item, Items, Paragraph
@@ -31,8 +31,7 @@ _MOST_UNFOLDED = 15
 _COLUMNS = "time,name,arch,action,old_version,new_version,outcome,category,risk,change,active_at,unattended"
 
 
-@dataclass(frozen=True)
-class TimelineView(HistoryView):
+class TimelineView(HistoryView, frozen=True, dict=True):
     since: datetime | None = None
     until: datetime | None = None
     least_risk: Risk = Risk.LOW

@@ -1,7 +1,6 @@
 """`timeline` of several machines: one after the other, each on its own clock."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from spark_updates.model.errors import UsageError
@@ -13,8 +12,7 @@ from spark_updates.report.view import HistoryView
 from spark_updates.report.views.timeline import TimelineView
 
 
-@dataclass(frozen=True)
-class TimelinesView(HistoryView):
+class TimelinesView(HistoryView, frozen=True):
     views: Sequence[TimelineView]
 
     @property

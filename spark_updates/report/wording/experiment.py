@@ -1,12 +1,11 @@
 """The next experiment: what to do, and what each outcome would mean."""
 
-from dataclasses import dataclass
-
 from spark_updates.model.blame import Proposal
 from spark_updates.model.component import Category, Scope
 from spark_updates.model.experiment import Reset
 from spark_updates.model.hypothesis import Cause, Hypothesis
 from spark_updates.model.notice import Topic
+from spark_updates.model.record import Struct
 from spark_updates.model.runs import BENCH, PROSE
 from spark_updates.model.step import Step
 from spark_updates.model.timeline import Change
@@ -25,8 +24,7 @@ _RESETS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class NextExperiment:
+class NextExperiment(Struct, frozen=True):
     id: str
     text: str
     commands: tuple[str, ...]

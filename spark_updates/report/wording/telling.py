@@ -1,7 +1,6 @@
 """One answer with what is needed to word it, and the phrases that its parts share."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 
 from spark_updates.blame.question import Question
@@ -11,6 +10,7 @@ from spark_updates.model.drops import Drop
 from spark_updates.model.evidence import Evidence
 from spark_updates.model.experiment import Reset
 from spark_updates.model.hypothesis import Cause, Hypothesis, Symptom, Trial
+from spark_updates.model.record import Struct
 from spark_updates.model.runs import BENCH, Run, Series
 from spark_updates.model.settings import SettingMove
 from spark_updates.model.step import Step
@@ -39,8 +39,7 @@ RESETS = {
 }
 
 
-@dataclass(frozen=True)
-class Telling:
+class Telling(Struct, frozen=True):
     blame: Blame
     question: Question
     evidence: Evidence

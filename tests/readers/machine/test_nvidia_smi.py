@@ -1,10 +1,10 @@
-from dataclasses import replace
 from datetime import UTC
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from spark_updates.model.machine import Fact, FaultKind, GpuReading
+from spark_updates.model.record import replace
 from spark_updates.readers.machine.nvidia_smi_query import parse_query_csv
 from tests.builders import NEW_KERNEL, read, utc
 from tests.readers.machine.made_up import sample

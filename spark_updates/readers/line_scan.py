@@ -13,6 +13,7 @@ from spark_updates.readers.format import LineFormat, reader_of
 from spark_updates.sources import limits
 
 _WORKERS = 2
+_TOP = 1 << 16
 _LARGE_CHUNK = limits.MIB
 # A call of a reader's `scan` costs as much as 2,000 lines do, so what is left of each chunk is saved up.
 _BATCH_BYTES = 6 * limits.MIB
@@ -60,7 +61,7 @@ class LineScan:
                 self.chunks = None
             if self.chunks is not None:
                 self.chunks.append(chunk)
-            if has_lines := has_lines or len(chunk) >= _LARGE_CHUNK or _holds_a_marker(chunk, self._formats):
+            if has_lines := has_lines or _holds_a_marker(chunk, self._formats):
                 waiting.append(_lines(chunk, next_line, with_served=not self.has_other_text))
             else:
                 self.has_other_text |= bool(chunk) and not chunk.isspace()
@@ -113,7 +114,8 @@ def _read_ahead(chunks: Iterator[bytes], stack: ExitStack) -> Iterator[bytes]:
 
 def _holds_a_marker(chunk: bytes, formats: tuple[LineFormat, ...]) -> bool:
     """Most small files hold none, and are then spared polars, which costs more than all the rest of reading them."""
-    return any(map(chunk.__contains__, _encoded_markers(formats)))
+    parts = (chunk[:_TOP], chunk) if len(chunk) > _TOP else (chunk,)  # a log has one near its top
+    return any(any(map(part.__contains__, _encoded_markers(formats))) for part in parts)
 
 
 @cache

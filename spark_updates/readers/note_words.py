@@ -36,8 +36,8 @@ _VERBS = {
     rf"|(?:(?:turn|switch)(?:ed|ing){_SOME} )?off and (?:back )?on"
     rf"|power(?:ed|ing){_SOME} (?:off|down)|shut ?down",
     Verb.RESTART: r"re ?(?:start|launch)(?:s|ed|ing)?|reload(?:ed|ing)|bounced",
-    Verb.UNDO: rf"roll(?:ed|ing)?{_SOME} ?back|down ?grad(?:ed?|ing)|revert(?:ed|ing)?|und(?:o|id|one|oing)"
-    r"|back(?:ed|ing) out",
+    Verb.UNDO: rf"roll(?:ed|ing)?{_SOME} ?back|revert(?:ed|ing)?|und(?:o|id|one|oing)"
+    r"|(?<!performance )(?<!performance is )down ?grad(?:ed?|ing)|back(?:ed|ing) out",
     Verb.SWITCH_BACK: rf"(?:switch(?:ed|ing)?|chang(?:ed?|ing)|swapp(?:ed|ing)|turn(?:ed|ing)|set|put(?:ting)?){_SOME}"
     r" back|restor(?:ed?|ing)|re ?enabl(?:ed?|ing)",
     Verb.GO_BACK: r"(?:went|go|going|gone|moved|fell|dropped) back|back (?:on|to)|return(?:ed|ing) to",

@@ -29,7 +29,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\bvs\.)(?<!approx\.)(?<!\bca\.)(?<!e\
 _DASH_AHEAD_OF_A_FIGURE = re.compile(r"(?<=\d) [-–—] (?=~?\d)")
 _LOG_LINE = re.compile(
     r"\b(?:INFO|DEBUG|WARN(?:ING)?|ERROR)\b|Warning:|Avg \w{1,20} throughput|%\||\b(?:level|msg)=|^data: |^[{\"/]"
-    r"|Make sure that the latest NVIDIA driver"
+    r"|Make sure that the latest NVIDIA driver|^[A-Z_]{2,40}=\S{0,40}[<>]="
     r"|\d\.\d\d\.\d{3}\.\d{3} |^(?!llama_(?:print|perf))[a-z]{2,20}_\w{1,40}: {1,9}\D"
     r"|^(?:\S{1,60}@\S{1,60}[$#]|\$) (?!.{0,60}==)|^(?:def|import|print|return|for \w{1,20} in)\b[ (]"
 )

@@ -91,9 +91,14 @@ class Measurements:
     def _add_figures(self, figures: Sequence[Reading], is_alone: bool) -> None:
         _unify_models(figures)
         single: list[Sequence[Reading]] = []
-        for own in _grouped((_work(reading), reading) for reading in figures):
+        compared: set[Hashable] = set()
+        groups = _grouped((_work(reading), reading) for reading in figures)
+        for own in sorted(groups, key=lambda own: not _unit(own[0]).is_speed):
             is_dated = all(reading.labels.date for reading in own)
             comparisons = [] if is_dated else compare(own, self._story)
+            if _subject(own[0]) in compared:  # seconds beside requests a second are a series of their own
+                comparisons = [_apart(item, _unit(own[0])) for item in comparisons]
+            compared |= {_subject(own[0])} if comparisons else set()
             for comparison in comparisons:
                 self.runs += self._compared(comparison)
                 self.used.update(comparison.readings)
@@ -214,6 +219,11 @@ class Measurements:
         return dated(run, labels.date, TimeSource.CONTENT, self._options) if labels.date else run
 
 
+def _apart(comparison: Comparison, unit: Unit) -> Comparison:
+    name = f"{comparison.workload.get('test', 'figures')} in {unit.name}"
+    return replace(comparison, workload=comparison.workload | {"test": name})
+
+
 def _by_line(runs: Sequence[Run]) -> list[Run]:
     """As in the text, except that each workload's runs keep the order that they have been given."""
     lines: dict[Hashable, list[int]] = defaultdict(list)
@@ -257,8 +267,12 @@ def _phase(reading: Reading) -> Phase:
 
 
 def _work(reading: Reading) -> Hashable:
+    return _unit(reading).work, _subject(reading)
+
+
+def _subject(reading: Reading) -> Hashable:
     labels = reading.labels
-    return _unit(reading).work, _phase(reading), labels.model, labels.streams, labels.test
+    return _phase(reading), labels.model, labels.streams, labels.test
 
 
 def _unify_models(figures: Sequence[Reading]) -> None:

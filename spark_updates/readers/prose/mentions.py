@@ -16,7 +16,24 @@ from spark_updates.readers.run_order import Stage
 
 _LINKS = (Kind.TO, Kind.THAN, Kind.INSTEAD)
 _LINK_WORDS = ("and", "or", "/", ",")
-_BESIDE_A_NAME = {":", "=", "-", "(", "@", "is", "of", "went", "going", "changed", "at", "on", "between", "now", "took"}
+_BESIDE_A_NAME = {
+    "above",
+    ":",
+    "=",
+    "-",
+    "(",
+    "@",
+    "is",
+    "of",
+    "went",
+    "going",
+    "changed",
+    "at",
+    "on",
+    "between",
+    "now",
+    "took",
+}
 _AHEAD_OF_A_VERSION = {"on", "in", "with", "under", "into", "using", "since", "booting", "running", "between", "for"}
 _AHEAD_OF_A_FIGURE = {
     *("get", "gets", "getting", "got", "give", "gives", "gave", "see", "seeing", "saw", "does", "did", "at", "is"),
@@ -24,7 +41,7 @@ _AHEAD_OF_A_FIGURE = {
 }
 _BEHIND_A_FIGURE = {"on", "with", "without", "in", "for", "and", "or", "at", "when", "under", "using", "again", "here"}
 _AHEAD_OF_A_WAIT = {"for", "every", "within", "wait", "waited", "timeout"}
-_NEWER = {"newer", "later", "higher"}
+_NEWER = {"newer", "later", "higher", "above"}
 _REACH = 7  # mentions between a unit and its number, or a name and its version
 _HIGHEST_MAJOR = 30
 
@@ -282,7 +299,7 @@ def _mark_moves(found: Sequence[Mention]) -> None:
             item.stage = previous.stage
             continue
         last[item.kind] = item
-        is_surpassed = ahead.word == "than" and any(other.word in _NEWER for other in found[:place][-4:])
+        is_surpassed = ahead.word in ("than", "above") and any(other.word in _NEWER for other in found[:place][-4:])
         if ahead.kind in (Kind.FROM, Kind.INSTEAD) or (is_surpassed and item.kind is Kind.VERSION):
             item.stage = Stage.BEFORE
         elif item.kind is Kind.VERSION and ahead.word in ("before", "until", "pre", "<"):

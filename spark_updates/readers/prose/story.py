@@ -37,6 +37,11 @@ _IN_VAIN = re.compile(
     r"(?:(?:n['’]t|not) (?:help|fix|solve)|no (?:difference|change|effect|luck))",
     re.I,
 )
+_CURED_BY_IT = re.compile(
+    r"\bafter up(?:dat|grad)ing\b.{0,80}?\b(?:works (?:correctly|again|normally)|is (?:fixed|solved|gone|fast again))"
+    r"|\bup(?:dat|grad)\w{1,3}\b.{0,80}?(?<!not )(?<!n't )\b(?:fixed|fixes|solved|resolved) (?:it|th)",
+    re.I,
+)
 _HALVED = re.compile(r"halve|half(?![ -](?:an?|precision|way)\b)", re.I)  # not "half a year"
 _FAILS = re.compile(r"(?:n['’]t|not|no longer) (?:work|start|load|build|compile)|crash|segfault", re.I)
 _IS_WELL = re.compile(r"\b(?:no|without(?: any)?) (?:problem|issue|trouble)s?\b", re.I)
@@ -112,7 +117,7 @@ def _may_tell_the_cause(passage: Passage) -> bool:
     if passage.has(Kind.SLOWER, Kind.BACK):
         return True
     is_failure = _FAILS.search(passage.text) and not passage.has(Kind.BAD, Kind.FIGURE)
-    return not (is_failure or _IN_VAIN.search(passage.text))
+    return not (is_failure or _IN_VAIN.search(passage.text) or _CURED_BY_IT.search(passage.text))
 
 
 def _moves(sentences: Sequence[Passage]) -> Iterator[tuple[Thing, Move]]:
@@ -220,6 +225,9 @@ def _is_engine(item: Mention) -> bool:
 
 def _said_to_have_changed(passage: Passage, topic: Thing) -> Iterator[Thing]:
     """As in "since the driver update", "the latest llama.cpp", "slower since 0.7" and "this commit slowed it"."""
+    for thing, versions in versions_by_thing(passage.found).items() if passage.has(Kind.SLOWER) else ():
+        if any(item.stage is Stage.BEFORE for item in versions):  # "slower with drivers above 576.33"
+            yield thing
     for clause in clauses(passage.found):
         for place, cue in enumerate(clause):
             if not _tells_of_a_change(clause, place, passage):

@@ -46,6 +46,8 @@ _NAMED = {
     r"container[ -]toolkit|containerd|runc": Thing(Category.CONTAINER, Category.CONTAINER.usual_name),
     r"comfy ?ui": Thing(Category.ENGINE, "ComfyUI"),
     r"(?:py)?torch": Thing(Category.ENGINE, "torch"),
+    r"ort(?= ?\d\.)": Thing(Category.ENGINE, "onnxruntime"),
+    r"trt(?= ?\d{1,2}\.)": Thing(Category.ENGINE, "tensorrt"),
     r"tf(?= ?\d\.)": Thing(Category.ENGINE, "tensorflow"),
     r"ubuntu|debian|fedora|centos|rhel|windows|macos|dgx os|wsl2?|jetpack|proxmox": Thing(None, "OS"),
     r"python|gcc|clang|cmake|docker|sm|arch|pcie|compute capability": Thing(None, "tool"),
@@ -73,7 +75,10 @@ def thing_named(text: str, following: str = "") -> Thing:
         for pattern, thing in _compiled():
             if pattern.match(text + following):
                 return thing
-    return Thing(Category.ENGINE, text.lower().replace("_", "-") if "llama" not in text.lower() else text.lower())
+    return Thing(
+        Category.ENGINE,
+        text.lower().replace("_", "-").replace(" ", "") if "llama" not in text.lower() else text.lower(),
+    )
 
 
 def thing_by_shape(version: str) -> Thing | None:

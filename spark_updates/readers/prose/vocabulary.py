@@ -68,7 +68,7 @@ def _words(pattern: str) -> str:
 PATTERNS = {
     Kind.SKIPPED: r"https?://\S{1,300}|\d{4}-\d\d-\d\d(?:[t ]\d\d:[\d:.]{2,15})?"
     r"|\d{1,3}(?:\.\d{1,3}){3}:\d{1,5}|(?:rtx|gtx|rx|radeon|ryzen) ?(?:pro )?a?\d{1,4}\w{0,4}|\d{3,4}x\d{3,4}"
-    r"|\d{1,2}/\d{1,3}(?=(?:th)? of\b)"
+    rf"|\d{{1,2}}/\d{{1,3}}(?=(?:th)? of\b)|(?:±|\+/-) ?{NUMBER}"
     r"|(?:run|try|trial|attempt|round|day|test) ?#?\d{1,3}(?![\w.,])(?! ?(?:" + UNIT + r")\b)",
     Kind.CLOCK: r"\d\d?:\d\d(?::\d\d)?(?!\d)",
     Kind.FLAG: r"(?<![\w-])--?[a-z][\w-]{1,40}(?:[= ](?:\d{1,6}|on|off|true|false)(?![\w.]))?"
@@ -124,7 +124,8 @@ PATTERNS = {
     )
     + r"|<(?= ?v?\d{1,4}\.\d{1,4}\.\d)",
     Kind.LATER: _words(
-        r"after(?:wards?)?|post|now(?:adays)?|since|today|current(?:ly)?|new(?:er|est)?|latest|recent|suddenly|starting"
+        r"after(?:wards?)?|post|now(?:adays)?|since|today|current(?:ly)?|new(?:er|est)?|latest|recent|suddenly"
+        r"|starting(?: from)?"
     )
     + r"|(?:>=|≥)(?= ?v?\d)",
     Kind.PAST: _words(r"was|were|had"),
@@ -133,12 +134,14 @@ PATTERNS = {
         r"|(?:git|docker) pull|pull(?:ed|ing)|install(?:ed|ing)|introduc(?:e[ds]|ing)|bisect\w{0,3}"
     ),
     Kind.SLOWER: _words(
-        r"slower|slow(?:ed|s|ing)|slow[ -]?downs?|worse|longer|as long|regress\w{0,4}|degrad\w{1,5}|drop(?:s|ped)?"
+        r"performance (?:is )?downgrad\w{1,3}"
+        r"|slower|slow(?:ed|s|ing)|slow[ -]?downs?|worse|longer|as long|regress\w{0,4}|degrad\w{1,5}|drop(?:s|ped)?"
         r"|s[au]nk|sinks|sags|dip(?:s|ped)|plunged|fell|falls?|lost|los(?:es|s)|decreas\w{1,3}|tank(?:ed|s)|plummet\w{0,2}|collaps\w{1,2}|lower"
     ),
     Kind.FASTER: _words(r"(?<!no )(?:faster|quicker|better)"),
     Kind.BAD: _words(
         rf"slow(?:ly)?|bad|crawl\w{{0,3}}|sluggish|broken|breaking|offending|affected|stuck|throttled"
+        r"|tak(?:es?|ing) (?:forever|ages)"
         r"|(?:runs?|running|ran|back|only) (?:\w{1,12} )?(?:on|to|uses) (?:the |my )?cpu|cpu[ -]only"
         rf"|(?:{_NOT}|stopped) us(?:es?|ing) (?:the |my )?gpu|no better|{_NOT} (?:fast|good|fine|ok)"
     ),

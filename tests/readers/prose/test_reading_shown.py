@@ -62,3 +62,8 @@ def test_a_difference_is_no_run(cli):
     text = "before: 260 tok/s\nafter: 160 tok/s\n\nNet loss: 38% (100 tok/s absolute)\n"
     runs = cli.json("runs", cli.file("post.txt", text), "--no-system")["runs"]
     assert [value for run in runs for value in run["metrics"].values()] == [260, 160]
+
+
+def test_a_spread_is_no_version(cli):
+    text = "CUDA backend.\nbefore: 90 t/s (the ceiling is 97.8 ±9.6)\nafter: 60 t/s\n"
+    assert [run["software"] for run in cli.json("runs", cli.file("post.txt", text), "--no-system")["runs"]] == [{}, {}]

@@ -26,6 +26,10 @@ class Inspected(Struct, frozen=True):
     containers: list[Any] = field(default_factory=list)
     images: list[Any] = field(default_factory=list)
 
+    def __repr__(self) -> str:
+        """Without the records, whose variables may hold keys."""
+        return f"Inspected({len(self.containers)} containers, {len(self.images)} images)"
+
 
 def inspect_all(machine: MachineFiles, runtime: str) -> Inspected:
     """Raises AbsentError if it is not in use here, and InputError if it is but cannot be asked."""

@@ -38,6 +38,10 @@ class HostFiles(MachineFiles, frozen=True, eq=False, dict=True):
     asked: Sequence[Command] = ()
     store: Path = Path()
 
+    def __repr__(self) -> str:
+        """Without the answers, which may hold keys."""
+        return f"HostFiles({self.name!r})"
+
     @property
     def answers_commands(self) -> bool:
         return True

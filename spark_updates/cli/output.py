@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from spark_updates.cli.terminal import say
+from spark_updates.cli.terminal import give_up_on, say
 from spark_updates.model.errors import SparkUpdatesError, UsageError
 from spark_updates.model.record import Struct, replace
 from spark_updates.report.cleaning import clean
@@ -101,8 +101,7 @@ def write_stdout(content: bytes) -> None:
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()
     except OSError as error:
-        # Python flushes once more as it exits, and would complain again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        give_up_on(sys.stdout)
         if not isinstance(error, BrokenPipeError):
             raise SparkUpdatesError(f"stdout: cannot be written ({error.strerror}). Name a file with -o.") from error
 

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import cycle
+from typing import TextIO
 
 from spark_updates.report.cleaning import clean
 
@@ -16,8 +17,13 @@ _QUIET_SECONDS = 1.0
 def say(line: str) -> None:
     try:
         sys.stderr.write(clean(line) + "\n")
-    except OSError:  # nobody is left to tell, and Python would try again at exit, and make the status 120
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+    except OSError:  # nobody is left to tell
+        give_up_on(sys.stderr)
+
+
+def give_up_on(stream: TextIO) -> None:
+    """Python flushes once more as it exits, and would complain again and make the status 120."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @contextmanager

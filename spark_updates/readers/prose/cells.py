@@ -7,14 +7,13 @@ from itertools import groupby
 from spark_updates.readers.document import Document
 from spark_updates.readers.markdown_tables import MarkdownTable, TableRow, find_tables
 from spark_updates.readers.prose.mentions import Mention
-from spark_updates.readers.prose.passage import Passage, label, plain
+from spark_updates.readers.prose.passage import MOST_CHARACTERS, Passage, label, plain
 from spark_updates.readers.prose.units import SOME_SPEED, Unit
 from spark_updates.readers.prose.vocabulary import Kind
 
 _MOST_COLUMNS = 24
 _MOST_LINES = 2000  # of a post
 _GAP = re.compile(r"\t| {2,80}")
-_MOST_TAGGED = 100_000  # characters
 _TAGGED_ROW = re.compile(r"<table\b|<tr\b((?:(?!</?tr\b).){0,4000}+)</tr>", re.DOTALL)
 _CELL_TAG = re.compile(r"<t[dh]\b[^<>]{0,200}>")
 _SIDES = (Kind.VERSION, Kind.EARLIER, Kind.LATER)
@@ -81,7 +80,7 @@ def _value(cell: Passage) -> Mention | None:
 def _tagged(document: Document) -> Iterator[MarkdownTable]:
     """HTML, which the source of an issue may hold."""
     tables: list[list[TableRow]] = []
-    for found in _TAGGED_ROW.finditer(document.text, 0, _MOST_TAGGED):
+    for found in _TAGGED_ROW.finditer(document.text, 0, MOST_CHARACTERS):
         if found[1] is None:
             tables.append([])
         elif tables:

@@ -10,12 +10,10 @@ from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.prose.cells import read_cells, tables_in
 from spark_updates.readers.prose.mentions import Mention, find_mentions
 from spark_updates.readers.prose.naming import name_the_versions
-from spark_updates.readers.prose.passage import LONGEST, Passage, label, plain
+from spark_updates.readers.prose.passage import LONGEST, MOST_CHARACTERS, Passage, label, plain
 from spark_updates.readers.prose.units import SOME_SPEED, SPEED, Unit
 from spark_updates.readers.prose.vocabulary import Kind
 
-# Longer than any thread. What is longer still is data, with at most a remark above it.
-MOST_CHARACTERS = 100_000
 _MOST_LABEL_WORDS = 6
 _MOST_DATE_WORDS = 7
 _MOST_WRAPPED = 8

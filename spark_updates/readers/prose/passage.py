@@ -11,6 +11,8 @@ from spark_updates.readers.prose.vocabulary import Kind
 
 # Work within a passage may grow with the square of its length, so this keeps the whole linear.
 LONGEST = 600
+# Longer than any thread. What is longer still is data, with at most a remark above it.
+MOST_CHARACTERS = 100_000
 _MARKUP = re.compile(r"</?[a-z][a-z0-9]{0,9}(?: [^<>]{0,200})?/?>|\*\*|__|`|\]\(http[^()]{0,300}\)")
 
 

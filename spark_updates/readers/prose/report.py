@@ -12,11 +12,11 @@ from spark_updates.model.timeline import Activation, Change
 from spark_updates.readers.document import Document, sieve
 from spark_updates.readers.format import ReadOptions
 from spark_updates.readers.prose.gpu_state import told_readings
-from spark_updates.readers.prose.layout import MOST_CHARACTERS, read_passages
+from spark_updates.readers.prose.layout import read_passages
 from spark_updates.readers.prose.measurements import Measurements
 from spark_updates.readers.prose.outcomes import told_experiments
 from spark_updates.readers.prose.outline import Reading, take_readings
-from spark_updates.readers.prose.passage import Passage
+from spark_updates.readers.prose.passage import MOST_CHARACTERS, Passage
 from spark_updates.readers.prose.records import with_own_labels, with_setups
 from spark_updates.readers.prose.story import Story, read_story, share_lost
 from spark_updates.readers.prose.units import SPEED, UNIT
